@@ -1,0 +1,34 @@
+package allot
+
+import "errors"
+
+// The errors of every Allot package wrap these. Test for them with [errors.Is].
+var (
+	// ErrUnknownTag means that the tag has not been created. Asking for an ID
+	// never creates one: a typo or an emptied table would start again at 1.
+	ErrUnknownTag = errors.New("unknown tag")
+
+	// ErrTagExists means that the tag, or one that differs from it only by case,
+	// has been created already.
+	ErrTagExists = errors.New("tag exists")
+
+	// ErrExhausted means that no ID is left under the limit.
+	ErrExhausted = errors.New("IDs exhausted")
+
+	// ErrUnavailable means that no ID is in memory and the store did not answer
+	// in time. A later call may succeed.
+	ErrUnavailable = errors.New("store unavailable")
+
+	// ErrClosed means that the generator has been closed.
+	ErrClosed = errors.New("closed")
+
+	// ErrInvalid means that an argument or a setting is malformed or out of range.
+	ErrInvalid = errors.New("invalid input")
+
+	// ErrSchema means that Allot's tables are missing or out of date.
+	ErrSchema = errors.New("schema not ready")
+
+	// ErrUnsafe means that going on could issue an ID twice. The message names
+	// what an operator has to change.
+	ErrUnsafe = errors.New("refused as unsafe")
+)
