@@ -1,0 +1,40 @@
+package testdb
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"testing"
+)
+
+// Port returns a loopback port that no other test will be given.
+func Port(t testing.TB) int {
+	t.Helper()
+	port, err := reservePort()
+	check(t, err)
+	return port
+}
+
+// reservePort picks a port that stays free while its server is down. It lies
+// below the range that the kernel hands out, and this process holds the UDP port
+// of the same number as its claim against other test processes.
+func reservePort() (port int, err error) {
+	for range 100 {
+		port = 10_000 + rand.IntN(12_000)
+		var claim net.PacketConn
+		if claim, err = net.ListenPacket("udp", loopback(port)); err != nil {
+			continue
+		}
+		process.mu.Lock()
+		process.stops = append(process.stops, func() { _ = claim.Close() })
+		process.mu.Unlock()
+		var l net.Listener
+		if l, err = net.Listen("tcp", loopback(port)); err == nil {
+			return port, l.Close()
+		}
+	}
+	return 0, fmt.Errorf("no free port: %w", err)
+}
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

@@ -1,0 +1,149 @@
+package testdb
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// errMissing marks the one failure that skips a test. A server that is there
+// but does not start fails it.
+var errMissing = errors.New("not installed")
+
+// process is what the tests of one binary share.
+var process = struct {
+	mu      sync.Mutex // guards the fields below
+	servers map[Kind]func() (url.URL, error)
+	stops   []func()
+	skipped map[string]int // by reason
+}{servers: map[Kind]func() (url.URL, error){}, skipped: map[string]int{}}
+
+// Main runs a package's tests, stops the shared servers that they started, says
+// what was skipped, and exits.
+func Main(m *testing.M) {
+	code := m.Run()
+	StopShared()
+	for _, reason := range slices.Sorted(maps.Keys(process.skipped)) {
+		fmt.Printf("SKIPPED %d tests: %s. scripts/test installs it.\n", process.skipped[reason], reason)
+	}
+	os.Exit(code)
+}
+
+// Share gets a shared server of every kind, and returns the environment
+// variables that lead other processes to them. Follow it with [StopShared].
+func Share() ([]string, error) {
+	kinds := []Kind{MySQL, MariaDB, Postgres, redisKind}
+	env, errs := make([]string, len(kinds)), make([]error, len(kinds))
+	var wg sync.WaitGroup
+	for i, k := range kinds {
+		wg.Go(func() {
+			u, err := shared(k)
+			env[i], errs[i] = variable(k)+"="+u.String(), err
+		})
+	}
+	wg.Wait()
+	return env, errors.Join(errs...)
+}
+
+// StopShared stops the shared servers that this process started.
+func StopShared() {
+	process.mu.Lock()
+	defer process.mu.Unlock()
+	for _, stop := range process.stops {
+		stop()
+	}
+	process.stops = nil
+}
+
+func variable(k Kind) string { return "ALLOT_TEST_" + strings.ToUpper(string(k)) }
+
+func sharedServer(t testing.TB, k Kind) url.URL {
+	t.Helper()
+	u, err := shared(k)
+	check(t, err)
+	return u
+}
+
+func shared(k Kind) (url.URL, error) {
+	process.mu.Lock()
+	get, ok := process.servers[k]
+	if !ok {
+		get = sync.OnceValues(func() (url.URL, error) { return obtain(k) })
+		process.servers[k] = get
+	}
+	process.mu.Unlock()
+	return get()
+}
+
+func obtain(k Kind) (url.URL, error) {
+	if v := strings.TrimSpace(os.Getenv(variable(k))); v != "" {
+		u, err := url.Parse(v)
+		if err != nil || u.Host == "" { // the parser's error would show the password
+			example := adminURL(k, "HOST:PORT")
+			return url.URL{}, fmt.Errorf("%s is not a URL like %s", variable(k), &example)
+		}
+		return *u, nil
+	}
+	start := startSharedBinary
+	if dockerAnswers() {
+		start = startContainer
+	}
+	addr, stop, err := start(k)
+	if err != nil {
+		return url.URL{}, err
+	}
+	process.mu.Lock()
+	defer process.mu.Unlock()
+	process.stops = append(process.stops, stop)
+	return adminURL(k, addr), nil
+}
+
+// sharedFlags makes room for the connections of many packages at once.
+func sharedFlags(k Kind) []string {
+	if k == redisKind {
+		return nil
+	}
+	return []string{"--max_connections=1000"}
+}
+
+func startSharedBinary(k Kind) (addr string, stop func(), err error) {
+	s, err := launch(k, sharedFlags(k), (*Server).initialise)
+	if err != nil {
+		return "", nil, err
+	}
+	return s.Addr, s.remove, nil
+}
+
+// adminURL names a server that this package started.
+func adminURL(k Kind, addr string) url.URL {
+	switch k {
+	case Postgres:
+		return url.URL{Scheme: "postgres", User: url.User("postgres"), Host: addr, Path: "/postgres", RawQuery: "sslmode=disable"}
+	case redisKind:
+		return url.URL{Scheme: "redis", Host: addr}
+	default:
+		return url.URL{Scheme: "mysql", User: url.User("root"), Host: addr, Path: "/"}
+	}
+}
+
+// check ends the test if err is not nil: with a skip if a program is missing and
+// none is required, else with a failure.
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err == nil {
+		return
+	}
+	if !errors.Is(err, errMissing) || os.Getenv("CI") != "" || os.Getenv("ALLOT_TEST_REQUIRE") != "" {
+		t.Fatal(err)
+	}
+	process.mu.Lock()
+	process.skipped[err.Error()]++
+	process.mu.Unlock()
+	t.Skip(err)
+}
