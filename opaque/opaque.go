@@ -1,0 +1,95 @@
+// Package opaque turns sequential IDs into public ones that outsiders cannot
+// order, count or predict, and back again. Nothing is stored: the mapping is a
+// keyed permutation, FF1 from NIST SP 800-38G, with the tag as its tweak.
+//
+// It is not access control. Every value in range decodes to some ID, so check
+// that the row exists and that the caller may see it.
+//
+// The key, the tag and the width together define the mapping. Change any of them
+// and every public ID already handed out decodes, without an error, to another ID.
+package opaque
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/allot/allot"
+)
+
+const maxTagBytes = 256
+
+// Config sets the width of IDs, private and public alike. Set one field at most.
+// The zero value is 63 bits, which holds every positive int64.
+type Config struct {
+	// Digits, from 6 to 18, allows IDs from 1 to 10^Digits − 1.
+	Digits int
+	// Bits, from 20 to 63, allows IDs from 1 to 2^Bits − 1.
+	Bits int
+}
+
+// A Codec maps the IDs of one tag to public IDs and back. It is safe for
+// concurrent use, and cheap enough to make for each request.
+type Codec struct {
+	ff1    ff1
+	digits int // 0 if the width is in bits
+}
+
+// New returns the codec for a tag. The tag's exact bytes count, up to 256 of
+// them. Its errors wrap [allot.ErrInvalid].
+func New(key Key, tag string, cfg Config) (*Codec, error) {
+	switch {
+	case key.encrypt == nil:
+		return nil, fmt.Errorf("%w: no key; make one with opaque.ParseKey or opaque.NewKey", allot.ErrInvalid)
+	case len(tag) > maxTagBytes:
+		return nil, fmt.Errorf("%w: the tag is longer than %d bytes", allot.ErrInvalid, maxTagBytes)
+	case cfg.Digits != 0 && cfg.Bits != 0:
+		return nil, fmt.Errorf("%w: set digits or bits, not both", allot.ErrInvalid)
+	case cfg.Digits != 0 && (cfg.Digits < 6 || cfg.Digits > 18):
+		return nil, fmt.Errorf("%w: digits is %d; it must be from 6 to 18", allot.ErrInvalid, cfg.Digits)
+	case cfg.Bits != 0 && (cfg.Bits < 20 || cfg.Bits > 63):
+		return nil, fmt.Errorf("%w: bits is %d; it must be from 20 to 63", allot.ErrInvalid, cfg.Bits)
+	case cfg.Digits != 0:
+		return &Codec{newFF1(key, tag, 10, cfg.Digits), cfg.Digits}, nil
+	}
+	return &Codec{newFF1(key, tag, 2, cmp.Or(cfg.Bits, 63)), 0}, nil
+}
+
+// Max returns the largest ID, private or public. Make it the tag's limit, so that
+// no ID is issued that cannot be encoded.
+func (c *Codec) Max() int64 { return int64(c.ff1.size() - 1) }
+
+// Encode returns the public ID for id. Both lie between 1 and [Codec.Max]; any
+// other id is an [allot.ErrInvalid].
+//
+// FF1 permutes 0 too, which is not an ID. The one id that it sends to 0 is
+// encrypted a second time, and so takes the public ID that 0 would have had.
+func (c *Codec) Encode(id int64) (int64, error) {
+	if err := c.check(id); err != nil {
+		return 0, err
+	}
+	public := c.ff1.forward(uint64(id))
+	if public == 0 {
+		public = c.ff1.forward(0)
+	}
+	return int64(public), nil
+}
+
+// Decode undoes [Codec.Encode]. A value outside 1 to [Codec.Max] is an
+// [allot.ErrInvalid]; every other value decodes, whether or not it was issued.
+func (c *Codec) Decode(public int64) (int64, error) {
+	if err := c.check(public); err != nil {
+		return 0, err
+	}
+	id := c.ff1.backward(uint64(public))
+	if id == 0 {
+		id = c.ff1.backward(0)
+	}
+	return int64(id), nil
+}
+
+func (c *Codec) check(n int64) error {
+	if n < 1 || n > c.Max() {
+		return fmt.Errorf("%w: %d is outside this width's range, 1 to %d", allot.ErrInvalid, n, c.Max())
+	}
+	return nil
+}
