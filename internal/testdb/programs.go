@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// cacheDir is where scripts/install-tools puts what the system lacks.
+// cacheDir is where scripts/test puts what the system lacks.
 func cacheDir() string {
 	dir, err := os.UserCacheDir()
 	if err != nil {
@@ -20,13 +20,38 @@ func cacheDir() string {
 	return filepath.Join(dir, "allot")
 }
 
-// Program returns the path of one of a database's own programs, such as its dump
-// tool. If that is not installed, the test ends as it does in [New].
-func Program(t testing.TB, k Kind, name string) string {
+// unpacked is the root of the Debian packages that were not installed as root.
+func unpacked() string { return filepath.Join(cacheDir(), "debian") }
+
+// Command prepares one of a database's own programs, such as its dump tool. If
+// that is not installed, the test ends as it does in [New].
+func Command(t testing.TB, k Kind, name string, args ...string) *exec.Cmd {
 	t.Helper()
 	path, err := findProgram(k, name)
 	check(t, err)
-	return path
+	return command(path, args...)
+}
+
+func command(path string, args ...string) *exec.Cmd {
+	cmd := exec.Command(path, args...)
+	if strings.HasPrefix(path, unpacked()) {
+		libraries, _ := filepath.Glob(filepath.Join(unpacked(), "usr/lib/*-linux-gnu"))
+		cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(libraries, ":"))
+	}
+	return cmd
+}
+
+// GaleraLibrary returns the path of MariaDB's wsrep provider. If that is not
+// installed, the test ends as it does in [New].
+func GaleraLibrary(t testing.TB) string {
+	t.Helper()
+	for _, root := range []string{"/", unpacked()} {
+		if paths, _ := filepath.Glob(filepath.Join(root, "usr/lib*/galera*/libgalera_smm.so")); len(paths) > 0 {
+			return paths[0]
+		}
+	}
+	check(t, fmt.Errorf("galera-4 is %w", errMissing))
+	return ""
 }
 
 func findProgram(k Kind, name string) (string, error) {
@@ -34,13 +59,13 @@ func findProgram(k Kind, name string) (string, error) {
 		return "", fmt.Errorf("%s on Linux is %w", k, errMissing)
 	}
 	dirs := []string{filepath.Join(cacheDir(), string(k), "bin")}
-	for _, root := range []string{"/", filepath.Join(cacheDir(), "debian")} {
+	for _, root := range []string{"/", unpacked()} {
 		versions, _ := filepath.Glob(filepath.Join(root, "usr/lib/postgresql/*/bin"))
 		slices.Reverse(versions)
 		dirs = append(dirs, versions...)
 	}
 	dirs = append(dirs, filepath.SplitList(os.Getenv("PATH"))...)
-	dirs = append(dirs, "/usr/sbin", filepath.Join(cacheDir(), "debian/usr/sbin"), filepath.Join(cacheDir(), "debian/usr/bin"))
+	dirs = append(dirs, "/usr/sbin", filepath.Join(unpacked(), "usr/sbin"), filepath.Join(unpacked(), "usr/bin"))
 	for _, dir := range dirs {
 		path, err := exec.LookPath(filepath.Join(dir, name))
 		if err != nil {

@@ -214,7 +214,7 @@ func (s *Server) args() []string {
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(program, args...)
+	cmd := command(program, args...)
 	cmd.Dir = s.dir
 	if s.avoidsRoot() {
 		runAsNobody(cmd)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -30,13 +31,26 @@ func Main(m *testing.M) {
 	code := m.Run()
 	StopShared()
 	for _, reason := range slices.Sorted(maps.Keys(process.skipped)) {
-		fmt.Printf("SKIPPED %d tests: %s. scripts/test installs it.\n", process.skipped[reason], reason)
+		announce(fmt.Sprintf("SKIPPED %d in %s: %s. scripts/test installs it.\n", process.skipped[reason], filepath.Base(os.Args[0]), reason))
 	}
 	os.Exit(code)
 }
 
-// Share gets a shared server of every kind, and returns the environment
-// variables that lead other processes to them. Follow it with [StopShared].
+// announce prints a line that must be seen although the package passes. Without
+// -v, go test hides such a package's output, so the line goes to go test's own
+// terminal or pipe. In a file it would be overwritten.
+func announce(line string) {
+	for _, path := range []string{fmt.Sprintf("/proc/%d/fd/2", os.Getppid()), "/dev/tty"} {
+		if info, err := os.Stat(path); !testing.Verbose() && err == nil && !info.Mode().IsRegular() && os.WriteFile(path, []byte(line), 0) == nil {
+			return
+		}
+	}
+	fmt.Print(line)
+}
+
+// Share gets a shared server of every kind that is to be had, and returns the
+// environment variables that lead other processes to them. Follow it with
+// [StopShared].
 func Share() ([]string, error) {
 	kinds := []Kind{MySQL, MariaDB, Postgres, redisKind}
 	env, errs := make([]string, len(kinds)), make([]error, len(kinds))
@@ -44,7 +58,10 @@ func Share() ([]string, error) {
 	for i, k := range kinds {
 		wg.Go(func() {
 			u, err := shared(k)
-			env[i], errs[i] = variable(k)+"="+u.String(), err
+			env[i] = variable(k) + "=" + u.String()
+			if !skippable(err) {
+				errs[i] = err
+			}
 		})
 	}
 	wg.Wait()
@@ -139,11 +156,15 @@ func check(t testing.TB, err error) {
 	if err == nil {
 		return
 	}
-	if !errors.Is(err, errMissing) || os.Getenv("CI") != "" || os.Getenv("ALLOT_TEST_REQUIRE") != "" {
+	if !skippable(err) {
 		t.Fatal(err)
 	}
 	process.mu.Lock()
 	process.skipped[err.Error()]++
 	process.mu.Unlock()
 	t.Skip(err)
+}
+
+func skippable(err error) bool {
+	return errors.Is(err, errMissing) && os.Getenv("CI") == "" && os.Getenv("ALLOT_TEST_REQUIRE") == ""
 }
