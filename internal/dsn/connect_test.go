@@ -2,10 +2,23 @@ package dsn_test
 
 import (
 	"database/sql"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/allot/allot/internal/dsn"
+	"github.com/allot/allot/internal/testdb"
 )
+
+func TestMain(m *testing.M) { testdb.Main(m) }
+
+const awkward = "p@ss/w#rd: 100%?+(é)"
 
 func open(t *testing.T, s string) *sql.DB {
 	t.Helper()
@@ -19,4 +32,99 @@ func open(t *testing.T, s string) *sql.DB {
 	}
 	t.Cleanup(func() { _ = db.Close() })
 	return db
+}
+
+// postgresWithPasswords stands in for the shared server, which trusts everyone.
+func postgresWithPasswords(t *testing.T) *testdb.DB {
+	server := testdb.Start(t, testdb.Postgres)
+	const rules = "host all postgres all trust\nhost all all all scram-sha-256\n"
+	if err := os.WriteFile(filepath.Join(server.Data, "pg_hba.conf"), []byte(rules), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	server.Restart()
+	return server.NewDB(t)
+}
+
+func TestEachSpellingLogsInWithAnAwkwardPassword(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		if db.Kind == testdb.Postgres {
+			db = postgresWithPasswords(t)
+		}
+		user, _ := db.NewUser(t)
+		host, port, _ := net.SplitHostPort(db.Addr)
+		fill := strings.NewReplacer("LOGIN", user, "RAW", awkward, "ADDR", db.Addr, "HOST", host, "PORT", port, "NAME", db.Name,
+			"BOTH", url.UserPassword(user, awkward).String(), "FORM", url.QueryEscape(awkward)).Replace
+		setup := []string{"ALTER USER LOGIN IDENTIFIED BY 'RAW'", "GRANT SELECT ON NAME.* TO LOGIN"}
+		who := "SELECT CONCAT(SUBSTRING_INDEX(CURRENT_USER(), '@', 1), '/', DATABASE())"
+		spellings := []string{
+			"LOGIN:RAW@tcp(ADDR)/NAME?parseTime=true&loc=Asia/Shanghai",
+			"mysql://LOGIN:RAW@ADDR/NAME",
+			" 'MariaDB+pymysql://BOTH@ADDR/NAME?charset=utf8mb4'\r\n",
+			"jdbc:mysql://ADDR/NAME?user=LOGIN&password=FORM&serverTimezone=UTC&characterEncoding=UTF-8&connectTimeout=60000",
+		}
+		if db.Kind == testdb.Postgres {
+			setup = []string{"ALTER USER LOGIN PASSWORD 'RAW'"}
+			who = "SELECT current_user || '/' || current_database()"
+			spellings = []string{
+				"host=HOST port=PORT user=LOGIN password='RAW' dbname=NAME TimeZone=Asia/Shanghai",
+				"postgres://LOGIN:RAW@ADDR/NAME",
+				" \"PostgreSQL+psycopg://BOTH@ADDR/NAME\"\r\n",
+				"jdbc:postgresql://ADDR/NAME?user=LOGIN&password=FORM&currentSchema=public&reWriteBatchedInserts=true",
+			}
+		}
+		for _, statement := range setup {
+			if _, err := db.ExecContext(t.Context(), fill(statement)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for _, s := range spellings {
+			var got string
+			if err := open(t, fill(s)).QueryRowContext(t.Context(), who).Scan(&got); err != nil || got != user+"/"+db.Name {
+				t.Errorf("%q reaches %q, %v", s, got, err)
+			}
+		}
+		if open(t, strings.Replace(fill(spellings[0]), awkward, "wrong", 1)).PingContext(t.Context()) == nil {
+			t.Error("the server takes any password, so this test shows nothing")
+		}
+	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
+}
+
+func TestADSNThatAsksForTLSNeverConnectsWithoutIt(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		base, _, _ := strings.Cut(db.URL, "?")
+		param, cipher := "useSSL=true", "SHOW SESSION STATUS LIKE 'Ssl_cipher'"
+		if db.Kind == testdb.Postgres {
+			param, cipher = "ssl=true", "SELECT '', COALESCE(cipher, '') FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
+		}
+		var name, got string
+		err := open(t, fmt.Sprintf("jdbc:%s?%s", base, param)).QueryRowContext(t.Context(), cipher).Scan(&name, &got)
+		if got == "" && (err == nil || !strings.Contains(strings.ToLower(err.Error()), "tls")) {
+			t.Errorf("neither encrypted nor refused for TLS: %v", err)
+		}
+	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
+}
+
+func TestRedisSpellingsLogInWithAnAwkwardPassword(t *testing.T) {
+	server := testdb.StartRedis(t)
+	connect := func(s string) *redis.Client {
+		target, err := dsn.Redis(s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		client := target.Open().(*redis.Client)
+		t.Cleanup(func() { _ = client.Close() })
+		return client
+	}
+	if err := connect(server.Addr).Do(t.Context(), "ACL", "SETUSER", "app", "on", ">"+awkward, "+@all").Err(); err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range []string{
+		"redis://app:" + awkward + "@" + server.Addr + "/2",
+		" REDIS://" + url.UserPassword("app", awkward).String() + "@" + server.Addr + "/2\r\n",
+		server.Addr + "?db=2&username=app&password=" + url.QueryEscape(awkward),
+	} {
+		if info, err := connect(s).ClientInfo(t.Context()).Result(); err != nil || info.User != "app" || info.DB != 2 {
+			t.Errorf("%q reaches %+v, %v", s, info, err)
+		}
+	}
 }
