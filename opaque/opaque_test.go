@@ -170,7 +170,7 @@ func TestAKeyIsNeverShown(t *testing.T) {
 	}
 	show := func(hexKey string) string {
 		key, _ := opaque.ParseKey(hexKey)
-		text, err := json.Marshal(key)
+		text, err := json.Marshal(struct{ Key opaque.Key }{key})
 		return fmt.Sprintf("%v %+[1]v %#[1]v %s %v", key, text, err)
 	}
 	if a, b := show(nist128), show(nist256); a != b {
