@@ -36,7 +36,7 @@ func command(path string, args ...string) *exec.Cmd {
 	cmd := exec.Command(path, args...)
 	if strings.HasPrefix(path, unpacked()) {
 		libraries, _ := filepath.Glob(filepath.Join(unpacked(), "usr/lib/*-linux-gnu"))
-		cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(libraries, ":"))
+		cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(libraries, ":"), "PATH="+os.Getenv("PATH")+":"+filepath.Join(unpacked(), "usr/bin"))
 	}
 	return cmd
 }

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -28,11 +30,12 @@ type Server struct {
 	URL  string // as its administrator
 	Data string // its data directory
 
-	t       testing.TB
-	dir     string
-	program string
-	flags   []string
-	proc    *Process
+	t        testing.TB
+	dir      string
+	program  string
+	flags    []string
+	proc     *Process
+	asNobody bool
 }
 
 // Start runs a private MySQL, MariaDB or PostgreSQL server. Flags are the
@@ -78,6 +81,7 @@ auth_type = any
 pool_mode = transaction
 default_pool_size = 4
 server_round_robin = 1
+server_login_retry = 1
 max_client_conn = 500
 `, target, s.Port), 0o644)
 	})
@@ -167,11 +171,14 @@ func launch(k Kind, flags []string, prepare func(*Server) error) (*Server, error
 	if k == redisKind {
 		s.Data = dir
 	}
-	if s.avoidsRoot() {
-		err = os.Chown(dir, nobody, nobody)
+	if k == Postgres || k == pgBouncerKind {
+		err = s.leaveRoot()
 	}
 	if err == nil {
 		err = prepare(s)
+	}
+	if err == nil && slices.Contains(flags, "--wsrep-on") { // Galera's state transfer will not write as root
+		err = s.leaveRoot()
 	}
 	if err == nil {
 		err = s.start()
@@ -183,8 +190,15 @@ func launch(k Kind, flags []string, prepare func(*Server) error) (*Server, error
 	return s, nil
 }
 
-func (s *Server) avoidsRoot() bool {
-	return os.Geteuid() == 0 && (s.Kind == Postgres || s.Kind == pgBouncerKind)
+// leaveRoot gives s to an unprivileged user, if the test runs as root.
+func (s *Server) leaveRoot() error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	s.asNobody = true
+	return filepath.WalkDir(s.dir, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Chown(path, nobody, nobody))
+	})
 }
 
 func (s *Server) args() []string {
@@ -197,7 +211,7 @@ func (s *Server) args() []string {
 			"--bind-address=127.0.0.1", "--port=" + port, "--socket=" + filepath.Join(s.dir, "socket"),
 			"--max-connections=500", "--loose-mysqlx=OFF",
 		}, innodbFlags(s.Kind)...)
-		if os.Geteuid() == 0 {
+		if os.Geteuid() == 0 && !s.asNobody {
 			args = append(args, "--user=root")
 		}
 	case Postgres:
@@ -216,7 +230,7 @@ func (s *Server) args() []string {
 func (s *Server) command(program string, args ...string) *exec.Cmd {
 	cmd := command(program, args...)
 	cmd.Dir = s.dir
-	if s.avoidsRoot() {
+	if s.asNobody {
 		runAsNobody(cmd)
 	}
 	return cmd

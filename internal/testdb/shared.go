@@ -27,13 +27,16 @@ var process = struct {
 
 // Main runs a package's tests, stops the shared servers that they started, says
 // what was skipped, and exits.
-func Main(m *testing.M) {
+func Main(m *testing.M) { os.Exit(Run(m)) }
+
+// Run is [Main] for a TestMain that has more to do. It returns the exit code.
+func Run(m *testing.M) int {
 	code := m.Run()
 	StopShared()
 	for _, reason := range slices.Sorted(maps.Keys(process.skipped)) {
 		announce(fmt.Sprintf("SKIPPED %d in %s: %s. scripts/test installs it.\n", process.skipped[reason], filepath.Base(os.Args[0]), reason))
 	}
-	os.Exit(code)
+	return code
 }
 
 // announce prints a line that must be seen although the package passes. Without
