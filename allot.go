@@ -38,6 +38,11 @@ type Releaser interface {
 // A Segment is the run of IDs from First to Last, both included.
 type Segment struct {
 	First, Last int64
+
+	// Step and MaxStep tell a buffer how the source sizes the tag's segments: in
+	// multiples of Step, and at present no larger than MaxStep. Zero means that
+	// there is no such rule.
+	Step, MaxStep int64
 }
 
 // Len returns the number of IDs in s.

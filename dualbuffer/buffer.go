@@ -1,0 +1,230 @@
+package dualbuffer
+
+import (
+	"container/list"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/allot/allot"
+)
+
+// A buffer holds the segments of one tag. It opens a window on the front of the
+// first, and each time a window runs out it measures the traffic, decides
+// whether to load, and opens the next.
+//
+// Only settle and open move IDs between the queue and a window, and the rest of
+// the code touches the front of the queue only between those two calls.
+type buffer struct {
+	seq *Sequence // seq.win is the open window
+
+	mu      sync.Mutex      // guards everything below, and stores to seq.win
+	queue   []allot.Segment // rising; includes the open window's IDs
+	opened  bool            // whether seq.win lies on queue[0]
+	spentOf int64           // IDs already cut from the front of queue[0]
+	latest  allot.Segment   // as the source gave it
+	floor   int64           // no ID at or below it is issued
+	waiters list.List       // of *waiter, oldest first
+	demand  int64           // IDs that the waiters still need
+	loading bool
+	attempt int64 // counts calls to the source
+	closed  bool
+	traffic meter
+	lastErr error
+
+	issued, reserved, reservations, failures, waits int64
+}
+
+// A waiter is a caller who found the buffer dry. Loads serve waiters in order
+// of arrival, so that a small step cannot starve one of them.
+type waiter struct {
+	ids     []int64 // still to fill
+	arrived int64   // the buffer's attempt at that time
+	place   *list.Element
+	done    chan error
+}
+
+func newBuffer(p *Pool, tag string) *buffer {
+	return &buffer{seq: newSequence(p, tag), traffic: newMeter(time.Now())}
+}
+
+// request fills ids, or returns a waiter for what is missing.
+func (b *buffer) request(ids []int64) *waiter {
+	// Another caller may have opened a window while this one waited for the lock.
+	if ids = b.seq.win.Load().take(ids); len(ids) == 0 && b.opened {
+		return nil
+	}
+	b.settle()
+	defer b.resume()
+	if ids = b.take(ids); len(ids) == 0 && b.reservations > 0 {
+		return nil
+	}
+	w := &waiter{ids: ids, arrived: b.attempt, done: make(chan error, 1)}
+	w.place = b.waiters.PushBack(w)
+	b.demand += int64(len(ids))
+	b.waits++
+	return w
+}
+
+func (b *buffer) wait(ctx context.Context, w *waiter) error {
+	select {
+	case err := <-w.done:
+		return err
+	case <-ctx.Done():
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if w.place != nil {
+		err := fmt.Errorf("%w: waiting for IDs of tag %q: %w", allot.ErrUnavailable, b.seq.tag, ctx.Err())
+		if b.lastErr != nil {
+			err = fmt.Errorf("%w (the last load failed: %s)", err, b.lastErr.Error())
+		}
+		b.dismiss(w, err)
+	}
+	return <-w.done
+}
+
+func (b *buffer) dismiss(w *waiter, err error) {
+	b.waiters.Remove(w.place)
+	b.demand -= int64(len(w.ids))
+	w.place = nil
+	w.done <- err
+}
+
+// first returns the oldest waiter, or nil.
+func (b *buffer) first() *waiter {
+	if e := b.waiters.Front(); e != nil {
+		return e.Value.(*waiter)
+	}
+	return nil
+}
+
+// settle shuts the open window and takes the IDs that it issued off the queue.
+func (b *buffer) settle() {
+	if !b.opened {
+		return
+	}
+	w := b.seq.win.Load()
+	b.issue(b.usedOf(w.taken.Swap(w.last)))
+	b.opened = false
+}
+
+// usedOf returns how many IDs the open window has issued when its counter reads taken.
+func (b *buffer) usedOf(taken uint64) int64 {
+	return int64(min(taken, b.seq.win.Load().last)) - (b.queue[0].First - 1)
+}
+
+// take fills ids from the queue and returns the part that is still empty.
+func (b *buffer) take(ids []int64) []int64 {
+	for len(ids) > 0 && len(b.queue) > 0 {
+		n := min(int64(len(ids)), b.queue[0].Len())
+		count(ids[:n], b.queue[0].First)
+		b.issue(n)
+		ids = ids[n:]
+	}
+	return ids
+}
+
+func (b *buffer) issue(n int64) {
+	b.issued += n
+	b.cut(n)
+}
+
+// cut removes n IDs from the front of the first segment.
+func (b *buffer) cut(n int64) {
+	if n == b.queue[0].Len() {
+		b.queue, b.spentOf = slices.Delete(b.queue, 0, 1), 0
+		return
+	}
+	b.queue[0].First += n
+	b.spentOf += n
+}
+
+func (b *buffer) trimToFloor() {
+	for len(b.queue) > 0 && b.queue[0].First <= b.floor {
+		b.cut(min(b.queue[0].Last, b.floor) - b.queue[0].First + 1)
+	}
+}
+
+func (b *buffer) held() int64 {
+	var n int64
+	for _, s := range b.queue {
+		n += s.Len()
+	}
+	return n
+}
+
+func (b *buffer) plan() plan {
+	now := time.Now()
+	b.traffic = b.traffic.observed(now, b.issued)
+	return planFor(b.seq.pool.cfg, state{
+		held: b.held(), issued: b.issued, demand: b.demand, latest: b.latest,
+		rate: b.traffic.rate(), age: now.Sub(b.traffic.born),
+	})
+}
+
+// open opens a window that ends where the plan has to be made again.
+func (b *buffer) open(p plan) {
+	if b.closed || len(b.queue) == 0 {
+		return
+	}
+	front := b.queue[0]
+	w := &window{last: uint64(front.First - 1 + min(p.window, front.Len()))}
+	w.taken.Store(uint64(front.First - 1))
+	b.seq.win.Store(w)
+	b.opened = true
+}
+
+// resume ends what settle began, and starts a load if one is due.
+func (b *buffer) resume() {
+	p := b.plan()
+	b.open(p)
+	if p.load && !b.loading && !b.closed {
+		b.loading = true
+		b.attempt++
+		b.seq.pool.loads.Go(func() { b.load(p.want) })
+	}
+}
+
+func (b *buffer) skip(past int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if past <= b.floor {
+		return
+	}
+	b.floor = past
+	if len(b.queue) > 0 && b.queue[0].First <= past {
+		b.settle()
+		b.trimToFloor()
+		b.resume()
+	}
+}
+
+func (b *buffer) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	b.settle()
+	for w := b.first(); w != nil; w = b.first() {
+		b.dismiss(w, allot.ErrClosed)
+	}
+}
+
+// tail returns the unbroken run of unused IDs at the end of a closed buffer.
+func (b *buffer) tail() (allot.Segment, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.queue) == 0 {
+		return allot.Segment{}, false
+	}
+	tail := b.queue[len(b.queue)-1]
+	for _, s := range slices.Backward(b.queue[:len(b.queue)-1]) {
+		if s.Last != tail.First-1 {
+			break
+		}
+		tail.First = s.First
+	}
+	return tail, true
+}
