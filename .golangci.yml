@@ -63,6 +63,7 @@ linters:
           allow:
             - $gostd
             - github.com/allot/allot$
+            - github.com/allot/allot/internal/sqltx
             - github.com/allot/allot/internal/store
             - github.com/allot/allot/sqlgen
             - github.com/gofrs/flock
@@ -73,6 +74,7 @@ linters:
           files:
             - "${config-path}/allocator/**"
             - "${config-path}/internal/coalesce/**"
+            - "${config-path}/internal/sqltx/**"
             - "${config-path}/internal/store/**"
             - "!$test"
           allow:
@@ -80,9 +82,11 @@ linters:
             - github.com/allot/allot$
             - github.com/allot/allot/dualbuffer
             - github.com/allot/allot/internal/coalesce
+            - github.com/allot/allot/internal/sqltx
             - github.com/allot/allot/internal/store
             - github.com/allot/allot/sqlgen
             - github.com/jmoiron/sqlx
+            - golang.org/x/text
             - github.com/sethvargo/go-retry
             - golang.org/x/sync
         libraries:

@@ -1,0 +1,243 @@
+// Package sqltx runs Allot's transactions: on connections of its own, within
+// deadlines that cover COMMIT, and again after a conflict or a lost connection.
+package sqltx
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/sethvargo/go-retry"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/sqlgen"
+)
+
+// Patience is how long the server lets a silent client hold a lock.
+const Patience = 5 * time.Second
+
+// A Mode says what kind of transaction to run.
+type Mode int
+
+const (
+	// Read changes nothing.
+	Read Mode = iota
+	// Write is retried, even when a COMMIT may have taken effect.
+	Write
+	// WriteOnce is never retried.
+	WriteOnce
+)
+
+// ErrConflict, returned by a transaction's body, asks for another attempt
+// because someone else changed what the body had read.
+var ErrConflict = errors.New("another process changed the row first")
+
+// ErrWrongServer, wrapped by a body's error, asks for another attempt on a new
+// connection.
+var ErrWrongServer = errors.New("the server is read-only")
+
+// A NotYetError, returned by a body, asks for another attempt after a delay.
+type NotYetError struct {
+	Delay  time.Duration
+	Reason string
+}
+
+func (e *NotYetError) Error() string { return e.Reason }
+
+// A Runner runs transactions on one database. It is safe for concurrent use.
+type Runner struct {
+	Dialect sqlgen.Dialect
+
+	pool     *pool
+	timeout  time.Duration
+	retries  atomic.Int64
+	finished atomic.Int64 // transactions that the server saw through
+	pooler   atomic.Bool  // prepared statements do not outlive a transaction
+}
+
+// Detect finds the dialect of db.
+func Detect(ctx context.Context, db *sql.DB) (sqlgen.Dialect, error) {
+	var version string
+	// The comment keeps a driver from preparing the query under a name that
+	// another client of a pooler has taken.
+	query := fmt.Sprintf("%s /* %d */", sqlgen.ServerVersion, time.Now().UnixNano())
+	err := db.QueryRowContext(ctx, query).Scan(&version)
+	switch {
+	case err != nil && (strings.Contains(err.Error(), "no such function") || sqlgen.SQLite.Classify(err) == sqlgen.Locked):
+		return sqlgen.SQLite, nil
+	case err != nil:
+		return "", fmt.Errorf("%w: connecting to the database: %w", allot.ErrUnavailable, err)
+	case strings.HasPrefix(version, "PostgreSQL"):
+		return sqlgen.Postgres, nil
+	case strings.Contains(version, "MariaDB"):
+		return sqlgen.MariaDB, nil
+	case version != "" && version[0] >= '5' && version[0] <= '9' || len(version) > 2 && version[2] == '.':
+		return sqlgen.MySQL, nil
+	}
+	return "", fmt.Errorf("%w: the server says it is %q; Allot runs on MySQL, MariaDB, PostgreSQL and SQLite", allot.ErrInvalid, version)
+}
+
+// New returns a runner that takes up to conns connections from db and keeps
+// them. A call of Do gives up after about timeout.
+func New(ctx context.Context, db *sql.DB, conns int, timeout time.Duration) (*Runner, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	d, err := Detect(ctx, db)
+	if err != nil {
+		return nil, explainFullPool(db, err)
+	}
+	if d == sqlgen.SQLite {
+		conns = 1 // it has one writer at a time
+	}
+	return &Runner{Dialect: d, pool: newPool(db, d, conns), timeout: timeout}, nil
+}
+
+// Close ends the runner's connections, but not the db that they came from.
+func (r *Runner) Close() { r.pool.close() }
+
+// Retries counts the attempts that were repeated.
+func (r *Runner) Retries() int64 { return r.retries.Load() }
+
+// Do runs body in a transaction, and returns nil only once the server has
+// acknowledged its COMMIT. body may run several times, so only what its last
+// run produced may be used. Failures that could pass wrap
+// [allot.ErrUnavailable]; body's own errors are returned as they are.
+func (r *Runner) Do(ctx context.Context, mode Mode, body func(context.Context, *Tx) error) error {
+	deadline := time.Now().Add(r.timeout)
+	backoff := retry.WithFullJitter(retry.WithCappedDuration(50*time.Millisecond, retry.NewExponential(time.Millisecond)))
+	var cause error
+	for attempt := 0; ; attempt++ {
+		if err := r.queue(ctx, &deadline); err != nil {
+			return r.giveUp(ctx, cause, err)
+		}
+		limit := min(r.timeout/2, time.Until(deadline))
+		connected, err := r.attempt(ctx, limit, mode, attempt > 0, body)
+		r.pool.leave()
+		if err == nil {
+			return nil
+		}
+
+		pause, _ := backoff.Next()
+		fault := r.Dialect.Classify(err)
+		if wait, ok := errors.AsType[*NotYetError](err); ok {
+			pause += wait.Delay
+		} else if !connected && fault != sqlgen.Locked && fault != sqlgen.LostStatement {
+			pause *= 5 // spare a server that is starting up
+		}
+		if fault == sqlgen.LostStatement {
+			r.pooler.Store(true)
+		}
+		if !passing(err, fault, connected) {
+			return explain(err, fault, r.Dialect)
+		}
+		if mode == WriteOnce || time.Until(deadline) < pause {
+			return r.giveUp(ctx, cause, err)
+		}
+		cause = err
+		r.retries.Add(1)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return r.giveUp(ctx, cause, ctx.Err())
+		}
+	}
+}
+
+// queue waits for a connection's turn. Time spent behind transactions that are
+// getting through does not count against the deadline.
+func (r *Runner) queue(ctx context.Context, deadline *time.Time) error {
+	for {
+		before, start := r.finished.Load(), time.Now()
+		err := r.pool.enter(ctx, *deadline)
+		moving := r.finished.Load() != before
+		if moving {
+			*deadline = deadline.Add(time.Since(start))
+		}
+		if !moving || !errors.Is(err, errQueue) {
+			return err
+		}
+	}
+}
+
+// attempt runs body once, and reports whether the connection came through it.
+func (r *Runner) attempt(ctx context.Context, limit time.Duration, mode Mode, again bool, body func(context.Context, *Tx) error) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	s, err := r.pool.get(ctx)
+	if err != nil {
+		return false, err
+	}
+	// The statements are sent by hand because the MySQL driver's Tx.Commit has no
+	// deadline, and because SQLite must take its write lock at once.
+	_, err = s.conn.ExecContext(ctx, r.Dialect.Begin(mode != Read, Patience))
+	if err != nil && r.Dialect.Classify(err) == sqlgen.Locked {
+		r.pool.put(s) // SQLite is busy, and nothing has begun
+		return true, err
+	}
+	if err == nil {
+		err = body(ctx, &Tx{Again: again, session: s, dialect: r.Dialect, pooler: r.pooler.Load()})
+	}
+	if err == nil {
+		_, err = s.conn.ExecContext(ctx, sqlgen.Commit)
+	}
+	if err != nil {
+		fault := r.Dialect.Classify(err)
+		_, lost := s.conn.ExecContext(ctx, sqlgen.Rollback)
+		if lost != nil || fault == sqlgen.Away || fault == sqlgen.LostStatement || errors.Is(err, ErrWrongServer) {
+			r.pool.drop(s)
+			return false, err
+		}
+	}
+	r.pool.put(s)
+	if err == nil || !passing(err, r.Dialect.Classify(err), true) {
+		r.finished.Add(1)
+	}
+	return true, err
+}
+
+// passing reports whether another attempt may end better.
+func passing(err error, fault sqlgen.Fault, connected bool) bool {
+	switch fault {
+	case sqlgen.Conflict, sqlgen.Locked, sqlgen.Away, sqlgen.LostStatement:
+		return true
+	case sqlgen.NoCode:
+		_, wait := errors.AsType[*NotYetError](err)
+		return wait || errors.Is(err, ErrConflict) || (!connected && !errors.Is(err, allot.ErrClosed))
+	default:
+		return errors.Is(err, context.DeadlineExceeded)
+	}
+}
+
+// giveUp words the last error, or the one before it if the last only says that
+// time ran out.
+func (r *Runner) giveUp(ctx context.Context, earlier, err error) error {
+	if errors.Is(err, allot.ErrClosed) {
+		return err
+	}
+	if earlier != nil && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errQueue)) {
+		err = earlier
+	}
+	if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
+		err = fmt.Errorf("%w: %w", ctx.Err(), err)
+	}
+	if r.Dialect == sqlgen.SQLite && r.Dialect.Classify(err) == sqlgen.Locked {
+		err = fmt.Errorf("%w; another transaction holds the SQLite file, so give Allot a file of its own rather than the application's", err)
+	}
+	return fmt.Errorf("%w: %w", allot.ErrUnavailable, err)
+}
+
+// explain adds the remedy to a refusal by the server.
+func explain(err error, fault sqlgen.Fault, d sqlgen.Dialect) error {
+	switch fault {
+	case sqlgen.Missing:
+		return fmt.Errorf("%w: run `allot migrate up` or call migrations.Up on this database (%w)", allot.ErrSchema, err)
+	case sqlgen.Denied:
+		return fmt.Errorf("%w: the tables are missing or the user lacks a grant; see `allot sql grants --dialect %s` (%w)", allot.ErrSchema, d, err)
+	default:
+		return err
+	}
+}

@@ -1,0 +1,87 @@
+package sqltx
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/allot/allot/sqlgen"
+)
+
+// maxPrepared bounds the statements that a session keeps prepared.
+const maxPrepared = 32
+
+// A Tx is one attempt at a transaction.
+type Tx struct {
+	// Again is whether an earlier attempt failed. A body that first reads without
+	// a lock should now take one.
+	Again bool
+
+	session *session
+	dialect sqlgen.Dialect
+	pooler  bool
+}
+
+// Get scans one row into dest, or returns [sql.ErrNoRows].
+func (t *Tx) Get(ctx context.Context, dest any, query string, args ...any) error {
+	return t.run(ctx, query, args,
+		func() error { return t.session.conn.GetContext(ctx, dest, query, args...) },
+		func(s *sqlx.Stmt) error { return s.GetContext(ctx, dest, args...) })
+}
+
+// Select scans every row into the slice that dest points to.
+func (t *Tx) Select(ctx context.Context, dest any, query string, args ...any) error {
+	return t.run(ctx, query, args,
+		func() error { return t.session.conn.SelectContext(ctx, dest, query, args...) },
+		func(s *sqlx.Stmt) error { return s.SelectContext(ctx, dest, args...) })
+}
+
+// Exec runs a statement.
+func (t *Tx) Exec(ctx context.Context, query string, args ...any) (result sql.Result, err error) {
+	err = t.run(ctx, query, args,
+		func() (err error) { result, err = t.session.conn.ExecContext(ctx, query, args...); return err },
+		func(s *sqlx.Stmt) (err error) { result, err = s.ExecContext(ctx, args...); return err })
+	return result, err
+}
+
+// Swap runs a compare-and-swap, and returns [ErrConflict] unless it changed one row.
+func (t *Tx) Swap(ctx context.Context, query string, args ...any) error {
+	result, err := t.Exec(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	n, err := result.RowsAffected()
+	if err == nil && n != 1 {
+		return ErrConflict
+	}
+	return err
+}
+
+// run sends a statement in the cheapest way that works on this connection.
+func (t *Tx) run(ctx context.Context, query string, args []any, direct func() error, prepared func(*sqlx.Stmt) error) error {
+	s := t.session
+	if t.pooler {
+		// Drivers name a statement after its text, and the server connection may
+		// hold that name from another client.
+		stmt, err := s.conn.PreparexContext(ctx, query+" /* "+s.nonce+" */")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = stmt.Close() }()
+		return prepared(stmt)
+	}
+	stmt := s.prepared[query]
+	if stmt == nil {
+		// pgx keeps its own cache, as far as the application's settings allow.
+		if t.dialect == sqlgen.Postgres || len(args) == 0 || len(s.prepared) >= maxPrepared {
+			return direct()
+		}
+		var err error
+		if stmt, err = s.conn.PreparexContext(ctx, query); err != nil {
+			return err
+		}
+		s.prepared[query] = stmt
+	}
+	return prepared(stmt)
+}

@@ -1,0 +1,109 @@
+package migrations
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+
+	"github.com/pressly/goose/v3/database"
+
+	"github.com/allot/allot/sqlgen"
+)
+
+// versions is goose's store for Allot's version table. Unlike goose's own, its
+// writes can be repeated and it holds no timestamp, which MySQL could scan only
+// with parseTime and only until 2038.
+type versions struct{ d sqlgen.Dialect }
+
+var _ database.Store = versions{}
+
+func (versions) Tablename() string { return sqlgen.VersionTable }
+
+func (v versions) TableExists(ctx context.Context, db database.DBTxConn) (bool, error) {
+	applied, err := v.applied(ctx, db)
+	return len(applied) > 0, err
+}
+
+func (versions) CreateVersionTable(ctx context.Context, db database.DBTxConn) error {
+	_, err := db.ExecContext(ctx, sqlgen.CreateVersionTable)
+	return err
+}
+
+func (v versions) Insert(ctx context.Context, db database.DBTxConn, req database.InsertRequest) error {
+	_, err := db.ExecContext(ctx, v.d.InsertVersion(req.Version))
+	return err
+}
+
+func (versions) Delete(ctx context.Context, db database.DBTxConn, version int64) error {
+	_, err := db.ExecContext(ctx, sqlgen.DeleteVersion(version))
+	return err
+}
+
+func (v versions) GetMigration(ctx context.Context, db database.DBTxConn, version int64) (*database.GetMigrationResult, error) {
+	applied, err := v.applied(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(applied, version) {
+		return nil, database.ErrVersionNotFound
+	}
+	return &database.GetMigrationResult{IsApplied: true}, nil
+}
+
+func (v versions) GetLatestVersion(ctx context.Context, db database.DBTxConn) (int64, error) {
+	applied, err := v.applied(ctx, db)
+	if err != nil {
+		return 0, err
+	}
+	if len(applied) == 0 {
+		return 0, database.ErrVersionNotFound
+	}
+	return applied[0], nil
+}
+
+func (v versions) ListMigrations(ctx context.Context, db database.DBTxConn) ([]*database.ListMigrationsResult, error) {
+	applied, err := v.applied(ctx, db)
+	var list []*database.ListMigrationsResult
+	for _, version := range applied {
+		list = append(list, &database.ListMigrationsResult{Version: version, IsApplied: true})
+	}
+	return list, err
+}
+
+// applied returns the recorded versions, highest first.
+func (v versions) applied(ctx context.Context, db database.DBTxConn) ([]int64, error) {
+	return v.query(ctx, db, sqlgen.SelectVersions)
+}
+
+// query selects one integer column. A missing table counts as an empty one.
+func (v versions) query(ctx context.Context, db database.DBTxConn, query string) ([]int64, error) {
+	// With autocommit off, a bare SELECT would leave its snapshot and its
+	// metadata lock on a connection of the application's pool.
+	if conn, ok := db.(interface {
+		BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
+	}); ok {
+		tx, err := conn.BeginTx(ctx, nil)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = tx.Rollback() }()
+		db = tx
+	}
+	rows, err := db.QueryContext(ctx, query)
+	if v.d.Classify(err) == sqlgen.Missing {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	var values []int64
+	for rows.Next() {
+		var n int64
+		if err := rows.Scan(&n); err != nil {
+			return nil, err
+		}
+		values = append(values, n)
+	}
+	return values, rows.Err()
+}

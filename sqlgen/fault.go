@@ -1,0 +1,114 @@
+package sqlgen
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// A Fault is what a database's error means for the caller.
+type Fault int
+
+// The kinds of fault.
+const (
+	NoCode        Fault = iota // the error did not come from the server
+	Other                      // the server refused, and would again
+	Conflict                   // another transaction won
+	Locked                     // a lock was held for too long
+	Away                       // this server cannot take the work now
+	Duplicate                  // a unique key is taken
+	Exists                     // a table, column or index is there already
+	Missing                    // a table or column is not there
+	Denied                     // a grant is lacking
+	LostStatement              // a pooler moved the client away from its prepared statements
+)
+
+// The MySQL driver offers its error number only through its own type, which
+// this package must not import.
+var mysqlNumber = regexp.MustCompile(`(?:^|: )Error (\d{4})\b`)
+
+// Classify says what a driver's error means.
+func (d Dialect) Classify(err error) Fault {
+	var (
+		pg   interface{ SQLState() string }
+		lite interface{ Code() int }
+	)
+	switch {
+	case err == nil:
+	case errors.As(err, &pg):
+		return postgresFault(pg.SQLState())
+	case d == SQLite:
+		return sqliteFault(err.Error(), errors.As(err, &lite))
+	default:
+		if m := mysqlNumber.FindStringSubmatch(err.Error()); m != nil {
+			number, _ := strconv.Atoi(m[1])
+			return mysqlFault(number)
+		}
+	}
+	return NoCode
+}
+
+func mysqlFault(number int) Fault {
+	switch number {
+	case 1020, 1180, 1213, 1317, 1412, 1615, 3101: // Galera and Group Replication also lose with these
+		return Conflict
+	case 1205:
+		return Locked
+	case 1040, 1047, 1053, 1158, 1159, 1160, 1161, 1203, 1226, 1290, 1792, 1836, 1927, 3100, 4031:
+		return Away
+	case 1062:
+		return Duplicate
+	case 1050, 1060, 1061:
+		return Exists
+	case 1054, 1146:
+		return Missing
+	case 1044, 1142, 1143, 1227:
+		return Denied
+	}
+	return Other
+}
+
+func postgresFault(state string) Fault {
+	switch state {
+	case "40001", "40P01":
+		return Conflict
+	case "55P03":
+		return Locked
+	case "25006", "25P03", "53300", "55000":
+		return Away
+	case "23505":
+		return Duplicate
+	case "42P07", "42701", "42710":
+		return Exists
+	case "42P01", "42703":
+		return Missing
+	case "42501":
+		return Denied
+	case "42P05", "26000":
+		return LostStatement
+	}
+	if strings.HasPrefix(state, "08") || strings.HasPrefix(state, "57") {
+		return Away
+	}
+	return Other
+}
+
+// sqliteFault goes by the message, which is SQLite's own under every driver and
+// is all that tells a missing table from other errors.
+func sqliteFault(message string, coded bool) Fault {
+	has := func(s string) bool { return strings.Contains(message, s) }
+	switch {
+	case has("is locked"):
+		return Locked
+	case has("UNIQUE constraint"):
+		return Duplicate
+	case has("duplicate column"), has("already exists"):
+		return Exists
+	case has("no such table"), has("no such column"), has("has no column"):
+		return Missing
+	case coded:
+		return Other
+	}
+	return NoCode
+}

@@ -1,0 +1,61 @@
+package sqlgen
+
+import (
+	"fmt"
+	"time"
+)
+
+// ServerVersion tells the dialects apart: only SQLite lacks the function.
+const ServerVersion = "SELECT version()"
+
+// SetUpSession returns the statements to run on a new connection. A server ends
+// a transaction whose client is silent for patience, so that a client that was
+// paused or cut off cannot keep a row locked. MySQL has no such setting for
+// transactions, so there it ends idle connections too.
+func (d Dialect) SetUpSession(patience time.Duration) []string {
+	const mysql = "SET SESSION autocommit = 1, completion_type = 0, innodb_lock_wait_timeout = %[1]d, lock_wait_timeout = %[1]d, %[2]s = %[1]d"
+	seconds := int(patience.Seconds())
+	switch d {
+	case MySQL:
+		return []string{fmt.Sprintf(mysql, seconds, "wait_timeout")}
+	case MariaDB:
+		return []string{fmt.Sprintf(mysql, seconds, "idle_transaction_timeout")}
+	case SQLite:
+		// SQLite's own waiting backs off unfairly; short waits and retries share the lock.
+		return []string{"PRAGMA busy_timeout = 30", "PRAGMA synchronous = EXTRA"}
+	default:
+		// Behind PgBouncer session settings would leak, so Begin sets them.
+		return []string{"SELECT 1"}
+	}
+}
+
+// Begin starts a transaction. On PostgreSQL a writing one is made durable
+// without weakening a stronger setting.
+func (d Dialect) Begin(write bool, patience time.Duration) string {
+	switch {
+	case d == SQLite && write:
+		return "BEGIN IMMEDIATE"
+	case d == Postgres && write:
+		return fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = %[1]d; SET LOCAL idle_in_transaction_session_timeout = %[1]d; "+
+			"SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'", patience.Milliseconds())
+	case d == Postgres:
+		return "BEGIN ISOLATION LEVEL READ COMMITTED"
+	default:
+		return "BEGIN"
+	}
+}
+
+// The ends of a transaction.
+const (
+	Commit   = "COMMIT"
+	Rollback = "ROLLBACK"
+)
+
+// locking returns the suffix that makes a SELECT lock its rows. SQLite's Begin
+// has locked the whole file.
+func (d Dialect) locking(lock bool) string {
+	if lock && d != SQLite {
+		return " FOR UPDATE"
+	}
+	return ""
+}
