@@ -1,0 +1,185 @@
+// Package allocator hands out unique IDs from the id_generator table of a
+// MySQL, MariaDB, PostgreSQL or SQLite database. A process reserves a segment
+// of a tag, serves it from memory, and loads the next before it runs out.
+//
+// Create the table with package migrations, and import the database's driver
+// as for any use of [database/sql].
+package allocator
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/store"
+)
+
+// ownConns is the size of the pool that [Open] makes.
+const ownConns = 4
+
+// Config tunes an [Allocator]. The zero value works.
+type Config struct {
+	// Warm lists tags to load at start, so that their first IDs need no wait.
+	Warm []string
+
+	// Preload is the share of a segment that is left when the next one starts to
+	// load, above 0 and at most 1. Default: 0.1.
+	Preload float64
+
+	// Runway is how much of its recent traffic a tag keeps in memory, and so the
+	// database outage that it rides out. Default: 10 minutes.
+	Runway time.Duration
+
+	// Timeout is how long a reservation is retried before its callers get
+	// [allot.ErrUnavailable]. One attempt may take half of it. Default: 10 seconds.
+	Timeout time.Duration
+
+	// Logger hears of failed loads, jumps and repairs. Default: [slog.Default].
+	Logger *slog.Logger
+}
+
+// A Sequence is the buffered [allot.Generator] of one tag.
+type Sequence = dualbuffer.Sequence
+
+type ref = store.Ref
+
+// An Allocator hands out the IDs of every tag in one database. It is safe for
+// concurrent use; a process needs only one.
+type Allocator struct {
+	ref
+	store *store.Store
+	pool  *dualbuffer.Pool
+	close func() error
+}
+
+var _ allot.Source = (*Allocator)(nil)
+
+// Open returns an allocator with a small connection pool of its own. Its
+// arguments are those of [sql.Open].
+//
+// It fails with [allot.ErrSchema] if the migrations have not run, and with
+// [allot.ErrUnsafe] if the server or the table could not keep IDs unique.
+func Open(ctx context.Context, driver, dsn string, cfg Config) (*Allocator, error) {
+	if !slices.Contains(sql.Drivers(), driver) {
+		// The name is not echoed: with the arguments swapped it would be the DSN.
+		return nil, fmt.Errorf("%w: no such SQL driver is registered (there are %q); import one, such as github.com/go-sql-driver/mysql", allot.ErrInvalid, sql.Drivers())
+	}
+	db, err := sql.Open(driver, dsn)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", allot.ErrInvalid, err)
+	}
+	return start(ctx, db, ownConns, db.Close, cfg)
+}
+
+// New returns an allocator on the application's own pool, which it never
+// closes. It keeps one of db's connections aside, so that a refill never waits
+// behind transactions that are themselves waiting for IDs. It fails as [Open]
+// does, and also if db allows only one connection.
+func New(ctx context.Context, db *sql.DB, cfg Config) (*Allocator, error) {
+	switch {
+	case db == nil:
+		return nil, fmt.Errorf("%w: the *sql.DB is nil", allot.ErrInvalid)
+	case db.Stats().MaxOpenConnections == 1:
+		return nil, fmt.Errorf("%w: the pool allows one connection, so a transaction that needs an ID would deadlock with the refill; allow two, or use allocator.Open", allot.ErrInvalid)
+	}
+	return start(ctx, db, 1, func() error { return nil }, cfg)
+}
+
+func start(ctx context.Context, db *sql.DB, conns int, closeDB func() error, cfg Config) (*Allocator, error) {
+	if cfg.Timeout < 0 {
+		return nil, errors.Join(fmt.Errorf("%w: Timeout is %v; give a positive duration", allot.ErrInvalid, cfg.Timeout), closeDB())
+	}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	src := &source{reported: map[string]int64{}}
+	pool, err := dualbuffer.New(src, dualbuffer.Config{Preload: cfg.Preload, Runway: cfg.Runway, Logger: cfg.Logger})
+	if err != nil {
+		return nil, errors.Join(err, closeDB())
+	}
+	s, err := store.Open(ctx, db, store.Config{Conns: conns, Timeout: cmp.Or(cfg.Timeout, 10*time.Second), Logger: cfg.Logger})
+	if err != nil {
+		return nil, errors.Join(err, closeDB())
+	}
+	src.store, src.pool = s, pool
+	s.Notify(&store.Watcher{Drop: pool.Skip})
+
+	var watching sync.WaitGroup
+	watchCtx, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
+	watching.Go(func() { s.Watch(watchCtx) })
+
+	a := &Allocator{ref: store.NewRef(s), store: s, pool: pool}
+	a.close = sync.OnceValue(func() error {
+		err := pool.Close()
+		stopWatching()
+		watching.Wait()
+		s.Close()
+		return errors.Join(err, closeDB())
+	})
+	if err := a.Warm(ctx, cfg.Warm...); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+// Sequence returns the generator of a tag. It does no I/O; an unknown tag shows
+// as [allot.ErrUnknownTag] at the first ID.
+func (a *Allocator) Sequence(tag string) *Sequence { return a.pool.Sequence(tag) }
+
+// Next returns one ID of a tag. Keeping the tag's [Sequence] saves a map lookup.
+func (a *Allocator) Next(ctx context.Context, tag string) (int64, error) {
+	return a.pool.Next(ctx, tag)
+}
+
+// Fill sets every element of ids to a new ID of a tag, in rising order.
+func (a *Allocator) Fill(ctx context.Context, tag string, ids []int64) error {
+	return a.pool.Sequence(tag).Fill(ctx, ids)
+}
+
+// Warm waits until each of the tags has IDs in memory.
+func (a *Allocator) Warm(ctx context.Context, tags ...string) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(ownConns)
+	for _, tag := range tags {
+		if ctx.Err() != nil {
+			break
+		}
+		group.Go(func() error { return a.pool.Warm(ctx, tag) })
+	}
+	interrupted := ctx.Err()
+	return cmp.Or(group.Wait(), interrupted)
+}
+
+// Reserve takes a segment straight from the database, for the caller to issue.
+// It makes the allocator an [allot.Source].
+func (a *Allocator) Reserve(ctx context.Context, tag string, want int64) (allot.Segment, error) {
+	return a.store.Reserve(ctx, tag, store.Request{Want: want})
+}
+
+// Close hands back each tag's unused IDs if nobody has reserved since, and ends
+// the allocator's connections. An error means only that a gap was left.
+func (a *Allocator) Close() error { return a.close() }
+
+// Stats is a snapshot of an allocator. Counts run from its start.
+type Stats struct {
+	Reservations int64 // segments reserved
+	Retries      int64 // attempts repeated after a conflict or a lost connection
+	Jumps        int64 // counters moved up because the server had changed
+	Repairs      int64 // counters found below what this process had reserved
+
+	Tags []dualbuffer.Stats // the tags in use, sorted
+}
+
+// Stats returns a snapshot. It does no I/O.
+func (a *Allocator) Stats() Stats {
+	c := a.store.Counts()
+	return Stats{Reservations: c.Reservations, Retries: c.Retries, Jumps: c.Jumps, Repairs: c.Repairs, Tags: a.pool.Stats()}
+}

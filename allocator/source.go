@@ -1,0 +1,41 @@
+package allocator
+
+import (
+	"context"
+	"sync"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/store"
+)
+
+// source feeds the pool from the store, and tells the store on each trip how
+// much the pool has issued, which is what tuning advice goes by.
+type source struct {
+	store *store.Store
+	pool  *dualbuffer.Pool
+
+	mu       sync.Mutex
+	reported map[string]int64 // each tag's issued count as of its last reservation
+}
+
+func (s *source) Reserve(ctx context.Context, tag string, want int64) (allot.Segment, error) {
+	stats := s.pool.TagStats(tag)
+	seg, err := s.store.Reserve(ctx, tag, store.Request{Want: want, Start: stats.Reservations == 0, Issued: s.unreported(stats)})
+	if err == nil && stats.Issued > 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.reported[tag] = stats.Issued
+	}
+	return seg, err
+}
+
+func (s *source) Release(ctx context.Context, tag string, unused allot.Segment) error {
+	return s.store.Release(ctx, tag, unused, s.unreported(s.pool.TagStats(tag)))
+}
+
+func (s *source) unreported(stats dualbuffer.Stats) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return stats.Issued - s.reported[stats.Tag]
+}

@@ -1,0 +1,135 @@
+package allocator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/store"
+)
+
+// DefaultStep is the step of a tag that is created without one.
+const DefaultStep = 1000
+
+// A Tag describes a counter to create. Only Name is required.
+type Tag struct {
+	// Name has 1 to 64 printable characters and no space at either end. It is
+	// matched exactly, and no two tags differ only by case.
+	Name string
+
+	// Start is the first ID. Default: 1.
+	Start int64
+
+	// Step is how many IDs a quiet process reserves at a time; a busy one takes
+	// whole multiples. Default: [DefaultStep].
+	Step int64
+
+	// MaxStep caps the size of a segment. Default: no cap.
+	MaxStep int64
+
+	// Limit is the highest ID that may be issued. Default: 2^63-1.
+	Limit int64
+
+	// MaxRate caps reservations, in IDs a second over all processes. With it, IDs
+	// stay unique through any lag and any number of failovers. Default: no cap.
+	MaxRate int64
+}
+
+// CreateTag adds a tag, or fails with [allot.ErrTagExists].
+func (a *Allocator) CreateTag(ctx context.Context, t Tag) error {
+	created, err := a.create(ctx, t)
+	if err == nil && !created {
+		return fmt.Errorf("%w: %q; change it with `allot tag set` or SetTag", allot.ErrTagExists, t.Name)
+	}
+	return err
+}
+
+// EnsureTag adds a tag unless it exists, in which case it changes nothing.
+func (a *Allocator) EnsureTag(ctx context.Context, t Tag) error {
+	_, err := a.create(ctx, t)
+	return err
+}
+
+func (a *Allocator) create(ctx context.Context, t Tag) (bool, error) {
+	if t.Start < 0 || (t.Limit > 0 && t.Start > t.Limit) {
+		return false, fmt.Errorf("%w: tag %q cannot start at %d; give an ID from 1 to its limit", allot.ErrInvalid, t.Name, t.Start)
+	}
+	settings := store.Settings{Step: cmp.Or(t.Step, DefaultStep), MaxStep: t.MaxStep, Limit: t.Limit, MaxRate: t.MaxRate}
+	return a.store.Create(ctx, t.Name, max(t.Start-1, 0), settings)
+}
+
+// A TagChange lists the settings to change, as in TagChange{Step: new(int64(5000))}.
+// A nil field stays as it is, and zero lifts a cap. See [Tag] for their meaning.
+type TagChange struct {
+	Step, MaxStep, Limit, MaxRate *int64
+}
+
+// SetTag changes a tag's settings. Running processes follow at their next
+// reservation. A limit below IDs that are already reserved is refused.
+func (a *Allocator) SetTag(ctx context.Context, name string, c TagChange) error {
+	return a.store.Set(ctx, name, func(s *store.Settings) {
+		s.Step = *cmp.Or(c.Step, &s.Step)
+		s.MaxStep = *cmp.Or(c.MaxStep, &s.MaxStep)
+		s.Limit = *cmp.Or(c.Limit, &s.Limit)
+		s.MaxRate = *cmp.Or(c.MaxRate, &s.MaxRate)
+	})
+}
+
+// AdvanceTag makes the tag's IDs greater than past: at once in this allocator,
+// and within three seconds in every other that can reach the database. It never
+// lowers a counter.
+func (a *Allocator) AdvanceTag(ctx context.Context, name string, past int64) error {
+	return a.store.Advance(ctx, name, past)
+}
+
+// ResumeTag restarts a tag that stopped because the jump after a failover would
+// pass its limit. The caller vouches that no ID above past is in use, and that
+// no process which used the tag before the failover is still running.
+func (a *Allocator) ResumeTag(ctx context.Context, name string, past int64) error {
+	return a.store.Resume(ctx, name, past)
+}
+
+// TagInfo is a tag as the database holds it. A cap of zero means none.
+type TagInfo struct {
+	Name    string `json:"tag"`
+	MaxID   int64  `json:"max_id,string"` // the highest ID reserved
+	Step    int64  `json:"step"`
+	MaxStep int64  `json:"max_step"`
+	Limit   int64  `json:"limit,string"`
+	MaxRate int64  `json:"max_rate"`
+
+	// LastJump is when the counter last moved up after a failover or a rewind.
+	LastJump time.Time `json:"last_jump,omitzero"`
+}
+
+func infoOf(r store.Row) TagInfo {
+	info := TagInfo{Name: r.Tag, MaxID: r.MaxID, Step: r.Step, MaxStep: r.MaxStep, Limit: r.Limit, MaxRate: r.MaxRate}
+	if r.JumpedAt != 0 {
+		info.LastJump = time.UnixMilli(r.JumpedAt).UTC()
+	}
+	return info
+}
+
+// Tag returns one tag, or fails with [allot.ErrUnknownTag].
+func (a *Allocator) Tag(ctx context.Context, name string) (TagInfo, error) {
+	row, _, err := a.store.Get(ctx, name)
+	if err != nil {
+		return TagInfo{}, err
+	}
+	return infoOf(row), nil
+}
+
+// Tags returns every tag, sorted by name.
+func (a *Allocator) Tags(ctx context.Context) ([]TagInfo, error) {
+	rows, _, err := a.store.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tags := make([]TagInfo, len(rows))
+	for i, row := range rows {
+		tags[i] = infoOf(row)
+	}
+	return tags, nil
+}
