@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"database/sql"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/adrg/xdg"
+	"github.com/spf13/cobra"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/dsn"
+	"github.com/allot/allot/migrations"
+)
+
+// A database is the one that a command works on.
+type database struct {
+	*sql.DB
+	target   dsn.Target
+	embedded bool // the default SQLite file, which Allot migrates unasked
+}
+
+// withDatabase opens the database that the user named, for the length of f.
+func (a *app) withDatabase(c *cobra.Command, f func(database) error) error {
+	named := cmp.Or(a.dsnFlag, os.Getenv("ALLOT_DSN"))
+	if c.Flags().Changed("dsn") && a.dsnFlag == "" {
+		// Most likely an unset shell variable. Another database would mean other counters.
+		return fmt.Errorf("%w: --dsn is empty; name a database, or leave the flag out", allot.ErrInvalid)
+	}
+	db := database{embedded: named == ""}
+	if db.embedded {
+		path, err := xdg.DataFile("allot/allot.db")
+		if err != nil {
+			return fmt.Errorf("finding a place for the default database: %w; name one with --dsn", err)
+		}
+		c.PrintErrf("allot: using %s (name another database with --dsn or ALLOT_DSN)\n", path)
+		named = "sqlite:" + path
+	}
+	var err error
+	if db.target, err = dsn.Parse(named); err != nil {
+		return err
+	}
+	if db.DB, err = db.target.Open(); err != nil {
+		return err
+	}
+	defer db.Close()
+	return f(db)
+}
+
+// withAllocator opens an allocator for the length of f, after migrating the
+// database if migrate is set.
+func (a *app) withAllocator(c *cobra.Command, migrate bool, f func(*allocator.Allocator) error) error {
+	return a.withDatabase(c, func(db database) error { return a.allocatorOn(c, db, migrate, f) })
+}
+
+func (a *app) allocatorOn(c *cobra.Command, db database, migrate bool, f func(*allocator.Allocator) error) error {
+	if migrate || db.embedded {
+		if err := migrations.Up(c.Context(), db.DB); err != nil {
+			return err
+		}
+	}
+	alloc, err := allocator.Open(c.Context(), db.target.Driver, db.target.DSN, allocator.Config{Logger: a.log})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := alloc.Close(); err != nil {
+			a.log.Warn("allot: unused IDs stay a gap", "error", err)
+		}
+	}()
+	return f(alloc)
+}
+
+// tagArg returns a tag as typed, less the spaces and line ends around it.
+func tagArg(arg string) string { return strings.TrimSpace(arg) }

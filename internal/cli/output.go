@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/idtext"
+)
+
+// batch is how many values are made and written at a time.
+const batch = 8192
+
+// stream writes n values to stdout in constant memory. more appends the text of
+// the next count values to buf. A long run shows progress if stderr is a
+// terminal that the values are not going to.
+func stream(c *cobra.Command, n int64, more func(ctx context.Context, buf []byte, count int) ([]byte, error)) error {
+	bar := progressbar.NewOptions64(n,
+		progressbar.OptionSetVisibility(n > 10*batch && term.IsTerminal(int(os.Stderr.Fd())) && !term.IsTerminal(int(os.Stdout.Fd()))),
+		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionShowCount(), progressbar.OptionClearOnFinish())
+	var buf []byte
+	for n > 0 {
+		count := int(min(n, batch))
+		err := c.Context().Err()
+		if err == nil {
+			buf, err = more(c.Context(), buf[:0], count)
+		}
+		if err == nil {
+			_, err = c.OutOrStdout().Write(buf)
+		}
+		if err != nil {
+			_ = bar.Clear()
+			return err
+		}
+		_ = bar.Add(count)
+		n -= int64(count)
+	}
+	return nil
+}
+
+// printIDs writes n IDs, one a line.
+func printIDs(c *cobra.Command, gen allot.Generator, n int64) error {
+	ids := make([]int64, min(n, batch))
+	return stream(c, n, func(ctx context.Context, buf []byte, count int) ([]byte, error) {
+		if err := gen.Fill(ctx, ids[:count]); err != nil {
+			return nil, err
+		}
+		return idtext.Append(buf, ids[:count], "\n"), nil
+	})
+}
+
+// jsonFlag gives a command the --json flag that [report] obeys.
+func jsonFlag(c *cobra.Command) *cobra.Command {
+	c.Flags().Bool("json", false, "print JSON, with IDs as strings")
+	return c
+}
+
+// report prints rows as a table, or as a JSON array with --json.
+func report[T any](c *cobra.Command, rows []T, header []string, cells func(T) []string) error {
+	if asJSON, _ := c.Flags().GetBool("json"); asJSON {
+		return printJSON(c, append([]T{}, rows...))
+	}
+	out := bufio.NewWriter(c.OutOrStdout())
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.Join(header, "\t"))
+	for _, row := range rows {
+		line := cells(row)
+		for i, cell := range line {
+			line[i] = printable(cell)
+		}
+		fmt.Fprintln(table, strings.Join(line, "\t"))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func printJSON[T any](c *cobra.Command, value T) error {
+	enc := json.NewEncoder(c.OutOrStdout())
+	enc.SetIndent("", "  ")
+	enc.SetEscapeHTML(false)
+	return enc.Encode(value)
+}
+
+// printable quotes text that could move the cursor or break a table.
+func printable(s string) string {
+	if strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+		return strconv.Quote(s)
+	}
+	return s
+}
+
+func itoa(n int64) string { return strconv.FormatInt(n, 10) }
+
+// orNone shows a cap, which zero lifts.
+func orNone(n int64) string {
+	if n == 0 {
+		return "-"
+	}
+	return itoa(n)
+}

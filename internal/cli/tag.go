@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+)
+
+func (a *app) tagCommand() *cobra.Command {
+	return parent("tag", "Create, list and change tags", `  allot tag create order --start 10001 --limit js
+  allot tag set order --step 10000
+  allot tag list --json`,
+		a.tagCreateCommand(), a.tagSetCommand(), a.tagListCommand(),
+		a.tagMoveCommand("advance", "Make a tag's IDs greater than a number",
+			"Running processes follow within three seconds. The counter is never lowered.",
+			(*allocator.Allocator).AdvanceTag),
+		a.tagMoveCommand("resume", "Restart a tag that a failover stopped at its limit",
+			"This takes your word in place of the jump. First stop every process that uses\nthe tag, and find the highest ID in use anywhere.",
+			(*allocator.Allocator).ResumeTag))
+}
+
+// settingFlags adds the flags that create and set share.
+func settingFlags(c *cobra.Command, t *allocator.Tag) {
+	none := map[string]int64{"none": 0}
+	c.Flags().Var(number{value: &t.Step, least: 1}, "step", "IDs that a quiet process reserves at a time")
+	c.Flags().Var(number{value: &t.MaxStep, words: none}, "max-step", "the largest segment, or none")
+	c.Flags().Var(number{value: &t.Limit, words: map[string]int64{"none": 0, "int32": math.MaxInt32, "js": 1<<53 - 1}},
+		"limit", "the highest ID, or int32, js (2^53-1) or none")
+	c.Flags().Var(number{value: &t.MaxRate, words: none}, "max-rate", "the most IDs reserved a second, or none; makes any failover safe")
+}
+
+// onTag returns a RunE that changes one tag and then shows it.
+func (a *app) onTag(change func(ctx context.Context, alloc *allocator.Allocator, name string) error) func(*cobra.Command, []string) error {
+	return func(c *cobra.Command, args []string) error {
+		return a.withAllocator(c, false, func(alloc *allocator.Allocator) error {
+			name := tagArg(args[0])
+			if err := change(c.Context(), alloc, name); err != nil {
+				return err
+			}
+			info, err := alloc.Tag(c.Context(), name)
+			if err != nil {
+				return err
+			}
+			return reportTags(c, []allocator.TagInfo{info})
+		})
+	}
+}
+
+func (a *app) tagCreateCommand() *cobra.Command {
+	t := allocator.Tag{Start: 1, Step: allocator.DefaultStep}
+	c := &cobra.Command{
+		Use: "create TAG", Short: "Add a tag", Args: takes("TAG"),
+		Example: "  allot tag create order --start 10001 --step 5000 --limit int32",
+		RunE: a.onTag(func(ctx context.Context, alloc *allocator.Allocator, name string) error {
+			t.Name = name
+			return alloc.CreateTag(ctx, t)
+		}),
+	}
+	settingFlags(c, &t)
+	c.Flags().Var(number{value: &t.Start, least: 1}, "start", "the first ID")
+	return jsonFlag(c)
+}
+
+func (a *app) tagSetCommand() *cobra.Command {
+	var t allocator.Tag
+	c := &cobra.Command{
+		Use: "set TAG", Short: "Change a tag's settings", Args: takes("TAG"), ValidArgsFunction: a.completeTag,
+		Example: "  allot tag set order --step 10000\n  allot tag set order --max-rate 50000 --limit none",
+	}
+	settingFlags(c, &t)
+	given := func(flag string, value *int64) *int64 {
+		if c.Flags().Changed(flag) {
+			return value
+		}
+		return nil
+	}
+	c.RunE = a.onTag(func(ctx context.Context, alloc *allocator.Allocator, name string) error {
+		change := allocator.TagChange{
+			Step: given("step", &t.Step), MaxStep: given("max-step", &t.MaxStep),
+			Limit: given("limit", &t.Limit), MaxRate: given("max-rate", &t.MaxRate),
+		}
+		if change == (allocator.TagChange{}) {
+			return fmt.Errorf("%w: nothing to set; give --step, --max-step, --limit or --max-rate", allot.ErrInvalid)
+		}
+		return alloc.SetTag(ctx, name, change)
+	})
+	return jsonFlag(c)
+}
+
+func (a *app) tagMoveCommand(verb, short, detail string, move func(*allocator.Allocator, context.Context, string, int64) error) *cobra.Command {
+	var past int64
+	c := &cobra.Command{
+		Use: verb + " TAG --past N", Short: short, Long: short + ".\n\n" + detail,
+		Example: "  allot tag " + verb + " order --past 5000000",
+		Args:    takes("TAG"), ValidArgsFunction: a.completeTag,
+		RunE: a.onTag(func(ctx context.Context, alloc *allocator.Allocator, name string) error {
+			return move(alloc, ctx, name, past)
+		}),
+	}
+	c.Flags().Var(number{value: &past}, "past", "the highest ID that must not be issued")
+	_ = c.MarkFlagRequired("past")
+	return jsonFlag(c)
+}
+
+func (a *app) tagListCommand() *cobra.Command {
+	return jsonFlag(&cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: "List the tags", Args: cobra.NoArgs,
+		Example: "  allot tag list\n  allot tag list --json",
+		RunE: func(c *cobra.Command, _ []string) error {
+			return a.withAllocator(c, false, func(alloc *allocator.Allocator) error {
+				tags, err := alloc.Tags(c.Context())
+				if err != nil {
+					return err
+				}
+				return reportTags(c, tags)
+			})
+		},
+	})
+}
+
+func reportTags(c *cobra.Command, tags []allocator.TagInfo) error {
+	return report(c, tags, []string{"TAG", "MAX_ID", "STEP", "MAX_STEP", "LIMIT", "MAX_RATE"}, func(t allocator.TagInfo) []string {
+		return []string{t.Name, itoa(t.MaxID), itoa(t.Step), orNone(t.MaxStep), orNone(t.Limit), orNone(t.MaxRate)}
+	})
+}
+
+// completeTag offers the database's tags to the shell, if it answers promptly.
+func (a *app) completeTag(c *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	if len(args) == 0 {
+		ctx, cancel := context.WithTimeout(c.Context(), 2*time.Second)
+		defer cancel()
+		c.SetContext(ctx)
+		c.SetErr(io.Discard)
+		_ = a.withAllocator(c, false, func(alloc *allocator.Allocator) error {
+			tags, err := alloc.Tags(ctx)
+			for _, t := range tags {
+				if strings.HasPrefix(t.Name, prefix) && printable(t.Name) == t.Name {
+					names = append(names, t.Name)
+				}
+			}
+			return err
+		})
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
