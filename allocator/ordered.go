@@ -1,0 +1,30 @@
+package allocator
+
+import (
+	"context"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/coalesce"
+	"github.com/allot/allot/internal/store"
+)
+
+// trips are the journeys to the database that callers of [Allocator.Ordered] share.
+type trips = coalesce.Group
+
+// Ordered returns a generator whose IDs rise strictly across processes: a call
+// that starts after another has returned gets a greater ID. It buffers nothing,
+// so each call waits for a commit, which concurrent callers share.
+//
+// Ordered does no I/O; an unknown tag shows as [allot.ErrUnknownTag] at the first
+// ID. The tag's [Sequence] never gives the same IDs, but is outside the order.
+func (a *Allocator) Ordered(tag string) allot.Generator {
+	return new(trips).Generator(tag, a.drawOrdered)
+}
+
+func (a *Allocator) drawOrdered(ctx context.Context, tag string, ids []int64) (int, error) {
+	seg, err := a.store.Reserve(ctx, tag, store.Request{Want: int64(len(ids)), Exact: true})
+	if err != nil {
+		return 0, err
+	}
+	return coalesce.Run(ids[:seg.Len()], seg.First), nil
+}
