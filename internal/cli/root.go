@@ -38,6 +38,8 @@ file in your data directory.`,
 	}
 	addGroup(root, "IDs",
 		a.nextCommand(),
+		uuidCommand(),
+		opaqueCommand(),
 	)
 	addGroup(root, "Tags and schema",
 		a.tagCommand(),
