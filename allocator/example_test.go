@@ -1,0 +1,45 @@
+package allocator_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+
+	_ "modernc.org/sqlite"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/migrations"
+)
+
+func Example() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "allot")
+	check(err)
+	defer os.RemoveAll(dir)
+	db, err := sql.Open("sqlite", filepath.Join(dir, "ids.db"))
+	check(err)
+	defer db.Close()
+	check(migrations.Up(ctx, db))
+
+	a, err := allocator.New(ctx, db, allocator.Config{})
+	check(err)
+	defer a.Close()
+	check(a.EnsureTag(ctx, allocator.Tag{Name: "order", Start: 1001}))
+
+	orders := a.Sequence("order")
+	id, err := orders.Next(ctx)
+	check(err)
+	batch := make([]int64, 3)
+	check(orders.Fill(ctx, batch))
+	fmt.Println(id, batch)
+	// Output: 1001 [1002 1003 1004]
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

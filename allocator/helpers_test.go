@@ -1,0 +1,122 @@
+package allocator_test
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
+)
+
+func TestMain(m *testing.M) { testdb.Main(m) }
+
+var (
+	mysqlFamily = []testdb.Kind{testdb.MySQL, testdb.MariaDB}
+	servers     = []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres}
+	quiet       = allocator.Config{Logger: slog.New(slog.DiscardHandler)}
+)
+
+// each runs f on migrated databases that have the tag "t", with a fixed step of 10.
+func each(t *testing.T, f func(*testing.T, *testdb.DB), kinds ...testdb.Kind) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		must(t, migrations.Up(t.Context(), db.DB))
+		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step, max_step) VALUES ('t', 0, 10, 10)")
+		f(t, db)
+	}, kinds...)
+}
+
+func open(t *testing.T, db *testdb.DB) *allocator.Allocator {
+	t.Helper()
+	return openWith(t, db, db.DSN, quiet)
+}
+
+func openWith(t *testing.T, db *testdb.DB, dsn string, cfg allocator.Config) *allocator.Allocator {
+	t.Helper()
+	a, err := allocator.Open(t.Context(), db.Driver, dsn, cfg)
+	must(t, err)
+	t.Cleanup(func() { _ = a.Close() })
+	return a
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// fails checks that err is want, and that it mentions each of words.
+func fails(t *testing.T, err, want error, words ...string) {
+	t.Helper()
+	if !errors.Is(err, want) || slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(err.Error(), w) }) {
+		t.Fatalf("got %v, want %v with %q", err, want, words)
+	}
+}
+
+func next(t *testing.T, a *allocator.Allocator, tag string) int64 {
+	t.Helper()
+	id, err := a.Next(t.Context(), tag)
+	must(t, err)
+	return id
+}
+
+func nextErr(t *testing.T, a *allocator.Allocator, tag string) error {
+	_, err := a.Next(t.Context(), tag)
+	return err
+}
+
+func maxID(t *testing.T, db *testdb.DB) int64 {
+	return db.Int(t, "SELECT max_id FROM id_generator WHERE biz_tag = 't'")
+}
+
+// race has each allocator draw n IDs of "t" at once, and fails on any error or duplicate.
+func race(t *testing.T, n int, allocators ...*allocator.Allocator) {
+	t.Helper()
+	got := make([][]int64, len(allocators))
+	var wg sync.WaitGroup
+	for i, a := range allocators {
+		wg.Go(func() {
+			for range n {
+				id, err := a.Next(t.Context(), "t")
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				got[i] = append(got[i], id)
+			}
+		})
+	}
+	wg.Wait()
+	equal(t, "distinct IDs", len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(got...))))), n*len(allocators))
+}
+
+func many(n int, open func() *allocator.Allocator) []*allocator.Allocator {
+	all := make([]*allocator.Allocator, n)
+	for i := range all {
+		all[i] = open()
+	}
+	return all
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("never happened: %s", what)
+		}
+	}
+}

@@ -1,0 +1,266 @@
+package allocator_test
+
+import (
+	"context"
+	"database/sql"
+	"math"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/allottest"
+	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
+)
+
+func TestTheAllocatorPassesTheSourceSuite(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		allottest.TestSource(t, a, func(tag allottest.Tag) error {
+			return a.CreateTag(t.Context(), allocator.Tag{Name: tag.Name, Step: tag.Step, MaxStep: tag.MaxStep, Limit: tag.Limit})
+		})
+	})
+}
+
+func TestSixtyFourAllocatorsOnOneSmallStepSeeNoError(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		race(t, 50, many(64, func() *allocator.Allocator { return open(t, db) })...)
+	})
+}
+
+func TestReservationsCommitWithAutocommitOff(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		dsn := db.With("autocommit=0&completion_type=1")
+		a := openWith(t, db, dsn, quiet)
+		next(t, a, "t")
+		equal(t, "max_id as others see it", maxID(t, db), 10)
+		race(t, 50, a, openWith(t, db, dsn, quiet))
+	}, mysqlFamily...)
+}
+
+func TestAnUpdateTriggerDoesNotDisturbReservations(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		db.MustExec(t, "CREATE TABLE audit (id BIGINT AUTO_INCREMENT PRIMARY KEY, max_id BIGINT)")
+		db.MustExec(t, "CREATE TRIGGER audited AFTER UPDATE ON id_generator FOR EACH ROW INSERT INTO audit (max_id) VALUES (NEW.max_id)")
+		race(t, 50, open(t, db), open(t, db))
+		equal(t, "the trigger ran", db.Int(t, "SELECT COUNT(*) FROM audit") >= 10, true)
+	}, mysqlFamily...)
+}
+
+func TestSerializableByDefaultCausesNoError(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		dsn := db.With(map[testdb.Kind]string{
+			testdb.Postgres: "default_transaction_isolation=serializable",
+			testdb.MySQL:    "transaction_isolation=%27SERIALIZABLE%27",
+			testdb.MariaDB:  "tx_isolation=%27SERIALIZABLE%27",
+		}[db.Kind])
+		race(t, 100, many(8, func() *allocator.Allocator { return openWith(t, db, dsn, quiet) })...)
+	}, servers...)
+}
+
+func TestPgBouncerInTransactionModeWorks(t *testing.T) {
+	t.Parallel()
+	db := testdb.StartPgBouncer(t, testdb.New(t, testdb.Postgres))
+	must(t, migrations.Up(t.Context(), db.DB))
+	shared, err := allocator.New(t.Context(), db.DB, quiet)
+	must(t, err)
+	defer shared.Close()
+	must(t, shared.CreateTag(t.Context(), allocator.Tag{Name: "t", Step: 10, MaxStep: 10}))
+	race(t, 200, append(many(6, func() *allocator.Allocator { return open(t, db) }), shared)...)
+}
+
+func TestADamagedRowGivesAnErrorThatNamesIt(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		edits := []string{"step = 0", "step = -10", "step = 10, max_id = -1"}
+		if db.Kind == testdb.SQLite {
+			edits = append(edits, "max_id = 'many'", "max_id = 1.5")
+		}
+		for _, edit := range edits {
+			db.MustExec(t, "UPDATE id_generator SET "+edit)
+			fails(t, nextErr(t, a, "t"), allot.ErrUnsafe, `"t"`)
+		}
+		db.MustExec(t, "UPDATE id_generator SET max_id = 70, step = 0")
+		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Step: new(int64(10))}))
+		equal(t, "ID once the row is mended", next(t, a, "t"), 71)
+	})
+}
+
+func TestAStepEditedDuringReservationsIsUsedAndRangesStayDisjoint(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a, b := open(t, db), open(t, db)
+		var editor sync.WaitGroup
+		editor.Go(func() {
+			for step := 1; step <= 37; step += 3 {
+				if _, err := db.Exec("UPDATE id_generator SET step = step + 3, max_step = max_step + 3"); err != nil {
+					t.Error(err)
+				}
+				time.Sleep(time.Millisecond)
+			}
+		})
+		race(t, 1000, a, b)
+		editor.Wait()
+		seg, err := a.Reserve(t.Context(), "t", 0)
+		must(t, err)
+		equal(t, "segment size after 13 edits", seg.Len(), 49)
+	})
+}
+
+func TestTheTopOfInt64IsReachedAndNotPassed(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		db.MustExec(t, "UPDATE id_generator SET max_id = ?", int64(math.MaxInt64-13))
+		a := open(t, db)
+		ids := make([]int64, 13)
+		must(t, a.Fill(t.Context(), "t", ids))
+		equal(t, "last ID", ids[12], math.MaxInt64)
+		fails(t, nextErr(t, a, "t"), allot.ErrExhausted)
+		if db.Kind == testdb.SQLite {
+			db.MustExec(t, "UPDATE id_generator SET max_id = max_id + step") // now a float
+			fails(t, nextErr(t, open(t, db), "t"), allot.ErrExhausted)
+		}
+	})
+}
+
+func TestEveryIDUpToTheLimitIsIssuedAndRaisingItWorksAtOnce(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(23))}))
+		for want := int64(1); want <= 23; want++ {
+			equal(t, "ID", next(t, a, "t"), want)
+		}
+		fails(t, nextErr(t, a, "t"), allot.ErrExhausted, "--limit")
+		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(0))}))
+		equal(t, "ID", next(t, a, "t"), 24)
+	})
+}
+
+func TestCloseHandsBackOnlyIfNobodyHasReservedSince(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a, b := open(t, db), open(t, db)
+		equal(t, "A's ID", next(t, a, "t"), 1)
+		equal(t, "B's ID", next(t, b, "t"), 11)
+		must(t, a.Close())
+		equal(t, "max_id after A closes", maxID(t, db), 20)
+		fails(t, nextErr(t, a, "t"), allot.ErrClosed)
+		_, err := a.Tags(t.Context())
+		fails(t, err, allot.ErrClosed)
+		must(t, b.Close())
+		must(t, b.Close())
+		equal(t, "the next process's ID", next(t, open(t, db), "t"), 12)
+	})
+}
+
+func TestAHandBackStopsAtAnAdvance(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		next(t, a, "t")
+		must(t, open(t, db).AdvanceTag(t.Context(), "t", 7))
+		must(t, a.Close())
+		equal(t, "max_id", maxID(t, db), 7)
+	})
+}
+
+func TestTransactionsThatFillTheAppsPoolStillGetIDs(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		app, err := sql.Open(db.Driver, db.DSN)
+		must(t, err)
+		defer app.Close()
+		app.SetMaxOpenConns(1)
+		_, err = allocator.New(t.Context(), app, quiet)
+		fails(t, err, allot.ErrInvalid, "deadlock", "allocator.Open")
+
+		app.SetMaxOpenConns(2)
+		a, err := allocator.New(t.Context(), app, quiet)
+		must(t, err)
+		var wg sync.WaitGroup
+		for range 8 {
+			wg.Go(func() {
+				tx, err := app.Begin()
+				if err == nil {
+					defer tx.Rollback() //nolint:errcheck // nothing was written
+					err = a.Fill(t.Context(), "t", make([]int64, 25))
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		wg.Wait()
+		must(t, a.Close())
+		equal(t, "connections kept after Close", app.Stats().InUse, 0)
+		must(t, app.Ping())
+	})
+}
+
+func TestAPoolThatIsAlreadyFullIsNamed(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		db.SetMaxOpenConns(2)
+		for range 2 {
+			conn, err := db.Conn(t.Context())
+			must(t, err)
+			defer conn.Close()
+		}
+		_, err := allocator.New(t.Context(), db.DB, allocator.Config{Timeout: 100 * time.Millisecond})
+		fails(t, err, allot.ErrUnavailable, "application's pool")
+	}, testdb.SQLite)
+}
+
+func TestAllotsSessionSettingsNeverReachTheApp(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a, err := allocator.New(t.Context(), db.DB, quiet)
+		must(t, err)
+		next(t, a, "t")
+		must(t, a.Close())
+		equal(t, "the app's lock timeout is the server's", db.Int(t, "SELECT @@innodb_lock_wait_timeout = @@GLOBAL.innodb_lock_wait_timeout"), 1)
+	}, mysqlFamily...)
+}
+
+func TestSQLiteInAFileOfItsOwnServesTheAppsWriteTransactions(t *testing.T) {
+	each(t, func(t *testing.T, own *testdb.DB) {
+		writing := func(db *testdb.DB) {
+			tx, err := db.Begin()
+			must(t, err)
+			t.Cleanup(func() { _ = tx.Rollback() })
+			_, err = tx.Exec("CREATE TABLE orders (id BIGINT)")
+			must(t, err)
+		}
+		a := open(t, own)
+		writing(testdb.New(t, testdb.SQLite))
+		race(t, 50, a)
+		must(t, a.Close())
+
+		a = openWith(t, own, own.DSN, allocator.Config{Timeout: 2 * time.Second, Logger: quiet.Logger})
+		writing(own)
+		fails(t, nextErr(t, a, "t"), allot.ErrUnavailable, "a file of its own")
+	}, testdb.SQLite)
+}
+
+func TestWarmingLoadsTagsWithoutIssuing(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		_, err := allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Warm: []string{"typo"}})
+		fails(t, err, allot.ErrUnknownTag, "typo")
+
+		a := openWith(t, db, db.DSN, allocator.Config{Warm: []string{"t"}})
+		equal(t, "max_id", maxID(t, db), 10)
+		expired, cancel := context.WithCancel(t.Context())
+		cancel()
+		id, err := a.Next(expired, "t") // could not wait
+		must(t, err)
+		equal(t, "ID", id, 1)
+		stats := a.Stats()
+		equal(t, "reservations", stats.Reservations, 1)
+		equal(t, "issued and left", [2]int64{stats.Tags[0].Issued, stats.Tags[0].Current}, [2]int64{1, 9})
+	})
+}
+
+func TestOpenExplainsBadArgumentsWithoutThePassword(t *testing.T) {
+	for _, args := range [][2]string{{"app:hunter2@/shop", "mysql"}, {"mysql", "app:hunter2@tcp(127.0.0.1:1"}, {"pgx", "postgres://app:hunter2@[/shop"}} {
+		_, err := allocator.Open(t.Context(), args[0], args[1], quiet)
+		if err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: got %v", args, err)
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package allocator_test
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
+)
+
+func TestTagsMatchExactlyOnEveryDatabase(t *testing.T) {
+	t.Parallel()
+	for name, table := range map[string]string{
+		"migrated":  "",
+		"hand-made": "CREATE TABLE id_generator (biz_tag VARCHAR(64) PRIMARY KEY, max_id BIGINT NOT NULL, step INT NOT NULL DEFAULT 1000, updated_at TIMESTAMP NULL)",
+	} {
+		t.Run(name, func(t *testing.T) {
+			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+				if table != "" {
+					db.MustExec(t, table)
+				}
+				must(t, migrations.Up(t.Context(), db.DB))
+				a := open(t, db)
+				must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "a"}))
+				for _, near := range []string{"A", "á", "a ", " a\n"} {
+					fails(t, nextErr(t, a, near), allot.ErrUnknownTag, `did you mean "a"`)
+					fails(t, a.AdvanceTag(t.Context(), near, 5), allot.ErrUnknownTag)
+				}
+				equal(t, "first ID", next(t, a, "a"), 1)
+				fails(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "A"}), allot.ErrTagExists, "only by case")
+				must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "été"}))
+				fails(t, a.CreateTag(t.Context(), allocator.Tag{Name: "ÉTÉ"}), allot.ErrTagExists)
+				if _, err := db.Exec("INSERT INTO id_generator (biz_tag, max_id) VALUES ('A', 0)"); err == nil {
+					t.Fatal("a tag that differs only by case was inserted by hand")
+				}
+			})
+		})
+	}
+}
+
+func TestATagAddedByHandWorksAtTheFirstCall(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		orders := a.Sequence("order")
+		_, err := orders.Next(t.Context())
+		fails(t, err, allot.ErrUnknownTag, "allot tag create")
+		equal(t, "tags in use", len(a.Stats().Tags), 0)
+		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step) VALUES ('order', 0, 1000)")
+		id, err := orders.Next(t.Context())
+		must(t, err)
+		equal(t, "ID", id, 1)
+	})
+}
+
+func TestBadTagsAndSettingsAreRefusedAndStoreNothing(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		for _, tag := range []allocator.Tag{
+			{}, {Name: " a"}, {Name: "a\n"}, {Name: "a\x00"}, {Name: "\xff"}, {Name: "a\u200bb"}, {Name: strings.Repeat("x", 65)},
+			{Name: "a", Step: -1}, {Name: "a", Step: 1 << 31}, {Name: "a", Step: 10, MaxStep: 5}, {Name: "a", Start: -1},
+			{Name: "a", Start: 11, Limit: 10}, {Name: "a", Limit: -1}, {Name: "a", MaxRate: -1},
+		} {
+			fails(t, a.CreateTag(t.Context(), tag), allot.ErrInvalid)
+		}
+		fails(t, nextErr(t, a, strings.Repeat("x", 1<<20)), allot.ErrUnknownTag, "longer than 64")
+		fails(t, a.SetTag(t.Context(), "t", allocator.TagChange{Step: new(int64(11))}), allot.ErrInvalid, "max step")
+		fails(t, a.AdvanceTag(t.Context(), "t", -1), allot.ErrInvalid)
+		tags, err := a.Tags(t.Context())
+		must(t, err)
+		equal(t, "tags", len(tags), 1)
+		equal(t, "tag", tags[0], allocator.TagInfo{Name: "t", Step: 10, MaxStep: 10})
+	})
+}
+
+func TestTagNamesStayText(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		for _, name := range []string{`'); DROP TABLE id_generator; --`, `a\`, "?", "$1", "%", strings.Repeat("单", 64), "🧾"} {
+			must(t, a.CreateTag(t.Context(), allocator.Tag{Name: name, Start: 500}))
+			equal(t, name, next(t, a, name), 500)
+		}
+	})
+}
+
+func TestOfManyWhoCreateOneTagExactlyOneSucceeds(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		var created atomic.Int64
+		var wg sync.WaitGroup
+		for _, a := range many(8, func() *allocator.Allocator { return open(t, db) }) {
+			wg.Go(func() {
+				if err := a.CreateTag(t.Context(), allocator.Tag{Name: "new"}); err == nil {
+					created.Add(1)
+				} else if !errors.Is(err, allot.ErrTagExists) {
+					t.Error(err)
+				}
+				if err := a.EnsureTag(t.Context(), allocator.Tag{Name: "other"}); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		wg.Wait()
+		equal(t, "creators", created.Load(), 1)
+	})
+}
