@@ -152,6 +152,10 @@ func TestEightProcessesSomeKilledBesideAClassicClientShareNoID(t *testing.T) {
 				record(slot, ids, err)
 			})
 		}
+		if db.Kind == testdb.SQLite {
+			db.SetMaxOpenConns(1)
+			db.MustExec(t, "PRAGMA busy_timeout = 60000")
+		}
 		running, stop := context.WithCancel(t.Context())
 		classic.Go(func() {
 			for pace := time.Tick(10 * time.Millisecond); running.Err() == nil; <-pace {

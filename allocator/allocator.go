@@ -60,6 +60,7 @@ type Allocator struct {
 	store *store.Store
 	pool  *dualbuffer.Pool
 	close func() error
+	trips trips // shared by the callers of Ordered
 }
 
 var _ allot.Source = (*Allocator)(nil)

@@ -92,6 +92,10 @@ func TestADamagedRowGivesAnErrorThatNamesIt(t *testing.T) {
 func TestAStepEditedDuringReservationsIsUsedAndRangesStayDisjoint(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a, b := open(t, db), open(t, db)
+		if db.Kind == testdb.SQLite {
+			db.SetMaxOpenConns(1)
+			db.MustExec(t, "PRAGMA busy_timeout = 60000")
+		}
 		var editor sync.WaitGroup
 		editor.Go(func() {
 			for step := 1; step <= 37; step += 3 {

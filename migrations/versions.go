@@ -2,11 +2,12 @@ package migrations
 
 import (
 	"context"
-	"database/sql"
+	"errors"
 	"slices"
 
 	"github.com/pressly/goose/v3/database"
 
+	"github.com/allot/allot/internal/sqltx"
 	"github.com/allot/allot/sqlgen"
 )
 
@@ -77,33 +78,13 @@ func (v versions) applied(ctx context.Context, db database.DBTxConn) ([]int64, e
 
 // query selects one integer column. A missing table counts as an empty one.
 func (v versions) query(ctx context.Context, db database.DBTxConn, query string) ([]int64, error) {
-	// With autocommit off, a bare SELECT would leave its snapshot and its
-	// metadata lock on a connection of the application's pool.
-	if conn, ok := db.(interface {
-		BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
-	}); ok {
-		tx, err := conn.BeginTx(ctx, nil)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = tx.Rollback() }()
-		db = tx
+	conn, ok := db.(sqltx.Beginner)
+	if !ok {
+		return nil, errors.New("goose read the version table inside a transaction")
 	}
-	rows, err := db.QueryContext(ctx, query)
+	values, err := sqltx.Column[int64](ctx, conn, query)
 	if v.d.Classify(err) == sqlgen.Missing {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	var values []int64
-	for rows.Next() {
-		var n int64
-		if err := rows.Scan(&n); err != nil {
-			return nil, err
-		}
-		values = append(values, n)
-	}
-	return values, rows.Err()
+	return values, err
 }

@@ -62,7 +62,8 @@ func (a *app) allocatorOn(c *cobra.Command, db database, migrate bool, f func(*a
 			return err
 		}
 	}
-	alloc, err := allocator.Open(c.Context(), db.target.Driver, db.target.DSN, allocator.Config{Logger: a.log})
+	a.tuning.Logger = a.log
+	alloc, err := allocator.Open(c.Context(), db.target.Driver, db.target.DSN, a.tuning)
 	if err != nil {
 		return err
 	}

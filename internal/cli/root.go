@@ -14,12 +14,15 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/allot/allot/allocator"
 )
 
 // An app is what the commands of one run share.
 type app struct {
 	dsnFlag string
 	log     *slog.Logger
+	tuning  allocator.Config
 }
 
 // Allot runs the allot command and returns its exit status.

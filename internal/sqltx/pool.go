@@ -2,7 +2,6 @@ package sqltx
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
@@ -21,7 +20,6 @@ var errQueue = errors.New("the database did not answer earlier requests in time"
 // A session is a connection with Allot's settings on it.
 type session struct {
 	conn     *sqlx.Conn
-	nonce    string
 	prepared map[string]*sqlx.Stmt
 	used     time.Time
 }
@@ -128,7 +126,7 @@ func (p *pool) connect(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{conn: conn, nonce: rand.Text(), prepared: map[string]*sqlx.Stmt{}}
+	s := &session{conn: conn, prepared: map[string]*sqlx.Stmt{}}
 	for _, statement := range p.dialect.SetUpSession(Patience) {
 		if _, err := conn.ExecContext(ctx, statement); err != nil {
 			s.end()

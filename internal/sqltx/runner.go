@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -57,28 +56,6 @@ type Runner struct {
 	retries  atomic.Int64
 	finished atomic.Int64 // transactions that the server saw through
 	pooler   atomic.Bool  // prepared statements do not outlive a transaction
-}
-
-// Detect finds the dialect of db.
-func Detect(ctx context.Context, db *sql.DB) (sqlgen.Dialect, error) {
-	var version string
-	// The comment keeps a driver from preparing the query under a name that
-	// another client of a pooler has taken.
-	query := fmt.Sprintf("%s /* %d */", sqlgen.ServerVersion, time.Now().UnixNano())
-	err := db.QueryRowContext(ctx, query).Scan(&version)
-	switch {
-	case err != nil && (strings.Contains(err.Error(), "no such function") || sqlgen.SQLite.Classify(err) == sqlgen.Locked):
-		return sqlgen.SQLite, nil
-	case err != nil:
-		return "", fmt.Errorf("%w: connecting to the database: %w", allot.ErrUnavailable, err)
-	case strings.HasPrefix(version, "PostgreSQL"):
-		return sqlgen.Postgres, nil
-	case strings.Contains(version, "MariaDB"):
-		return sqlgen.MariaDB, nil
-	case version != "" && version[0] >= '5' && version[0] <= '9' || len(version) > 2 && version[2] == '.':
-		return sqlgen.MySQL, nil
-	}
-	return "", fmt.Errorf("%w: the server says it is %q; Allot runs on MySQL, MariaDB, PostgreSQL and SQLite", allot.ErrInvalid, version)
 }
 
 // New returns a runner that takes up to conns connections from db and keeps

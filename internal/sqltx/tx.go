@@ -62,9 +62,7 @@ func (t *Tx) Swap(ctx context.Context, query string, args ...any) error {
 func (t *Tx) run(ctx context.Context, query string, args []any, direct func() error, prepared func(*sqlx.Stmt) error) error {
 	s := t.session
 	if t.pooler {
-		// Drivers name a statement after its text, and the server connection may
-		// hold that name from another client.
-		stmt, err := s.conn.PreparexContext(ctx, query+" /* "+s.nonce+" */")
+		stmt, err := s.conn.PreparexContext(ctx, unique(query))
 		if err != nil {
 			return err
 		}

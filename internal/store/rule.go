@@ -131,7 +131,9 @@ func (r Row) stamp(v View, size int64) Row {
 		r.Ceiling = Ceiling{At: v.Now, Rate: r.MaxRate, ID: add(r.MaxID, max(r.Step, whole(float64(r.MaxRate)*ceilingLead)))}
 	default:
 		rate := max(minCeilingRate, surge*r.Usage.AsOf(v.Now).Rate)
-		height := max(minCeilingHeight, surge*float64(size), ceilingLead*rate)
+		// A small segment must not pull the ceiling down on a process that takes large ones.
+		kept := float64(r.Ceiling.ID-r.MaxID) * math.Exp(-float64(max(v.Now-r.Ceiling.At, 0))/1000/hour)
+		height := max(minCeilingHeight, surge*float64(size), ceilingLead*rate, kept)
 		r.Ceiling = Ceiling{At: v.Now, Rate: whole(rate), ID: add(r.MaxID, whole(height))}
 	}
 	return r

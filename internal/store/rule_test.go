@@ -184,6 +184,16 @@ func TestAProcessRepairsAJumpThatLandedBelowItsSegments(t *testing.T) {
 	}
 }
 
+func TestANewcomersSmallSegmentDoesNotLowerTheCeiling(t *testing.T) {
+	w := newWorld(Settings{Step: 1000})
+	if err := errors.Join(w.reserve(0, 1_000_000), w.reserve(1, 0)); err != nil {
+		t.Fatal(err)
+	}
+	if got := w.row().Ceiling.ID; got != 65_000_000 {
+		t.Fatalf("the ceiling is %d", got)
+	}
+}
+
 func TestAJumpSkipsLessThanADayOfSteadyTraffic(t *testing.T) {
 	const rate = 10_000
 	w := newWorld(Settings{Step: 1000})

@@ -28,7 +28,8 @@ type Inspection struct {
 	Boot    string `db:"boot"`
 	Cluster string // Galera's identity, if any
 
-	Flushes  bool `db:"flushes"`   // a commit reaches the disk before it is acknowledged
+	Writes   bool `db:"writes"`    // a commit leaves the server's memory before it is acknowledged
+	Flushes  bool `db:"flushes"`   // and reaches the disk
 	SyncsLog bool `db:"syncs_log"` // so does the binary log, which crash recovery goes by
 	ReadOnly bool `db:"read_only"`
 
@@ -47,7 +48,7 @@ func (i Inspection) Identity() string {
 	case i.Flushes && i.SyncsLog:
 		return i.Server + "/" + i.Copy
 	default:
-		return i.Server + "/" + i.Copy + "/" + i.Boot // any restart may follow a crash
+		return i.Server + "/" + i.Copy + "/" + i.Boot // any restart may follow a power cut
 	}
 }
 
@@ -69,6 +70,8 @@ func (i Inspection) Refusal(d sqlgen.Dialect) error {
 	case !i.Wide:
 		return fmt.Errorf("%w: id_generator.max_id is not a BIGINT, so the counter could be clamped or rounded; %s", allot.ErrUnsafe,
 			remedy("run ALTER TABLE id_generator MODIFY max_id BIGINT NOT NULL", "run ALTER TABLE id_generator ALTER max_id TYPE BIGINT", "rebuild the table with max_id BIGINT"))
+	case !i.Writes:
+		return fmt.Errorf("%w: with innodb_flush_log_at_trx_commit = 0 a crash loses commits, even the jump that should follow it; set it to 1", allot.ErrUnsafe)
 	case i.Cluster != "" && !i.Flushes:
 		return fmt.Errorf("%w: a crash of this whole Galera cluster would lose commits and leave no trace; set innodb_flush_log_at_trx_commit = 1 on every node", allot.ErrUnsafe)
 	}

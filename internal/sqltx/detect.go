@@ -1,0 +1,64 @@
+package sqltx
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/sqlgen"
+)
+
+var mysqlVersion = regexp.MustCompile(`^\d+\.\d+\.\d+`)
+
+// Detect finds the dialect of db.
+func Detect(ctx context.Context, db *sql.DB) (sqlgen.Dialect, error) {
+	rows, err := Column[string](ctx, db, sqlgen.ServerVersion)
+	version := strings.Join(rows, " ")
+	switch {
+	case err != nil && (strings.Contains(err.Error(), "no such function") || sqlgen.SQLite.Classify(err) == sqlgen.Locked):
+		return sqlgen.SQLite, nil
+	case err != nil:
+		return "", fmt.Errorf("%w: connecting to the database: %w", allot.ErrUnavailable, err)
+	case strings.HasPrefix(version, "PostgreSQL"):
+		return sqlgen.Postgres, nil
+	case strings.Contains(version, "MariaDB"):
+		return sqlgen.MariaDB, nil
+	case mysqlVersion.MatchString(version):
+		return sqlgen.MySQL, nil
+	}
+	return "", fmt.Errorf("%w: the server says it is %q; Allot runs on MySQL, MariaDB, PostgreSQL and SQLite", allot.ErrInvalid, version)
+}
+
+// A Beginner is a *sql.DB or a *sql.Conn.
+type Beginner interface {
+	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
+}
+
+// Column reads one column on a connection of the application's, and leaves
+// nothing behind on it. A bare SELECT would: with autocommit off, a snapshot and
+// a metadata lock; behind a pooler, a statement on some other server connection.
+func Column[T any](ctx context.Context, db Beginner, query string) ([]T, error) {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = tx.Rollback() }()
+	stmt, err := sqlx.PreparexContext(ctx, &sqlx.Tx{Tx: tx}, unique(query))
+	if err != nil {
+		return nil, err
+	}
+	defer stmt.Close()
+	var values []T
+	err = stmt.SelectContext(ctx, &values)
+	return values, err
+}
+
+// unique makes a query's text its own. Drivers name a prepared statement after
+// its text, and a pooler's server connection may hold that name from another client.
+func unique(query string) string { return query + " /* " + rand.Text() + " */" }
