@@ -1,0 +1,92 @@
+package autoinc
+
+// This file is the argument for uniqueness and order. It is pure.
+//
+// A ticket is issued only once its row is committed, and only if it lies in the
+// range that its own transaction read. Each range is reserved in id_generator by
+// the transaction that installs it, so it is above every earlier ticket. Within
+// a range, tickets come from one counter that has not gone back, or else trusted
+// would have failed: a failover, a lossy restart or a loaded dump changes the
+// origin, and emptying the table removes the range. The highest row is never
+// deleted, which keeps MySQL's counter from being set below it, and shows when
+// PostgreSQL's has been.
+
+import (
+	"time"
+
+	"github.com/allot/allot/internal/store"
+)
+
+// maxCatchUp is the furthest that a reservation stretches to reach the counter.
+// A counter further ahead was set by hand, and must not pass for traffic.
+const maxCatchUp = 1 << 20
+
+// A span is the range that tickets may come from: above After, up to Last.
+type span struct {
+	Origin string `db:"origin"` // the server and the copy of the table that it is good for
+	After  int64  `db:"range_after"`
+	Last   int64  `db:"range_last"`
+
+	Size int64 `db:"range_size"` // of its latest segment,
+	At   int64 `db:"range_ms"`   // and when that was reserved
+}
+
+// A state is what a transaction knows before it inserts.
+type state struct {
+	span
+	Highest int64 `db:"highest"` // among committed rows
+	Stride  int64 `db:"stride"`  // a guide to sizes only: Galera changes it at any time
+
+	MaxID        int64 `db:"max_id"`
+	AdvancedPast int64 `db:"advanced_past"`
+	store.Probe
+
+	here    string // the origin of this transaction
+	own     int64  // the last ticket that this generator issued
+	rewound bool   // the counter was seen at or below Highest
+}
+
+// trusted reports whether the range's numbers above Highest are still unissued.
+func (s state) trusted() bool {
+	return s.Origin == s.here && !s.rewound && s.Last <= s.MaxID && s.Highest >= max(s.After, s.AdvancedPast, s.own)
+}
+
+// room returns about how many tickets can be taken without a new range.
+func (s state) room() int64 {
+	if !s.trusted() || s.Highest >= s.Last {
+		return 0
+	}
+	return (s.Last-s.Highest-1)/s.Stride + 1
+}
+
+// floor returns the number that the next ticket must be above.
+func (s state) floor() int64 { return max(s.Highest, s.own) }
+
+// behind returns how far id_generator is behind the tickets.
+func (s state) behind() int64 { return max(0, s.floor()-s.MaxID) }
+
+// need returns the reservation that makes room for n tickets, if any is needed.
+func (s state) need(n int) store.Request {
+	if s.room() > 0 {
+		return store.Request{}
+	}
+	want := int64(n) * s.Stride
+	if s.trusted() {
+		want = max(want, store.NextRange(s.Size, time.Duration(s.Now-s.At)*time.Millisecond))
+	}
+	if behind := min(s.behind(), maxCatchUp); behind > 0 {
+		return store.Request{Want: behind + want, Exact: true}
+	}
+	return store.Request{Want: want}
+}
+
+// renewed returns the range after first to last has been reserved, and whether
+// the counter must be moved up to its start.
+func (s state) renewed(first, last int64) (next span, raise bool) {
+	next = span{Origin: s.here, After: s.After, Last: last, Size: last - first + 1, At: s.Now}
+	if s.trusted() && first-1 == s.Last {
+		return next, false
+	}
+	next.After = max(first-1, min(s.floor(), last-1))
+	return next, true
+}
