@@ -41,6 +41,7 @@ file in your data directory.`,
 	}
 	addGroup(root, "IDs",
 		a.nextCommand(),
+		a.ticketCommand(),
 		uuidCommand(),
 		opaqueCommand(),
 	)
