@@ -1,0 +1,119 @@
+package faults
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/rpc"
+	"os"
+	"os/exec"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/allot/allot/internal/testdb"
+)
+
+// A client is the parent's handle on a client process.
+type client struct {
+	*testdb.Process
+	id      int
+	fleet   *fleet
+	rpc     *rpc.Client
+	log     bytes.Buffer // read it only once the process is done
+	retired atomic.Bool
+	turns   map[*scheme]*sync.Mutex // one draw of a scheme at a time, so that draws have an order
+}
+
+var clientIDs atomic.Int64
+
+// startAt starts a client that connects to addr.
+func (f *fleet) startAt(addr string) *client {
+	t, db := f.t, f.db
+	if db.Kind != testdb.SQLite {
+		db = db.Via(t, addr).As(t, appUser, appPassword)
+	}
+	c := &client{id: int(clientIDs.Add(1)), fleet: f, turns: map[*scheme]*sync.Mutex{}}
+	for _, s := range f.schemes {
+		c.turns[s] = new(sync.Mutex)
+	}
+	self, err := os.Executable()
+	must(t, err)
+	cmd := exec.Command(self)
+	cmd.Env = append(os.Environ(), clientDriver+"="+db.Driver, clientDSN+"="+db.DSN, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	if f.redis != nil {
+		cmd.Env = append(cmd.Env, clientRedis+"="+f.redis.Addr)
+	}
+	// A pipe of our own can be read to its end after the process has died.
+	replies, stdout, err := os.Pipe()
+	must(t, err)
+	requests, err := cmd.StdinPipe()
+	must(t, err)
+	cmd.Stdout, cmd.Stderr = stdout, &c.log
+	c.Process = testdb.Spawn(t, cmd)
+	must(t, stdout.Close())
+	c.rpc = rpc.NewClient(pipes{replies, requests})
+	t.Cleanup(func() {
+		c.kill()
+		_ = replies.Close()
+		log := c.log.Bytes()
+		if bytes.Contains(log, []byte("DATA RACE")) || bytes.Contains(log, []byte("\ngoroutine ")) {
+			t.Errorf("client %d crashed:\n%s", c.id, log)
+		} else if t.Failed() && len(log) > 0 {
+			t.Logf("client %d ended with:\n%s", c.id, log[max(0, len(log)-1000):])
+		}
+	})
+	totals.add(func(s *tally) { s.processes++ })
+	return c
+}
+
+// draw gets count IDs and records all that arrive.
+func (c *client) draw(s *scheme, count int) error {
+	_, err := c.drawWithin(s, count, 0)
+	return err
+}
+
+// drawWithin also returns the lowest ID of the draw, or 0 if there was none.
+func (c *client) drawWithin(s *scheme, count int, timeout time.Duration) (lowest int64, err error) {
+	c.turns[s].Lock()
+	defer c.turns[s].Unlock()
+	select {
+	case call := <-c.rpc.Go("Client.Draw", Request{s.name, count, timeout}, new(Reply), nil).Done:
+		reply := call.Reply.(*Reply)
+		if err = call.Error; err != nil {
+			break
+		}
+		c.fleet.histories[s].Record(c.id, reply.Callers[:]...)
+		for _, runs := range reply.Callers {
+			if len(runs) > 0 && (lowest == 0 || runs[0].First < lowest) {
+				lowest = runs[0].First
+			}
+		}
+		if reply.Err != "" {
+			err = errors.New(reply.Err)
+		}
+	case <-time.After(patience):
+		err = errors.New("the call hung")
+		c.fleet.t.Errorf("client %d, %s: a call did not return in %v", c.id, s.name, patience)
+	}
+	if err != nil {
+		err = fmt.Errorf("client %d, %s: %w", c.id, s.name, err)
+	}
+	return lowest, err
+}
+
+func (c *client) kill() {
+	c.retired.Store(true)
+	c.Kill()
+}
+
+// stop lets the client shut down cleanly, which hands back unused IDs.
+func (c *client) stop() {
+	c.retired.Store(true)
+	_ = c.rpc.Close()
+	select {
+	case <-c.Done():
+	case <-time.After(patience):
+		c.fleet.t.Fatalf("client %d did not shut down in %v", c.id, patience)
+	}
+}

@@ -1,0 +1,57 @@
+package faults
+
+import (
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func fold(ids ...int64) (runs Runs) {
+	for _, id := range ids {
+		runs.Add(id)
+	}
+	return runs
+}
+
+func TestTheCheckerAgreesWithCountingOneByOne(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var (
+			h          History
+			seen       = map[int64]bool{}
+			latest     = map[int]int64{}
+			duplicates int64
+			fell       bool
+		)
+		for range rapid.IntRange(0, 8).Draw(t, "draws") {
+			process := rapid.IntRange(0, 5).Draw(t, "process")
+			var ids []int64
+			id := rapid.Int64Range(-1, 200).Draw(t, "start")
+			for _, gap := range rapid.SliceOf(rapid.SampledFrom([]int64{1, 1, 1, 1, 1, 1, 2, 9, 0, -3})).Draw(t, "gaps") {
+				id += gap
+				ids = append(ids, id)
+				if seen[id] {
+					duplicates++
+				}
+				fell = fell || id <= latest[process]
+				seen[id], latest[process] = true, id
+			}
+			h.Record(process, fold(ids...))
+		}
+		v := h.Check()
+		if count, _ := h.Issued(); v.Duplicates != duplicates || count != int64(len(seen))+duplicates || fell != (len(v.Falls) > 0) {
+			t.Fatalf("%d IDs and %+v, want %d distinct, %d duplicates, fell = %v", count, v, len(seen), duplicates, fell)
+		}
+	})
+}
+
+func TestConcurrentCallersMayInterleaveButNotFallBehindEarlierOnes(t *testing.T) {
+	var h History
+	h.Record(1, fold(2, 3, 9), fold(1, 4))
+	if v := h.Check(); v.Duplicates != 0 || len(v.Falls) != 0 {
+		t.Fatalf("interleaved callers: %+v", v)
+	}
+	h.Record(1, fold(10), fold(8))
+	if v := h.Check(); v.Duplicates != 0 || len(v.Falls) != 1 {
+		t.Fatalf("8 after 9: %+v", v)
+	}
+}

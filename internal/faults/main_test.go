@@ -1,0 +1,123 @@
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/allot/allot/internal/testdb"
+)
+
+var (
+	long = flag.Bool("long", false, "run the long pass")
+	seed = flag.Uint64("seed", 1, "seed for the order and timing of random faults")
+)
+
+// What the whole long pass must reach.
+const (
+	longFaults = 200
+	longIDs    = 100_000_000
+)
+
+// patience bounds a wait that must end, however slow the machine.
+const patience = 90 * time.Second
+
+var servers = []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres}
+
+// byPass chooses between the short pass's value and the long pass's.
+func byPass[T int | time.Duration](short, longer T) T {
+	if *long {
+		return longer
+	}
+	return short
+}
+
+func TestMain(m *testing.M) {
+	if dsn := os.Getenv(clientDSN); dsn != "" {
+		serveClient(os.Getenv(clientDriver), dsn, os.Getenv(clientRedis))
+		return
+	}
+	_ = mysql.SetLogger(&mysql.NopLogger{}) // it reports each broken connection
+	_ = flag.Set("test.parallel", "5")      // scenarios mostly wait; the command line overrides this
+	code := testdb.Run(m)
+	faults := totals.print()
+	if *long && flag.Lookup("test.run").Value.String() == "" && (faults < longFaults || totals.ids < longIDs) {
+		fmt.Printf("FAIL: the long pass needs %d faults and %d IDs\n", longFaults, longIDs)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+type tally struct {
+	mu                                 sync.Mutex // guards the fields below
+	faults                             map[string]int
+	ids, duplicates, controlDuplicates int64
+	processes                          int
+}
+
+var totals = tally{faults: map[string]int{}}
+
+func (s *tally) add(change func(*tally)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(s)
+}
+
+func (s *tally) print() (faults int) {
+	for _, name := range slices.Sorted(maps.Keys(s.faults)) {
+		fmt.Printf("%6d  %s\n", s.faults[name], name)
+		faults += s.faults[name]
+	}
+	fmt.Printf("%d faults, %d client processes, %d IDs, %d duplicates (the control: %d duplicates)\n",
+		faults, s.processes, s.ids, s.duplicates, s.controlDuplicates)
+	return faults
+}
+
+// injected counts a fault that has taken effect.
+func injected(t *testing.T, fault string) {
+	t.Helper()
+	t.Log("fault:", fault)
+	totals.add(func(s *tally) { s.faults[fault]++ })
+}
+
+// onEach runs a scenario in parallel for each kind of database.
+func onEach(t *testing.T, kinds []testdb.Kind, scenario func(*testing.T, testdb.Kind)) {
+	t.Parallel()
+	for _, k := range kinds {
+		t.Run(string(k), func(t *testing.T) {
+			t.Parallel()
+			scenario(t, k)
+		})
+	}
+}
+
+// repeat runs a scenario once in the short pass, and anew several times in the
+// long one.
+func repeat(t *testing.T, scenario func(*testing.T)) {
+	for i := range byPass(1, 3) {
+		t.Run(fmt.Sprint(i+1), scenario)
+	}
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited %v for %s", patience, what)
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

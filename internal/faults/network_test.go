@@ -1,0 +1,107 @@
+package faults
+
+import (
+	"testing"
+	"time"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/testdb"
+)
+
+func await(t *testing.T, what string, event <-chan struct{}) {
+	t.Helper()
+	select {
+	case <-event:
+	case <-time.After(patience):
+		t.Fatalf("waited %v for %s", patience, what)
+	}
+}
+
+func TestASegmentWhoseCommitReplyIsLostIsDropped(t *testing.T) {
+	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
+		f := newFleet(t, startServer(t, k).NewDB(t), fixed)
+		network := testdb.Proxy(t, f.addr)
+		c := f.startAt(network.Addr)
+		f.draw(c)
+		skipped := func() int64 {
+			ids, highest := f.histories[fixed].Issued()
+			return highest - ids
+		}
+		for range byPass(2, 5) {
+			before := skipped()
+			eventually(t, "a segment to be dropped", func() bool { // the trap may catch a mere read
+				dropped := network.DropReply(testdb.Commit)
+				f.draw(c)
+				await(t, "a commit", dropped)
+				f.draw(c)
+				return skipped() > before
+			})
+			injected(t, "commit's reply lost")
+			if n := skipped() - before; n != 10 {
+				t.Fatalf("%d IDs were skipped, want one segment of 10", n)
+			}
+		}
+	})
+}
+
+// The server never hears the COMMIT nor the close, so to it the transaction is
+// open and the row locked for as long as the black hole lasts.
+func TestAClientThatVanishesHoldingTheRowBlocksNobodyForLong(t *testing.T) {
+	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
+		f := newFleet(t, startServer(t, k).NewDB(t), fixed)
+		network := testdb.Proxy(t, f.addr)
+		victim, other := f.startAt(network.Addr), f.start()
+		f.draw(victim, other)
+		l := f.load(victim)
+		eventually(t, "the row to be left locked", func() bool { // the trap may catch a mere read
+			network.Heal()
+			await(t, "a commit", network.StrandAt(testdb.Commit))
+			network.BlackHole()
+			_, err := f.db.Exec("SELECT max_id FROM id_generator FOR UPDATE NOWAIT")
+			return err != nil
+		})
+		injected(t, "black hole at COMMIT")
+
+		f.draw(other)
+		if l.stop() == nil { // the victim's calls must return too
+			t.Error("the victim reserved through a black hole")
+		}
+		network.Heal()
+		f.recover(victim)
+	})
+}
+
+func TestAPoolOfDeadConnectionsCostsOneTimeoutNotOneEach(t *testing.T) {
+	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
+		const dead = 30 // a timeout for each would outlast the test's patience
+		f := newFleet(t, startServer(t, k).NewDB(t), fixed)
+		network := testdb.Proxy(t, f.addr)
+		pool := f.db.Via(t, network.Addr)
+		pool.SetMaxIdleConns(dead)
+		a, err := allocator.New(t.Context(), pool.DB, allocator.Config{})
+		must(t, err)
+		defer func() { _ = a.Close() }()
+		defer network.Heal()
+		var release []func() error
+		for range dead {
+			conn, err := pool.Conn(t.Context())
+			must(t, err)
+			release = append(release, conn.Close)
+		}
+		for _, f := range release {
+			must(t, f())
+		}
+
+		network.Strand()
+		injected(t, "pooled connections silenced")
+		start := time.Now()
+		eventually(t, "a live connection", func() bool {
+			id, err := a.Next(t.Context(), fixed.name)
+			if err == nil {
+				f.histories[fixed].Record(0, fold(id))
+			}
+			return err == nil
+		})
+		t.Log("recovered in", time.Since(start))
+	})
+}

@@ -1,0 +1,90 @@
+package faults
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/allot/allot/internal/testdb"
+)
+
+// A storm strikes a fleet under steady load with faults in random order.
+type storm struct {
+	*fleet
+	rand    *rand.Rand
+	server  *node
+	network *testdb.Network
+	traffic *load
+	clients []*client
+}
+
+type fault struct {
+	name   string
+	strike func(*storm)
+}
+
+var clientFaults = []fault{
+	{"client killed", func(s *storm) { s.replace((*client).kill) }},
+	{"client stopped under load", func(s *storm) { s.replace((*client).stop) }},
+	{"client paused", func(s *storm) {
+		c := s.clients[s.rand.IntN(len(s.clients))]
+		s.during(c.Pause, c.Resume)
+	}},
+}
+
+var serverFaults = []fault{
+	{"database killed", func(s *storm) { s.server.Restart() }},
+	{"database paused", func(s *storm) { s.during(s.server.Pause, s.server.Resume) }},
+	{"network cut", func(s *storm) { s.during(s.network.Cut, s.network.Heal) }},
+	{"black hole", func(s *storm) { s.during(s.network.BlackHole, s.network.Heal) }},
+	{"commit's reply lost", func(s *storm) { await(s.t, "a commit", s.network.DropReply(testdb.Commit)) }},
+}
+
+func (s *storm) pause(most time.Duration) { time.Sleep(time.Duration(s.rand.Int64N(int64(most)))) }
+
+func (s *storm) during(begin, end func()) {
+	begin()
+	time.Sleep(pace) // long enough to meet a draw
+	s.pause(500 * time.Millisecond)
+	end()
+}
+
+func (s *storm) replace(end func(*client)) {
+	i := s.rand.IntN(len(s.clients))
+	end(s.clients[i])
+	s.clients[i] = s.start()
+	s.traffic.add(s.clients[i])
+}
+
+func TestAStormOfCrashesPausesAndPartitionsRepeatsNoID(t *testing.T) {
+	onEach(t, append([]testdb.Kind{testdb.SQLite}, servers...), func(t *testing.T, k testdb.Kind) {
+		s := &storm{rand: rand.New(rand.NewPCG(*seed, uint64(len(k))))}
+		faults := append([]fault{}, clientFaults...)
+		if k == testdb.SQLite {
+			s.fleet = newFleet(t, testdb.New(t, k), schemesOn(k)...)
+		} else {
+			s.server = startServer(t, k)
+			s.fleet = newFleet(t, s.server.NewDB(t), schemesOn(k)...)
+			s.network = testdb.Proxy(t, s.addr)
+			s.addr = s.network.Addr
+			faults = append(faults, serverFaults...)
+		}
+		s.clients = []*client{s.start(), s.start(), s.start()}
+		s.draw(s.clients...)
+		s.traffic = s.load(s.clients...)
+		for range byPass(1, 6) {
+			for _, i := range s.rand.Perm(len(faults)) {
+				s.pause(pace)
+				faults[i].strike(s)
+				injected(t, faults[i].name)
+				before := s.issued()[fixed]
+				eventually(t, "traffic to resume after: "+faults[i].name, func() bool {
+					return s.issued()[fixed] > before+int64(3*fixed.count())
+				})
+			}
+		}
+		_ = s.traffic.stop()
+		s.recover(s.clients...)
+		s.requireNoJump()
+	})
+}
