@@ -1,0 +1,185 @@
+package gormid
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+	"gorm.io/gorm/schema"
+)
+
+// A catalog knows which key, if any, an insert on one database must fill.
+type catalog struct {
+	plugin *Plugin
+	models sync.Map // *schema.Schema to *key, which is nil if the model has not opted in
+	tables sync.Map // plainName to *key
+}
+
+func (c *catalog) add(db *gorm.DB, a assignment) error {
+	stmt := gorm.Statement{DB: db}
+	if err := stmt.Parse(a.model); err != nil {
+		return invalid("%T is not a model: %w", a.model, err)
+	}
+	k, err := c.learn(stmt.Schema, a.source)
+	if k == nil && err == nil {
+		return invalid("%s has no allot struct tag; add one, or use Assign", stmt.Schema.Name)
+	}
+	return err
+}
+
+// learn records the key of a model, filled from src or else as its struct tag says.
+func (c *catalog) learn(model *schema.Schema, src *source) (*key, error) {
+	k, err := c.describe(model, src)
+	if err != nil {
+		return nil, invalid("%s: %w", model.Name, err)
+	}
+	// A struct with no name has no table of its own.
+	if k != nil && model.Table != "" {
+		first, _ := c.tables.LoadOrStore(plainName(model.Table), k)
+		if first := first.(*key); !first.agrees(k.source) {
+			return nil, invalid("%s and %s fill table %s from different sources, which would repeat IDs; give them the same one",
+				first.field.Schema.Name, model.Name, model.Table)
+		}
+	}
+	c.models.Store(model, k)
+	return k, nil
+}
+
+func (c *catalog) describe(model *schema.Schema, src *source) (*key, error) {
+	field, tag, err := taggedField(model)
+	if err != nil || field == nil && src == nil {
+		return nil, err
+	}
+	if field = cmp.Or(field, model.PrioritizedPrimaryField); field == nil {
+		return nil, errors.New("it has no single primary key; mark the field to fill with an allot struct tag")
+	}
+	s, err := c.plugin.resolve(*cmp.Or(src, &source{tag: tag}))
+	if err != nil {
+		return nil, err
+	}
+	return newKey(field, s)
+}
+
+// taggedField returns the field that a model's allot struct tag refers to, if it
+// has such a tag.
+func taggedField(model *schema.Schema) (field *schema.Field, tag string, err error) {
+	if isJoinTable(model.ModelType) {
+		return nil, "", nil
+	}
+	var embedded string
+	for _, f := range model.Fields {
+		name, own := f.Tag.Lookup("allot")
+		outer, inherited := embeddedTag(model.ModelType, f.BindNames)
+		if inherited {
+			embedded = f.BindNames[0]
+			if own || f == model.PrioritizedPrimaryField {
+				name, own = outer, true
+			}
+		}
+		switch {
+		case !own:
+			continue
+		case !f.PrimaryKey:
+			return nil, "", fmt.Errorf("%s has an allot struct tag but is not a primary key; fill it in a BeforeCreate hook", f.Name)
+		case field != nil:
+			return nil, "", fmt.Errorf("%s and %s both have an allot struct tag; keep one", field.Name, f.Name)
+		}
+		field, tag = f, strings.TrimSpace(name)
+	}
+	if field == nil && embedded != "" {
+		return nil, "", fmt.Errorf("%s has an allot struct tag but does not hold the primary key; move the tag to the key", embedded)
+	}
+	return field, tag, nil
+}
+
+// embeddedTag returns the outermost allot tag of the structs on a field's path.
+func embeddedTag(t reflect.Type, path []string) (string, bool) {
+	for _, name := range path[:len(path)-1] {
+		f, _ := t.FieldByName(name)
+		if tag, ok := f.Tag.Lookup("allot"); ok {
+			return tag, true
+		}
+		if t = f.Type; t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+	}
+	return "", false
+}
+
+// isJoinTable recognises the struct that GORM makes up for a many2many relation.
+// It copies the struct tags of both sides' keys onto what are foreign keys.
+func isJoinTable(t reflect.Type) bool {
+	if t.Name() != "" || t.NumField() == 0 {
+		return false
+	}
+	owner := t.Field(t.NumField() - 1)
+	return owner.Tag == `gorm:"-"` && owner.Type.Kind() == reflect.Struct
+}
+
+// find returns the key that stmt must fill, or nil. IDs have to be unique within
+// a table, so the table's source wins over the model's.
+func (c *catalog) find(stmt *gorm.Statement) (own *key, err error) {
+	model, table := stmt.Schema, tableOf(stmt)
+	if model != nil {
+		if known, ok := c.models.Load(model); ok {
+			own = known.(*key)
+		} else if own, err = c.learn(model, nil); err != nil {
+			return nil, err
+		}
+		if own != nil && table == model.Table {
+			return own, nil
+		}
+	}
+	name := plainName(table)
+	known, ok := c.tables.Load(name)
+	if _, bare, qualified := strings.Cut(name, "."); !ok && qualified && own == nil && (model == nil || name != plainName(model.Table)) {
+		known, ok = c.tables.Load(bare)
+	}
+	if !ok {
+		return own, nil
+	}
+	k := known.(*key)
+	if model == nil {
+		return k, nil
+	}
+	field := model.FieldsByDBName[k.field.DBName]
+	if field == nil {
+		return nil, invalid("%s has no field for %s.%s, so the database would choose the ID; add one", model.ModelType, name, k.field.DBName)
+	}
+	if k, err = newKey(field, k.source); err != nil {
+		return nil, invalid("%s: %w", model.ModelType, err)
+	}
+	return k, nil
+}
+
+// tableOf returns the table that stmt inserts into, as it was written.
+func tableOf(stmt *gorm.Statement) string {
+	if name := insertClause(stmt).Table.Name; name != "" && name != clause.CurrentTable {
+		return name
+	}
+	if expr := stmt.TableExpr; expr != nil {
+		if len(expr.Vars) == 0 {
+			return expr.SQL
+		}
+		written := &gorm.Statement{DB: stmt.DB, Context: stmt.Context}
+		expr.Build(written)
+		return written.SQL.String()
+	}
+	return stmt.Table
+}
+
+func insertClause(stmt *gorm.Statement) clause.Insert {
+	c, _ := stmt.Clauses["INSERT"].Expression.(clause.Insert)
+	return c
+}
+
+// plainName strips a table's name of quotes, alias and letter case.
+func plainName(table string) string {
+	table, _, _ = strings.Cut(strings.TrimSpace(table), " ")
+	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(table, "`", ""), `"`, ""))
+}

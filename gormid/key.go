@@ -1,0 +1,106 @@
+package gormid
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"reflect"
+
+	"gorm.io/gorm/schema"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/uuids"
+)
+
+// A key is a model's primary key field and the source of its values.
+type key struct {
+	source
+	field *schema.Field
+}
+
+func newKey(field *schema.Field, s source) (*key, error) {
+	t := field.IndirectFieldType
+	zero := reflect.Zero(t)
+	isInt := zero.CanInt() || zero.CanUint() ||
+		(field.GORMDataType == schema.Int || field.GORMDataType == schema.Uint) && reflect.PointerTo(t).Implements(reflect.TypeFor[sql.Scanner]())
+	isUUID := t.Kind() == reflect.String ||
+		t.Kind() == reflect.Array && reflect.TypeFor[uuids.UUID]().ConvertibleTo(t) && t.Implements(reflect.TypeFor[driver.Valuer]())
+	switch {
+	case !field.Creatable:
+		return nil, fmt.Errorf("its gorm tag keeps %s out of inserts; allow it with <-:create", field.Name)
+	case s.uuid != nil && !isUUID:
+		return nil, fmt.Errorf("%s is of type %s, which cannot hold a UUID; use uuids.UUID, uuids.Binary or string", field.Name, t)
+	case s.uuid == nil && !isInt:
+		return nil, fmt.Errorf(`%s is of type %s, not an integer; for UUIDs use AssignUUID or allot:"uuidv7"`, field.Name, t)
+	}
+	return &key{s, field}, nil
+}
+
+// blank returns a new, settable zero of the key's type.
+func (k *key) blank() reflect.Value { return reflect.New(k.field.IndirectFieldType).Elem() }
+
+// fill gives a key to each row that has none.
+func (k *key) fill(ctx context.Context, rows []row) error {
+	n := 0
+	for i := range rows {
+		if rows[i].unset() {
+			n++
+		}
+	}
+	if n == 0 {
+		return nil
+	}
+	ids, err := k.draw(ctx, n)
+	if err != nil {
+		return fmt.Errorf("gormid: IDs for %s: %w", k.field.Schema.Name, err)
+	}
+	for i := range rows {
+		// A struct that is in the batch twice has its key by the second time.
+		if !rows[i].unset() {
+			continue
+		}
+		v := k.blank()
+		switch {
+		case k.uuid == nil:
+			if err := k.setInt(v, ids[0]); err != nil {
+				return err
+			}
+			ids = ids[1:]
+		case v.Kind() == reflect.String:
+			v.SetString(k.uuid().String())
+		default:
+			v.Set(reflect.ValueOf(k.uuid()).Convert(v.Type()))
+		}
+		rows[i].set(v)
+		rows[i].issued = v
+	}
+	return nil
+}
+
+func (k *key) draw(ctx context.Context, n int) (ids []int64, err error) {
+	if k.uuid != nil {
+		return nil, nil
+	}
+	ids = make([]int64, n)
+	if n == 1 {
+		ids[0], err = k.ints.Next(ctx)
+		return ids, err
+	}
+	return ids, k.ints.Fill(ctx, ids)
+}
+
+func (k *key) setInt(v reflect.Value, id int64) error {
+	switch {
+	case id <= 0:
+		return invalid("the generator of %s returned %d, and an ID must be positive", k.field.Schema.Name, id)
+	case v.CanInt() && !v.OverflowInt(id):
+		v.SetInt(id)
+	case v.CanUint() && !v.OverflowUint(uint64(id)):
+		v.SetUint(uint64(id))
+	case v.CanInt() || v.CanUint() || v.Addr().Interface().(sql.Scanner).Scan(id) != nil:
+		return fmt.Errorf("gormid: %w: ID %d does not fit %s.%s, of type %s; widen the field and its column",
+			allot.ErrExhausted, id, k.field.Schema.Name, k.field.Name, v.Type())
+	}
+	return nil
+}
