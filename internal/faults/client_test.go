@@ -77,6 +77,7 @@ func (c *client) draw(s *scheme, count int) error {
 func (c *client) drawWithin(s *scheme, count int, timeout time.Duration) (lowest int64, err error) {
 	c.turns[s].Lock()
 	defer c.turns[s].Unlock()
+	_, earlier := c.fleet.histories[s].Issued()
 	select {
 	case call := <-c.rpc.Go("Client.Draw", Request{s.name, count, timeout}, new(Reply), nil).Done:
 		reply := call.Reply.(*Reply)
@@ -88,6 +89,12 @@ func (c *client) drawWithin(s *scheme, count int, timeout time.Duration) (lowest
 			if len(runs) > 0 && (lowest == 0 || runs[0].First < lowest) {
 				lowest = runs[0].First
 			}
+		}
+		if s.strict && lowest != 0 && lowest <= earlier {
+			c.fleet.t.Errorf("client %d, %s: got %d after some client had got %d", c.id, s.name, lowest, earlier)
+		}
+		if reply.Fatal && s != control {
+			c.fleet.t.Errorf("client %d, %s: a fault showed as other than ErrUnavailable: %s", c.id, s.name, reply.Err)
 		}
 		if reply.Err != "" {
 			err = errors.New(reply.Err)

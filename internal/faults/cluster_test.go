@@ -26,9 +26,17 @@ func newNode(t *testing.T, s *testdb.Server) *node {
 	return &node{Server: s, t: t, admin: s.Admin(t)}
 }
 
-// startServer starts a server with default settings but for flags.
+// startNode starts a server with default settings but for flags.
+func startNode(t *testing.T, k testdb.Kind, flags ...string) *node {
+	if k == testdb.MySQL {
+		flags = append(flags, "--performance-schema=OFF") // it slows every start
+	}
+	return newNode(t, testdb.Start(t, k, flags...))
+}
+
+// startServer starts a server that clients can use.
 func startServer(t *testing.T, k testdb.Kind, flags ...string) *node {
-	n := newNode(t, testdb.Start(t, k, flags...))
+	n := startNode(t, k, flags...)
 	n.addAppUser()
 	return n
 }
@@ -60,7 +68,7 @@ func (n *node) addReplica(flags ...string) *node {
 	if n.Kind == testdb.Postgres {
 		replica = newNode(t, n.StartStandby(append(flags, fmt.Sprintf("--primary_conninfo=host=%s port=%s user=postgres", host, port), "--wal_retrieve_retry_interval=200ms")...))
 	} else {
-		replica = newNode(t, testdb.Start(t, n.Kind, append(flags, "--log-bin=binlog", "--log-slave-updates", "--read-only", "--server-id="+port)...))
+		replica = startNode(t, n.Kind, append(flags, "--log-bin=binlog", "--log-slave-updates", "--read-only", "--server-id="+port)...)
 		change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %s, SOURCE_USER = 'root', SOURCE_CONNECT_RETRY = 1"
 		if n.Kind == testdb.MariaDB {
 			change = strings.NewReplacer("REPLICATION SOURCE", "MASTER", "SOURCE", "MASTER").Replace(change)
@@ -146,13 +154,13 @@ func startGalera(t *testing.T) []*node {
 	var peers []string
 	for i := range 3 {
 		addr := fmt.Sprint("127.0.0.1:", testdb.Port(t))
-		n := newNode(t, testdb.Start(t, testdb.MariaDB,
+		n := startNode(t, testdb.MariaDB,
 			"--wsrep-on", "--wsrep-provider="+testdb.GaleraLibrary(t), "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
 			fmt.Sprint("--server-id=", i+1), fmt.Sprint("--wsrep-node-name=node", i+1), "--wsrep-node-address="+addr,
 			"--wsrep-cluster-address=gcomm://"+strings.Join(peers, ","),
 			fmt.Sprintf("--wsrep-provider-options=gmcast.listen_addr=tcp://%s;ist.recv_addr=127.0.0.1:%d;gcache.size=16M", addr, testdb.Port(t)),
 			fmt.Sprint("--wsrep-sst-receive-address=127.0.0.1:", testdb.Port(t)),
-		))
+		)
 		eventually(t, "the node to join", func() bool { return n.status("wsrep_local_state_comment") == "Synced" })
 		nodes, peers = append(nodes, n), append(peers, addr)
 	}

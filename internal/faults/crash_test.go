@@ -22,7 +22,7 @@ func (f *fleet) requireNoJump() {
 func TestADurableServerCrashesAndRestartsWithoutAJump(t *testing.T) {
 	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		server := startServer(t, k)
-		f := newFleet(t, server.NewDB(t), schemesOn(k)...)
+		f := newFleet(t, server.NewDB(t), allSchemes...)
 		clients := []*client{f.start(), f.start()}
 		f.draw(clients...)
 		for range byPass(1, 3) {
@@ -44,7 +44,7 @@ func TestPostgresWithAsynchronousCommitLosesNoReservationInACrash(t *testing.T) 
 	t.Parallel()
 	repeat(t, func(t *testing.T) {
 		server := startServer(t, testdb.Postgres, "--synchronous_commit=off", "--wal_writer_delay=10s", "--autovacuum=off")
-		f := newFleet(t, server.NewDB(t), schemesOn(testdb.Postgres, control)...)
+		f := newFleet(t, server.NewDB(t), withControl()...)
 		f.db.MustExec(t, "CHECKPOINT")
 		f.crashUntilTheControlForgets(server)
 		f.requireNoJump()
@@ -54,7 +54,7 @@ func TestPostgresWithAsynchronousCommitLosesNoReservationInACrash(t *testing.T) 
 func TestInnoDBThatDoesNotWriteAtCommitIsRefusedOrRepeatsNoIDAfterACrash(t *testing.T) {
 	onEach(t, []testdb.Kind{testdb.MySQL, testdb.MariaDB}, func(t *testing.T, k testdb.Kind) {
 		server := startServer(t, k, "--skip-log-bin", "--loose-innodb-log-writer-threads=OFF", "--innodb-flush-log-at-timeout=60")
-		f := newFleet(t, server.NewDB(t), schemesOn(k, control)...)
+		f := newFleet(t, server.NewDB(t), withControl()...)
 		f.draw(f.start())
 		server.Stop()
 		server.Restart("--innodb-flush-log-at-trx-commit=0")
@@ -90,7 +90,7 @@ func (f *fleet) crashUntilTheControlForgets(server *node) {
 func TestInnoDBThatDoesNotSyncAtCommitIsRefusedOrRepeatsNoIDAfterAPowerCut(t *testing.T) {
 	onEach(t, []testdb.Kind{testdb.MySQL, testdb.MariaDB}, func(t *testing.T, k testdb.Kind) {
 		server := startServer(t, k)
-		f := newFleet(t, server.NewDB(t), schemesOn(k, control)...)
+		f := newFleet(t, server.NewDB(t), withControl()...)
 		c := f.start()
 		f.draw(c)
 		f.db.MustExec(t, "SET GLOBAL innodb_flush_log_at_trx_commit = 2")

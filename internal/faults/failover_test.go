@@ -35,7 +35,7 @@ func newSite(t *testing.T, primary *node, schemes ...*scheme) *site {
 
 // newFullSite has every scheme and the control in use.
 func newFullSite(t *testing.T, primary *node) *site {
-	s := newSite(t, primary, schemesOn(primary.Kind, control)...)
+	s := newSite(t, primary, withControl()...)
 	s.warm()
 	return s
 }
@@ -95,9 +95,13 @@ func (s *site) failOver(heir *node, ready func()) {
 		fresh := []*client{c.start(), c.start()}
 		c.drawPast(issued[c], fresh...)
 		_ = loads[1-i].stop() // callers may see errors while there is no primary
-		c.recover(c.clients...)
 		c.clients = append(c.clients, fresh...)
-		c.draw(c.clients...)
+		c.recover(c.clients...)
+		for scheme, mark := range c.marks(c.db) {
+			if mark <= issued[c][scheme] {
+				t.Errorf("%s never reserved on the heir", scheme.name)
+			}
+		}
 
 		// What old clients hand back now must not undo the jump.
 		for _, old := range c.clients[:len(c.clients)-1] {
@@ -196,7 +200,7 @@ func TestADeclaredRateSurvivesAThousandfoldBurstAndAReplicaThatMissedAFailover(t
 			third.link.BlackHole()
 			s.stall(second)
 			for _, c := range s.crews() {
-				must(t, c.clients[0].draw(rated, 1000*rated.count()))
+				must(t, c.clients[0].draw(rated, 5000*rated.count()))
 			}
 			s.promote(second, "stalled replica promoted")
 			s.promote(third, "replica promoted that missed a failover")
@@ -268,7 +272,7 @@ func TestPgBouncerInTransactionModeShowsNoErrorAndHidesNoFailover(t *testing.T) 
 	repeat(t, func(t *testing.T) {
 		primary := startPrimary(t, testdb.Postgres)
 		replica := primary.addReplica()
-		s := newSite(t, primary, schemesOn(testdb.Postgres, control)...)
+		s := newSite(t, primary, withControl()...)
 		bouncer := testdb.StartPgBouncer(t, s.living.db.Via(t, s.address.Addr).As(t, appUser, appPassword))
 		s.living.addr, s.dying.addr = bouncer.Addr, bouncer.Addr
 		s.warm()

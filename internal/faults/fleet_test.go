@@ -3,6 +3,7 @@ package faults
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -26,6 +27,9 @@ func newFleet(t *testing.T, db *testdb.DB, schemes ...*scheme) *fleet {
 	f := &fleet{t: t, db: db, addr: db.Addr, schemes: schemes, histories: map[*scheme]*History{}}
 	db.SetMaxIdleConns(0) // its server is going to be killed
 	must(t, migrations.Up(t.Context(), db.DB))
+	if slices.Contains(schemes, viaRedis) {
+		f.redis = testdb.StartRedis(t)
+	}
 	for _, s := range schemes {
 		s.create(t, db)
 		f.histories[s] = new(History)
@@ -121,6 +125,8 @@ func (f *fleet) drawPast(marks map[*scheme]int64, clients ...*client) {
 				return errors.Join(fmt.Errorf("client %d, %s: no ID above %d in %v", c.id, s.name, marks[s], patience), err)
 			case err != nil:
 				time.Sleep(50 * time.Millisecond)
+			case s.bulk:
+				count = min(2*count, 16*s.count())
 			}
 		}
 	})
@@ -133,7 +139,7 @@ func (f *fleet) recover(clients ...*client) {
 }
 
 // pace is the pause between a client's draws under steady load.
-const pace = 100 * time.Millisecond
+const pace = 150 * time.Millisecond
 
 // A load is steady traffic in the background.
 type load struct {

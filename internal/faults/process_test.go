@@ -67,6 +67,14 @@ type Request struct {
 type Reply struct {
 	Callers [2]Runs
 	Err     string
+	Fatal   bool // the error does not say that a later call may succeed
+}
+
+func (r *Reply) fail(err error) {
+	if err != nil {
+		r.Err += err.Error() + "\n"
+		r.Fatal = r.Fatal || !errors.Is(err, allot.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded)
+	}
 }
 
 // Draw races a caller of Next against a caller of Fill.
@@ -79,7 +87,7 @@ func (p *process) Draw(req Request, reply *Reply) error {
 	}
 	g, err := p.generator(ctx, req.Scheme)
 	if err != nil {
-		reply.Err = err.Error()
+		reply.fail(err)
 		return nil
 	}
 	var (
@@ -104,9 +112,8 @@ func (p *process) Draw(req Request, reply *Reply) error {
 		}
 	}
 	wg.Wait()
-	if err := errors.Join(nextErr, fillErr); err != nil {
-		reply.Err = err.Error()
-	}
+	reply.fail(nextErr)
+	reply.fail(fillErr)
 	return nil
 }
 
@@ -125,7 +132,7 @@ func (p *process) generator(ctx context.Context, name string) (allot.Generator, 
 		}
 		p.allocator = a
 	}
-	all := append(allSchemes, control)
+	all := withControl()
 	g, err := all[slices.IndexFunc(all, func(s *scheme) bool { return s.name == name })].open(ctx, p)
 	if err == nil {
 		p.generators[name] = g

@@ -5,17 +5,21 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/autoinc"
 	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/redisid"
 )
 
 // A scheme is one way to get IDs. Each client process draws from several.
 type scheme struct {
-	name  string
-	batch int           // IDs in one draw
-	bulk  bool          // the long pass draws far more
-	kinds []testdb.Kind // where it works; nil means everywhere
+	name   string
+	batch  int  // IDs in one draw
+	bulk   bool // the long pass draws far more
+	strict bool // its IDs rise across processes too
 
 	create func(*testing.T, *testdb.DB)
 	open   func(context.Context, *process) (allot.Generator, error)
@@ -25,27 +29,41 @@ type scheme struct {
 
 var (
 	// Default settings hold minutes of traffic, so they seldom reserve.
-	buffered = segments(allocator.Tag{Name: "buffered"}, 2000, true)
+	buffered = segments(allocator.Tag{Name: "buffered"}, 400, true)
 	// A fixed step reserves in every draw, so that faults strike reservations.
 	fixed = segments(allocator.Tag{Name: "fixed", Step: 10, MaxStep: 10}, 30, false)
 	// A declared rate makes the ceiling a proof.
-	rated = segments(allocator.Tag{Name: "rated", MaxStep: 50_000, MaxRate: 1_000_000}, 2000, false)
+	rated = segments(allocator.Tag{Name: "rated", MaxStep: 50_000, MaxRate: 1_000_000}, 400, false)
 
-	allSchemes = []*scheme{buffered, fixed, rated}
+	ordered = dispenser("ordered", func(_ context.Context, p *process) (allot.Generator, error) {
+		return p.allocator.Ordered("ordered"), nil
+	})
+	tickets = dispenser(autoinc.Tag, func(ctx context.Context, p *process) (allot.Generator, error) {
+		return autoinc.New(ctx, p.allocator, autoinc.Config{})
+	})
+	viaRedis = dispenser("redis", func(_ context.Context, p *process) (allot.Generator, error) {
+		return redisid.New(p.allocator, redis.NewClient(&redis.Options{Addr: p.redis}), redisid.Config{}).Sequence("redis"), nil
+	})
+
+	allSchemes = []*scheme{buffered, fixed, rated, ordered, tickets, viaRedis}
 )
 
-// schemesOn returns every scheme that works on k, and more.
-func schemesOn(k testdb.Kind, more ...*scheme) []*scheme {
-	return append(slices.DeleteFunc(slices.Clone(allSchemes), func(s *scheme) bool {
-		return s.kinds != nil && !slices.Contains(s.kinds, k)
-	}), more...)
-}
+// withControl returns every scheme and the control.
+func withControl() []*scheme { return append(slices.Clone(allSchemes), control) }
 
 func segments(tag allocator.Tag, batch int, bulk bool) *scheme {
 	s := onTag(tag, batch, func(_ context.Context, p *process) (allot.Generator, error) {
 		return p.allocator.Sequence(tag.Name), nil
 	})
 	s.bulk = bulk
+	return s
+}
+
+// dispenser describes a scheme whose processes share one range. The range is kept
+// small, so that faults strike its renewals.
+func dispenser(name string, open func(context.Context, *process) (allot.Generator, error)) *scheme {
+	s := onTag(allocator.Tag{Name: name, Step: 20, MaxStep: 20}, 6, open)
+	s.strict = true
 	return s
 }
 

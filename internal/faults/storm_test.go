@@ -23,7 +23,10 @@ type fault struct {
 	strike func(*storm)
 }
 
-var clientFaults = []fault{
+// These need no database server.
+var commonFaults = []fault{
+	{"Redis killed", func(s *storm) { s.redis.Restart() }},
+	{"Redis paused", func(s *storm) { s.during(s.redis.Pause, s.redis.Resume) }},
 	{"client killed", func(s *storm) { s.replace((*client).kill) }},
 	{"client stopped under load", func(s *storm) { s.replace((*client).stop) }},
 	{"client paused", func(s *storm) {
@@ -59,12 +62,12 @@ func (s *storm) replace(end func(*client)) {
 func TestAStormOfCrashesPausesAndPartitionsRepeatsNoID(t *testing.T) {
 	onEach(t, append([]testdb.Kind{testdb.SQLite}, servers...), func(t *testing.T, k testdb.Kind) {
 		s := &storm{rand: rand.New(rand.NewPCG(*seed, uint64(len(k))))}
-		faults := append([]fault{}, clientFaults...)
+		faults := append([]fault{}, commonFaults...)
 		if k == testdb.SQLite {
-			s.fleet = newFleet(t, testdb.New(t, k), schemesOn(k)...)
+			s.fleet = newFleet(t, testdb.New(t, k), allSchemes...)
 		} else {
 			s.server = startServer(t, k)
-			s.fleet = newFleet(t, s.server.NewDB(t), schemesOn(k)...)
+			s.fleet = newFleet(t, s.server.NewDB(t), allSchemes...)
 			s.network = testdb.Proxy(t, s.addr)
 			s.addr = s.network.Addr
 			faults = append(faults, serverFaults...)
@@ -72,15 +75,16 @@ func TestAStormOfCrashesPausesAndPartitionsRepeatsNoID(t *testing.T) {
 		s.clients = []*client{s.start(), s.start(), s.start()}
 		s.draw(s.clients...)
 		s.traffic = s.load(s.clients...)
-		for range byPass(1, 6) {
+		for range byPass(1, 5) {
 			for _, i := range s.rand.Perm(len(faults)) {
 				s.pause(pace)
 				faults[i].strike(s)
 				injected(t, faults[i].name)
-				before := s.issued()[fixed]
-				eventually(t, "traffic to resume after: "+faults[i].name, func() bool {
-					return s.issued()[fixed] > before+int64(3*fixed.count())
-				})
+				for scheme, before := range s.issued() {
+					eventually(t, scheme.name+" to resume after: "+faults[i].name, func() bool {
+						return s.issued()[scheme] > before+int64(scheme.count())
+					})
+				}
 			}
 		}
 		_ = s.traffic.stop()

@@ -11,7 +11,7 @@ func TestGaleraWithWritersOnEveryNodeShowsNoErrorAndNoJump(t *testing.T) {
 	t.Parallel()
 	repeat(t, func(t *testing.T) {
 		nodes := startGalera(t)
-		f := newFleet(t, nodes[0].NewDB(t), schemesOn(testdb.MariaDB)...)
+		f := newFleet(t, nodes[0].NewDB(t), allSchemes...)
 		nodes[1].catchUp(nodes[0])
 		nodes[2].catchUp(nodes[0])
 		address := testdb.Proxy(t, nodes[2].Addr)
@@ -64,7 +64,7 @@ func TestASynchronousStandbyHoldsEveryIssuedID(t *testing.T) {
 		standby := primary.addReplica()
 		primary.waitFor(standby, "on")
 		address := testdb.Proxy(t, primary.Addr)
-		f := newFleet(t, primary.NewDB(t), schemesOn(testdb.Postgres)...)
+		f := newFleet(t, primary.NewDB(t), allSchemes...)
 		f.addr = address.Addr
 		clients := []*client{f.start(), f.start()}
 		f.draw(clients...)

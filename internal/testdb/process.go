@@ -16,8 +16,9 @@ const nobody = 65534
 
 // A Process is a child that, on Linux, cannot outlive the test binary.
 type Process struct {
-	proc *os.Process
-	done chan struct{}
+	proc  *os.Process
+	done  chan struct{}
+	forks bool // its children share its fate
 }
 
 // Spawn starts cmd, and kills it when the test ends.
@@ -45,19 +46,19 @@ func spawn(cmd *exec.Cmd) (*Process, error) {
 	if err := <-started; err != nil {
 		return nil, err
 	}
-	return &Process{cmd.Process, done}, nil
+	return &Process{proc: cmd.Process, done: done}, nil
 }
 
 // Done is closed once the process has exited and its output has been read.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Pause freezes the process and its children.
+// Pause freezes the process.
 func (p *Process) Pause() { p.each((*ps.Process).Suspend) }
 
 // Resume undoes Pause.
 func (p *Process) Resume() { p.each((*ps.Process).Resume) }
 
-// Kill ends the process and its children as kill -9 does, and waits for that.
+// Kill ends the process as kill -9 does, and waits for that.
 func (p *Process) Kill() {
 	p.Pause() // so that none sees another die and shuts down in good order
 	for _, member := range p.each((*ps.Process).Kill) {
@@ -82,7 +83,7 @@ func (p *Process) stop(sig os.Signal) {
 	}
 }
 
-// each applies f to the process and its descendants, and returns them. A process
+// each applies f to the process and any children, and returns them. A process
 // group would not do: each of PostgreSQL's children starts its own.
 func (p *Process) each(f func(*ps.Process) error) []*ps.Process {
 	select {
@@ -91,8 +92,8 @@ func (p *Process) each(f func(*ps.Process) error) []*ps.Process {
 	default:
 	}
 	family := []*ps.Process{{Pid: int32(p.proc.Pid)}}
-	for i := 0; i < len(family); i++ {
-		children, _ := family[i].Children()
+	if p.forks {
+		children, _ := family[0].Children()
 		family = append(family, children...)
 	}
 	for _, member := range family {

@@ -263,7 +263,7 @@ func (s *Server) start() error {
 	if err != nil {
 		return err
 	}
-	s.proc = proc
+	s.proc, proc.forks = proc, s.Kind == Postgres || s.Kind == redisKind
 	if err := awaitReady(s.Kind, s.Addr, proc.Done()); err != nil {
 		return fmt.Errorf("starting %s: %w\n%s", s.Kind, err, s.Log())
 	}
