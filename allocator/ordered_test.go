@@ -1,0 +1,59 @@
+package allocator_test
+
+import (
+	"math"
+	"sync/atomic"
+	"testing"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/coalesce/ordertest"
+	"github.com/allot/allot/internal/testdb"
+)
+
+func TestOrderedIDsTakeTurnsAcrossAllocatorsAndAvoidSegments(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a, b := open(t, db), open(t, db)
+		ordertest.Gives(t, a.Ordered("t"), 1)
+		ordertest.Gives(t, b.Ordered("t"), 2, 3)
+		equal(t, "a buffered ID", next(t, b, "t"), 4)
+		ordertest.Gives(t, a.Ordered("t"), 14)
+		equal(t, "the last of a large batch", ordertest.Above(t, b.Ordered("t"), 100_000, 14), 100_014)
+	})
+}
+
+func TestOrderedIDsFollowAnAdvanceAtOnceAndStopAtTheLimit(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a, operator := open(t, db), open(t, db)
+		gen := a.Ordered("t")
+		ordertest.Gives(t, gen, 1)
+		must(t, operator.AdvanceTag(t.Context(), "t", 500))
+		must(t, operator.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(502))}))
+		ordertest.Gives(t, gen, 501, 502)
+		ordertest.Refuses(t, gen, allot.ErrExhausted)
+
+		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "top", Start: math.MaxInt64 - 1}))
+		ordertest.Gives(t, a.Ordered("top"), math.MaxInt64-1, math.MaxInt64)
+		ordertest.Refuses(t, a.Ordered("top"), allot.ErrExhausted)
+
+		ordertest.Refuses(t, a.Ordered("T"), allot.ErrUnknownTag, "did you mean")
+		must(t, a.Close())
+		ordertest.Refuses(t, gen, allot.ErrClosed)
+	})
+}
+
+func TestOrderedHandlesOfOneTagShareTrips(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		handles := make([]allot.Generator, 64)
+		for i := range handles {
+			handles[i] = a.Ordered("t")
+		}
+		calls, err := ordertest.Record(t.Context(), new(atomic.Int64), 1, func(made int) bool { return made < 10 }, handles...)
+		must(t, err)
+		must(t, ordertest.Check(calls))
+		if trips := a.Stats().Reservations; trips > int64(len(calls)/2) {
+			t.Fatalf("%d calls took %d reservations", len(calls), trips)
+		}
+	}, testdb.Postgres)
+}
