@@ -27,6 +27,9 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
+    staticcheck:
+      # The defaults, less QF1008: naming an embedded field is often clearer.
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1008]
     nolintlint:
       require-explanation: true
       require-specific: true

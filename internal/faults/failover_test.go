@@ -146,65 +146,57 @@ func (s *site) promote(replica *node, fault string) {
 }
 
 func TestPromotingALaggingReplicaRepeatsNoID(t *testing.T) {
-	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		repeat(t, func(t *testing.T) {
-			primary := startPrimary(t, k)
-			replica := primary.addReplica()
-			s := newFullSite(t, primary)
-			s.lag(replica)
-			s.promote(replica, "lagging replica promoted")
-		})
+	repeatOnEach(t, func(t *testing.T, k testdb.Kind) {
+		primary := startPrimary(t, k)
+		replica := primary.addReplica()
+		s := newFullSite(t, primary)
+		s.lag(replica)
+		s.promote(replica, "lagging replica promoted")
 	})
 }
 
 func TestPromotingAStalledReplicaRepeatsNoID(t *testing.T) {
-	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		repeat(t, func(t *testing.T) {
-			primary := startPrimary(t, k)
-			replica := primary.addReplica()
-			s := newFullSite(t, primary)
-			s.stall(replica)
-			for _, c := range s.crews() { // a tenfold burst that the replica never hears of
-				c.together(c.clients[:1], func(c *client, s *scheme) error { return c.draw(s, 10*s.count()) })
-			}
-			s.promote(replica, "stalled replica promoted")
-		})
+	repeatOnEach(t, func(t *testing.T, k testdb.Kind) {
+		primary := startPrimary(t, k)
+		replica := primary.addReplica()
+		s := newFullSite(t, primary)
+		s.stall(replica)
+		for _, c := range s.crews() { // a tenfold burst that the replica never hears of
+			c.together(c.clients[:1], func(c *client, s *scheme) error { return c.draw(s, 10*s.count()) })
+		}
+		s.promote(replica, "stalled replica promoted")
 	})
 }
 
 func TestTwoFailoversInARowRepeatNoID(t *testing.T) {
-	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		repeat(t, func(t *testing.T) {
-			primary := startPrimary(t, k)
-			second := primary.addReplica()
-			third := second.addReplica()
-			s := newFullSite(t, primary)
-			for _, heir := range []*node{second, third} {
-				s.stall(heir)
-				s.promote(heir, "replica promoted, one of two in a row")
-			}
-		})
+	repeatOnEach(t, func(t *testing.T, k testdb.Kind) {
+		primary := startPrimary(t, k)
+		second := primary.addReplica()
+		third := second.addReplica()
+		s := newFullSite(t, primary)
+		for _, heir := range []*node{second, third} {
+			s.stall(heir)
+			s.promote(heir, "replica promoted, one of two in a row")
+		}
 	})
 }
 
 // Both are outside the default promise. The burst outgrows any ceiling that
 // follows traffic, and the third server jumps from the same row as the second.
 func TestADeclaredRateSurvivesAThousandfoldBurstAndAReplicaThatMissedAFailover(t *testing.T) {
-	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		repeat(t, func(t *testing.T) {
-			primary := startPrimary(t, k)
-			second, third := primary.addReplica(), primary.addReplica()
-			s := newSite(t, primary, rated, control)
-			s.warm()
-			third.catchUp(primary)
-			third.link.BlackHole()
-			s.stall(second)
-			for _, c := range s.crews() {
-				must(t, c.clients[0].draw(rated, 5000*rated.count()))
-			}
-			s.promote(second, "stalled replica promoted")
-			s.promote(third, "replica promoted that missed a failover")
-		})
+	repeatOnEach(t, func(t *testing.T, k testdb.Kind) {
+		primary := startPrimary(t, k)
+		second, third := primary.addReplica(), primary.addReplica()
+		s := newSite(t, primary, rated, control)
+		s.warm()
+		third.catchUp(primary)
+		third.link.BlackHole()
+		s.stall(second)
+		for _, c := range s.crews() {
+			must(t, c.clients[0].draw(rated, 5000*rated.count()))
+		}
+		s.promote(second, "stalled replica promoted")
+		s.promote(third, "replica promoted that missed a failover")
 	})
 }
 
@@ -223,11 +215,9 @@ func (s *site) restore(heir *node, clear func(), fault string) {
 }
 
 func TestLoadingAnOldDumpOnANewServerRepeatsNoID(t *testing.T) {
-	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		repeat(t, func(t *testing.T) {
-			fresh := startServer(t, k)
-			newFullSite(t, startServer(t, k)).restore(fresh, func() {}, "old dump loaded on a new server")
-		})
+	repeatOnEach(t, func(t *testing.T, k testdb.Kind) {
+		fresh := startServer(t, k)
+		newFullSite(t, startServer(t, k)).restore(fresh, func() {}, "old dump loaded on a new server")
 	})
 }
 

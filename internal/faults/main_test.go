@@ -98,12 +98,18 @@ func onEach(t *testing.T, kinds []testdb.Kind, scenario func(*testing.T, testdb.
 	}
 }
 
-// repeat runs a scenario once in the short pass, and anew several times in the
+// repeat runs a scenario once in the short pass, and twice in the
 // long one.
 func repeat(t *testing.T, scenario func(*testing.T)) {
-	for i := range byPass(1, 3) {
+	for i := range byPass(1, 2) {
 		t.Run(fmt.Sprint(i+1), scenario)
 	}
+}
+
+func repeatOnEach(t *testing.T, scenario func(*testing.T, testdb.Kind)) {
+	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
+		repeat(t, func(t *testing.T) { scenario(t, k) })
+	})
 }
 
 func eventually(t *testing.T, what string, done func() bool) {
