@@ -32,6 +32,14 @@ func (c *catalog) add(db *gorm.DB, a assignment) error {
 	return err
 }
 
+// own returns the key that a model was assigned or is tagged with, or nil.
+func (c *catalog) own(model *schema.Schema) (*key, error) {
+	if known, ok := c.models.Load(model); ok {
+		return known.(*key), nil
+	}
+	return c.learn(model, nil)
+}
+
 // learn records the key of a model, filled from src or else as its struct tag says.
 func (c *catalog) learn(model *schema.Schema, src *source) (*key, error) {
 	k, err := c.describe(model, src)
@@ -126,9 +134,7 @@ func isJoinTable(t reflect.Type) bool {
 func (c *catalog) find(stmt *gorm.Statement) (own *key, err error) {
 	model, table := stmt.Schema, tableOf(stmt)
 	if model != nil {
-		if known, ok := c.models.Load(model); ok {
-			own = known.(*key)
-		} else if own, err = c.learn(model, nil); err != nil {
+		if own, err = c.own(model); err != nil {
 			return nil, err
 		}
 		if own != nil && table == model.Table {

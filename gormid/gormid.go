@@ -136,7 +136,7 @@ func (p *Plugin) Initialize(db *gorm.DB) error {
 		create.Before("*").Register("allot:assign", c.beginCreate),
 		create.Replace("gorm:create", func(db *gorm.DB) { insert(db, gormCreate) }),
 		create.After("*").Register("allot:finish", finish),
-		update.Before("*").Register("allot:begin", beginUpdate),
+		update.Before("*").Register("allot:begin", c.beginUpdate),
 		update.After("*").Register("allot:finish", finish),
 	)
 }

@@ -17,6 +17,7 @@ import (
 type key struct {
 	source
 	field *schema.Field
+	slice reflect.Type // of the field's values
 }
 
 func newKey(field *schema.Field, s source) (*key, error) {
@@ -34,15 +35,15 @@ func newKey(field *schema.Field, s source) (*key, error) {
 	case s.uuid == nil && !isInt:
 		return nil, fmt.Errorf(`%s is of type %s, not an integer; for UUIDs use AssignUUID or allot:"uuidv7"`, field.Name, t)
 	}
-	return &key{s, field}, nil
+	return &key{s, field, reflect.SliceOf(t)}, nil
 }
 
 // blank returns a new, settable zero of the key's type.
 func (k *key) blank() reflect.Value { return reflect.New(k.field.IndirectFieldType).Elem() }
 
 // fill gives a key to each row that has none.
-func (k *key) fill(ctx context.Context, rows []row) error {
-	n := 0
+func (w *write) fill() error {
+	k, rows, n := w.key, w.rows, 0
 	for i := range rows {
 		if rows[i].unset() {
 			n++
@@ -51,16 +52,17 @@ func (k *key) fill(ctx context.Context, rows []row) error {
 	if n == 0 {
 		return nil
 	}
-	ids, err := k.draw(ctx, n)
+	ids, err := w.draw(n)
 	if err != nil {
 		return fmt.Errorf("gormid: IDs for %s: %w", k.field.Schema.Name, err)
 	}
+	values := reflect.MakeSlice(k.slice, len(rows), len(rows))
 	for i := range rows {
 		// A struct that is in the batch twice has its key by the second time.
 		if !rows[i].unset() {
 			continue
 		}
-		v := k.blank()
+		v := values.Index(i)
 		switch {
 		case k.uuid == nil:
 			if err := k.setInt(v, ids[0]); err != nil {

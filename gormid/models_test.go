@@ -10,8 +10,10 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
+	"github.com/libtnb/sqlite"
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
+	"gorm.io/gorm/logger"
 	"gorm.io/gorm/utils/tests"
 
 	"github.com/allot/allot"
@@ -122,7 +124,7 @@ func TestStructTagsAndHooks(t *testing.T) {
 	})
 }
 
-func TestAnAllocatorServesConcurrentTransactionsOnItsOwnPool(t *testing.T) {
+func TestAnAllocatorRefillsUnderConcurrentCreates(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, raw *testdb.DB) {
 		must(t, migrations.Up(t.Context(), raw.DB))
@@ -150,11 +152,69 @@ func TestAnAllocatorServesConcurrentTransactionsOnItsOwnPool(t *testing.T) {
 	}, testdb.MySQL, testdb.Postgres)
 }
 
+func TestOnSQLiteAssociationsDoNotWaitForTheirOwnWriteLock(t *testing.T) {
+	t.Parallel()
+	raw := testdb.New(t, testdb.SQLite)
+	must(t, migrations.Up(t.Context(), raw.DB))
+	a, err := allocator.Open(t.Context(), raw.Driver, raw.DSN, allocator.Config{})
+	must(t, err)
+	defer a.Close()
+	db, err := gorm.Open(sqlite.Open(raw.With("_pragma=busy_timeout(60000)")))
+	must(t, err)
+	pool, _ := db.DB()
+	defer pool.Close()
+	must(t, db.AutoMigrate(&Order{}, &Item{}))
+	for _, tag := range []string{"order", "item", "customer", "label"} {
+		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: tag, Start: 5000, Step: 1, MaxStep: 1}))
+	}
+	must(t, db.Use(gormid.New(a).Assign(&Order{}, "order").Assign(&Item{}, "item")))
+	orders := []Order{fullOrder("a"), fullOrder("b")}
+	must(t, db.Create(&orders).Error)
+	orders[0].Items = []Item{{Serial: "x"}, {Serial: "y"}, {Serial: "z"}}
+	must(t, db.Save(&orders[0]).Error)
+	equal(t, "items", raw.Int(t, "SELECT COUNT(*) FROM items i JOIN orders o ON o.id = i.order_id WHERE i.id >= 5000 AND o.id >= 5000"), 7)
+}
+
+func TestAssociationsMayFormACycle(t *testing.T) {
+	t.Parallel()
+	type Person struct {
+		ID      int64 `allot:"key"`
+		Name    string
+		Friends []*Person `gorm:"many2many:friendships"`
+	}
+	testdb.Each(t, func(t *testing.T, raw *testdb.DB) {
+		s := shop{open(t, raw, gorm.Config{}), raw, &spaced{}}
+		must(t, errors.Join(s.Use(gormid.New(nil).Define("key", s.ids)), s.AutoMigrate(&Person{})))
+		a := &Person{Name: "a"}
+		b := &Person{Name: "b", Friends: []*Person{a}}
+		a.Friends = []*Person{b}
+		must(t, s.Create(a).Error)
+		s.stored(t, "people", "name", "a", a.ID)
+		s.stored(t, "people", "name", "b", b.ID)
+		equal(t, "friendships", raw.Int(t, "SELECT COUNT(*) FROM friendships WHERE person_id + friend_id = ?", a.ID+b.ID), 2)
+	})
+}
+
+func TestOtherPluginsKeepTheirPlaces(t *testing.T) {
+	db, item := offline(t), Item{}
+	var saw []string
+	watch := func(name string) {
+		see := func(db *gorm.DB) { saw = append(saw, fmt.Sprint(item.ID, db.Statement.SQL.Len() > 0)) }
+		create := db.Callback().Create()
+		must(t, errors.Join(create.Before("gorm:create").Register(name+":before", see), create.After("gorm:create").Register(name+":after", see)))
+	}
+	watch("earlier")
+	must(t, db.Use(gormid.New(nil).AssignGenerator(&Item{}, &spaced{})))
+	watch("later")
+	must(t, db.Create(&item).Error)
+	equal(t, "ID and SQL", fmt.Sprint(saw), "[1000 false 1000 false 1000 true 1000 true]")
+}
+
 // offline returns a database that builds statements and runs none.
 func offline(t testing.TB) *gorm.DB {
 	db, err := gorm.Open(tests.DummyDialector{}, &gorm.Config{DryRun: true, SkipDefaultTransaction: true})
 	must(t, err)
-	db.Logger = db.Logger.LogMode(1)
+	db.Logger = db.Logger.LogMode(logger.Silent)
 	return db
 }
 

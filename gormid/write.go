@@ -16,6 +16,8 @@ type write struct {
 	rows []row
 	one  [1]row // saves the usual insert an allocation
 
+	ahead map[*key][]int64 // IDs that drawAhead took for associations
+
 	inserted bool
 	nested   []row // inserted by associations, and lost if this write rolls back
 }
@@ -45,9 +47,9 @@ func hasRelations(stmt *gorm.Statement) bool {
 	return stmt.Schema != nil && len(stmt.Schema.Relationships.Relations) > 0
 }
 
-func beginUpdate(db *gorm.DB) {
+func (c *catalog) beginUpdate(db *gorm.DB) {
 	if db.Error == nil && hasRelations(db.Statement) {
-		begin(db.Statement, nil)
+		c.drawAhead(begin(db.Statement, nil))
 	}
 }
 
@@ -69,13 +71,16 @@ func (c *catalog) assign(stmt *gorm.Statement) error {
 		return err
 	}
 	w := begin(stmt, k)
-	if k == nil {
-		return nil
+	if k != nil {
+		if w.rows, err = appendRows(w.one[:0], stmt, k); err != nil {
+			return err
+		}
+		if err := w.fill(); err != nil {
+			return err
+		}
 	}
-	if w.rows, err = appendRows(w.one[:0], stmt, k); err != nil {
-		return err
-	}
-	return k.fill(stmt.Context, w.rows)
+	c.drawAhead(w)
+	return nil
 }
 
 // insert stands in for GORM's create callback.
@@ -90,7 +95,7 @@ func insert(db *gorm.DB, create func(*gorm.DB)) {
 		w.rows[i].disownChanged()
 	}
 	// A hook may have zeroed a key.
-	if db.AddError(w.key.fill(stmt.Context, w.rows)) != nil {
+	if db.AddError(w.fill()) != nil {
 		return
 	}
 	if selects, omits := stmt.Selects, stmt.Omits; len(selects)+len(omits) > 0 {
