@@ -1,0 +1,72 @@
+// Package entid gives the entities of an ent client their IDs. It is generic over
+// ent's types, so it does not import ent.
+//
+//	drv := entid.Wrap(entsql.OpenDB(dialect.MySQL, db))
+//	client := model.NewClient(model.Driver(drv))
+//	client.Order.Use(entid.Hook[ent.Mutator](drv, order.Table, a.Sequence("order")))
+//
+// A hook alone is not safe. After a bulk insert on MySQL, ent works out the rows'
+// IDs from LastInsertId even if they were given, and writes edges to those. The
+// wrapped driver prevents that.
+package entid
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	"github.com/allot/allot"
+)
+
+// Hook returns an ent.Hook that sets the ID of each new entity that has none.
+// Mutator is ent.Mutator, and the other type parameters follow from it. The client
+// must run on d, table is the entity's Table constant, and its schema must declare
+// an integer field "id".
+func Hook[Mutator interface {
+	Mutate(context.Context, M) (V, error)
+}, M interface{ Op() Op }, V any, Op fmt.Stringer, T transaction](d *Driver[T], table string, ids allot.Generator) func(Mutator) Mutator {
+	seen := d.watch(table)
+	return func(next Mutator) Mutator {
+		return any(mutateFunc[M, V](func(ctx context.Context, m M) (none V, _ error) {
+			if m.Op().String() != "OpCreate" {
+				return next.Mutate(ctx, m)
+			}
+			if err := setID(ctx, reflect.ValueOf(m), ids); err != nil {
+				return none, fmt.Errorf("entid: ID for %s: %w", table, err)
+			}
+			v, err := next.Mutate(ctx, m)
+			if err == nil && !seen.Load() {
+				return none, fmt.Errorf("entid: %w: the driver saw no insert into %q; give the client the driver from entid.Wrap, and Hook the entity's Table constant", allot.ErrUnsafe, table)
+			}
+			return v, err
+		})).(Mutator)
+	}
+}
+
+type mutateFunc[M, V any] func(context.Context, M) (V, error)
+
+func (f mutateFunc[M, V]) Mutate(ctx context.Context, m M) (V, error) { return f(ctx, m) }
+
+// setID uses reflection because each schema has its own type of ID.
+func setID(ctx context.Context, mutation reflect.Value, ids allot.Generator) error {
+	set := mutation.MethodByName("SetID")
+	if !set.IsValid() {
+		return fmt.Errorf(`%w: the schema declares no ID; add field.Int64("id")`, allot.ErrInvalid)
+	}
+	v := reflect.New(set.Type().In(0)).Elem()
+	if !v.CanInt() && !v.CanUint() {
+		return fmt.Errorf("%w: its type is %s, not an integer; for a UUID use the field's Default", allot.ErrInvalid, v.Type())
+	}
+	if given := mutation.MethodByName("ID").Call(nil)[0]; !given.IsZero() {
+		return nil
+	}
+	id, err := ids.Next(ctx)
+	switch {
+	case err != nil:
+		return err
+	case v.CanInt() && v.OverflowInt(id), v.CanUint() && v.OverflowUint(uint64(id)):
+		return fmt.Errorf("%w: %d does not fit %s; widen the field and its column", allot.ErrExhausted, id, v.Type())
+	}
+	set.Call([]reflect.Value{reflect.ValueOf(id).Convert(v.Type())})
+	return nil
+}
