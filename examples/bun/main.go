@@ -1,0 +1,74 @@
+// Bun stores a slice of orders with bun, in the database at ALLOT_DSN.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/mysqldialect"
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/examples/internal/demo"
+)
+
+type Order struct {
+	ID       int64 `bun:",pk"` // not autoincrement: on MySQL bun would renumber a slice
+	Customer string
+}
+
+type allocatorKey struct{}
+
+// BeforeAppendModel runs for each row that bun writes.
+func (o *Order) BeforeAppendModel(ctx context.Context, query bun.Query) (err error) {
+	if _, inserting := query.(*bun.InsertQuery); !inserting || o.ID != 0 {
+		return nil
+	}
+	a, ok := ctx.Value(allocatorKey{}).(*allocator.Allocator)
+	if !ok {
+		return errors.New("the context carries no allocator")
+	}
+	o.ID, err = a.Next(ctx, "order")
+	return err
+}
+
+func main() {
+	if err := run(context.Background(), demo.FromEnv("ALLOT_DSN"), os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func open(db demo.Database) *bun.DB {
+	if db.IsPostgres() {
+		return bun.NewDB(db.DB, pgdialect.New())
+	}
+	return bun.NewDB(db.DB, mysqldialect.New())
+}
+
+func run(ctx context.Context, db demo.Database, out io.Writer) error {
+	a, err := db.Allocator(ctx, "order")
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	bdb := open(db)
+	if _, err := bdb.NewCreateTable().Model((*Order)(nil)).IfNotExists().Exec(ctx); err != nil {
+		return err
+	}
+
+	ctx = context.WithValue(ctx, allocatorKey{}, a)
+	orders := []Order{{Customer: "north"}, {Customer: "south"}}
+	if _, err := bdb.NewInsert().Model(&orders).Exec(ctx); err != nil {
+		return err
+	}
+
+	for _, o := range orders {
+		fmt.Fprintf(out, "order %d %s\n", o.ID, o.Customer)
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+// Package examples holds small programs that use Allot, one in each directory.
+package examples
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestTheManualQuotesCodeThatCompiles(t *testing.T) {
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
+	read := func(pattern string) (text string) {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			data, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			text += string(data)
+		}
+		return text
+	}
+	code := squeeze(read("*/main.go") + read("ent/model/schema/*.go") + read("../gormid/example_test.go"))
+	blocks := regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(read("../docs/orms.md"), -1)
+	if len(blocks) == 0 {
+		t.Fatal("the manual has no Go code")
+	}
+	for _, block := range blocks {
+		if !strings.Contains(code, squeeze(block[1])) {
+			t.Errorf("no example has this code:\n%s", block[1])
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"entgo.io/ent"
+	entsql "entgo.io/ent/dialect/sql"
+	"entgo.io/ent/dialect/sql/sqlgraph"
+	"entgo.io/ent/schema/field"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/entid"
+	"github.com/allot/allot/examples/ent/model"
+	"github.com/allot/allot/examples/ent/model/order"
+	"github.com/allot/allot/examples/internal/demotest"
+	"github.com/allot/allot/internal/testdb"
+)
+
+func TestMain(m *testing.M) { testdb.Main(m) }
+
+func TestItPrintsTheIDsAndEdgesThatItStored(t *testing.T) {
+	demotest.Check(t, run, "order 1001 item 1001 tea\norder 1002 item 1002 rice\n", strings.ReplaceAll(demotest.Items, "order_id", "order_items"))
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// setUp makes the tables without foreign keys, so that a wrong edge is stored.
+// counter is what follows the type of orders.id.
+func setUp(t *testing.T, db *testdb.DB, counter string) *allocator.Allocator {
+	db.MustExec(t, "CREATE TABLE orders (id BIGINT "+counter+" PRIMARY KEY, customer VARCHAR(40) UNIQUE)")
+	db.MustExec(t, "CREATE TABLE items (id BIGINT PRIMARY KEY, product TEXT, order_items BIGINT)")
+	a, err := demotest.Database(db).Allocator(t.Context(), "order", "item")
+	must(t, err)
+	t.Cleanup(func() { _ = a.Close() })
+	return a
+}
+
+// bulk creates three orders with an item each, one with an ID of the caller's.
+func bulk(ctx context.Context, c *model.Client, prefix string, id int64) {
+	var builders []*model.OrderCreate
+	for i := range 3 {
+		name := fmt.Sprint(prefix, i)
+		builders = append(builders, c.Order.Create().SetCustomer(name).AddItems(c.Item.Create().SetID(id+int64(i)).SetProduct(name).SaveX(ctx)))
+	}
+	builders[1].SetID(id)
+	c.Order.CreateBulk(builders...).SaveX(ctx)
+}
+
+const rightEdges = "SELECT COUNT(*) FROM items i JOIN orders o ON o.id = i.order_items AND o.customer = i.product"
+
+func TestBulkEdgesReachTheirOwnRows(t *testing.T) {
+	check := func(counter string) func(*testing.T, *testdb.DB) {
+		return func(t *testing.T, db *testdb.DB) {
+			ctx, base := t.Context(), entDriver(demotest.Database(db))
+			client := newClient(base, setUp(t, db, counter))
+			bulk(ctx, client, "plain", 10)
+			tx, err := client.Tx(ctx)
+			must(t, err)
+			bulk(ctx, tx.Client(), "tx", 20)
+			must(t, tx.Commit())
+			tx, err = client.BeginTx(ctx, &sql.TxOptions{})
+			must(t, err)
+			bulk(ctx, tx.Client(), "options", 30)
+			must(t, tx.Commit())
+
+			one := client.Order.Create().SetCustomer("one").AddItems(client.Item.Create().SetProduct("one").SaveX(ctx)).SaveX(ctx)
+			client.Item.CreateBulk(client.Item.Create().SetProduct("one").SetOrder(one), client.Item.Create().SetProduct("one").SetOrder(one)).SaveX(ctx)
+			if n := db.Int(t, rightEdges); n != 12 || one.ID != 1007 {
+				t.Errorf("%d of 12 edges are right, and the last order is %d, want 1007", n, one.ID)
+			}
+			if n := client.Order.Update().Where(order.ID(20)).SetCustomer("renamed").SaveX(ctx); n != 1 {
+				t.Errorf("updated %d orders with the caller's ID, want 1", n)
+			}
+		}
+	}
+	t.Run("no counter", func(t *testing.T) { demotest.Each(t, check("")) })
+	t.Run("AUTO_INCREMENT", func(t *testing.T) { testdb.Each(t, check("AUTO_INCREMENT"), testdb.MySQL, testdb.MariaDB) })
+}
+
+func TestAHookAloneWouldWriteWrongEdgesOnMySQL(t *testing.T) {
+	db := testdb.New(t, testdb.MySQL)
+	a := setUp(t, db, "AUTO_INCREMENT")
+	client := model.NewClient(model.Driver(entDriver(demotest.Database(db))))
+	client.Order.Use(func(next ent.Mutator) ent.Mutator {
+		return ent.MutateFunc(func(ctx context.Context, m ent.Mutation) (ent.Value, error) {
+			id, err := a.Next(ctx, "order")
+			must(t, err)
+			m.(*model.OrderMutation).SetID(id)
+			return next.Mutate(ctx, m)
+		})
+	})
+	bulk(t.Context(), client, "plain", 10)
+	if n := db.Int(t, rightEdges); n == 3 {
+		t.Error("ent now keeps given IDs in a bulk insert, so entid.Wrap may no longer be needed")
+	}
+}
+
+func TestUpsertsThatWouldMisplaceIDsAreRefused(t *testing.T) {
+	demotest.Each(t, func(t *testing.T, db *testdb.DB) {
+		a, drv := setUp(t, db, ""), entid.Wrap(entDriver(demotest.Database(db)))
+		entid.Hook[ent.Mutator](drv, order.Table, a.Sequence("order"))
+		db.MustExec(t, "INSERT INTO orders VALUES (1, 'a')")
+		// This is what the code of ent's sql/upsert feature calls.
+		upsert := func(options ...entsql.ConflictOption) (string, error) {
+			spec := &sqlgraph.BatchCreateSpec{OnConflict: append(options, entsql.ConflictColumns("customer"))}
+			for i, customer := range []string{"a", "b"} {
+				node := sqlgraph.NewCreateSpec(order.Table, &sqlgraph.FieldSpec{Column: "id", Type: field.TypeInt64, Value: int64(10 + i)})
+				node.SetField("customer", field.TypeString, customer)
+				spec.Nodes = append(spec.Nodes, node)
+			}
+			err := sqlgraph.BatchCreate(t.Context(), drv, spec)
+			return fmt.Sprint(spec.Nodes[0].ID.Value, spec.Nodes[1].ID.Value), err
+		}
+		for _, options := range [][]entsql.ConflictOption{{entsql.DoNothing()}, {entsql.ResolveWithIgnore(), entsql.UpdateWhere(entsql.False())}} {
+			if _, err := upsert(options...); !errors.Is(err, allot.ErrUnsafe) || db.Int(t, "SELECT COUNT(*) FROM orders") != 1 {
+				t.Errorf("got %v, want a refusal before the insert", err)
+			}
+		}
+		ids, err := upsert(entsql.ResolveWithIgnore())
+		if db.Kind == testdb.Postgres && (err != nil || ids != "1 11") || db.Kind != testdb.Postgres && !errors.Is(err, allot.ErrUnsafe) {
+			t.Errorf("got IDs %s, error %v", ids, err)
+		}
+	})
+}
+
+func TestMistakesInTheSetUpAreReported(t *testing.T) {
+	db := testdb.New(t, testdb.Postgres)
+	a, base := setUp(t, db, ""), entDriver(demotest.Database(db))
+
+	unwrapped := model.NewClient(model.Driver(base))
+	unwrapped.Order.Use(entid.Hook[ent.Mutator](entid.Wrap(base), order.Table, a.Sequence("order")))
+	if err := unwrapped.Order.Create().SetCustomer("a").Exec(t.Context()); !errors.Is(err, allot.ErrUnsafe) {
+		t.Errorf("without the wrapped driver: %v", err)
+	}
+
+	type (
+		undeclared struct{ create }
+		narrow     = withID[int8]
+		text       = withID[string]
+	)
+	for _, c := range []struct {
+		mutation ent.Mutation
+		tag      string
+		want     error
+	}{
+		{undeclared{}, "order", allot.ErrInvalid},
+		{text{}, "order", allot.ErrInvalid},
+		{narrow{}, "order", allot.ErrExhausted},
+		{narrow{}, "typo", allot.ErrUnknownTag},
+	} {
+		hook := entid.Hook[ent.Mutator](entid.Wrap(base), order.Table, a.Sequence(c.tag))
+		if _, err := hook(nil).Mutate(t.Context(), c.mutation); !errors.Is(err, c.want) {
+			t.Errorf("%T: got %v, want %v", c.mutation, err, c.want)
+		}
+	}
+}
+
+// create and withID stand for the mutations of other schemas.
+type create struct{ ent.Mutation }
+
+func (create) Op() ent.Op { return ent.OpCreate }
+
+type withID[T any] struct{ create }
+
+func (withID[T]) ID() (id T, exists bool) { return id, false }
+func (withID[T]) SetID(T)                 {}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/allot/allot/examples/internal/demotest"
+	"github.com/allot/allot/internal/testdb"
+)
+
+func TestMain(m *testing.M) { testdb.Main(m) }
+
+func TestEachOrderIsOnTheShardThatItsIDPicks(t *testing.T) {
+	demotest.Each(t, func(t *testing.T, even *testdb.DB) {
+		odd := testdb.New(t, even.Kind)
+		var out strings.Builder
+		if err := run(t.Context(), &out, demotest.Database(even), demotest.Database(odd)); err != nil {
+			t.Fatal(err)
+		}
+		for got, want := range map[string]string{
+			out.String():                             "order 1001 north\norder 1002 south\norder 1003 east\norder 1004 west\n",
+			demotest.Lines(t, even, demotest.Orders): "order 1002 south\norder 1004 west\n",
+			demotest.Lines(t, odd, demotest.Orders):  "order 1001 north\norder 1003 east\n",
+		} {
+			if got != want {
+				t.Errorf("got:\n%s\nwant:\n%s", got, want)
+			}
+		}
+	})
+}

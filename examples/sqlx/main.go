@@ -1,0 +1,80 @@
+// Sqlx stores an order and its items with plain SQL, in the database at ALLOT_DSN.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"os"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/examples/internal/demo"
+)
+
+type Item struct {
+	ID      int64  `db:"id"`
+	OrderID int64  `db:"order_id"`
+	Product string `db:"product"`
+}
+
+func main() {
+	if err := run(context.Background(), demo.FromEnv("ALLOT_DSN"), os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, db demo.Database, out io.Writer) error {
+	a, err := db.Allocator(ctx, "order", "item")
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	for _, table := range []string{
+		"orders (id BIGINT PRIMARY KEY, customer TEXT NOT NULL)",
+		"items (id BIGINT PRIMARY KEY, order_id BIGINT NOT NULL, product TEXT NOT NULL)",
+	} {
+		if _, err := db.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS "+table); err != nil {
+			return err
+		}
+	}
+
+	items := []Item{{Product: "tea"}, {Product: "rice"}}
+	if err := place(ctx, sqlx.NewDb(db.DB, db.Driver), a, "north", items); err != nil {
+		return err
+	}
+	for _, item := range items {
+		fmt.Fprintf(out, "order %d item %d %s\n", item.OrderID, item.ID, item.Product)
+	}
+	return nil
+}
+
+// place knows every ID before the transaction begins, so it reads nothing back.
+func place(ctx context.Context, db *sqlx.DB, a *allocator.Allocator, customer string, items []Item) error {
+	orderID, err := a.Next(ctx, "order")
+	if err != nil {
+		return err
+	}
+	ids := make([]int64, len(items))
+	if err := a.Fill(ctx, "item", ids); err != nil {
+		return err
+	}
+	for i := range items {
+		items[i].ID, items[i].OrderID = ids[i], orderID
+	}
+
+	tx, err := db.BeginTxx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, tx.Rebind("INSERT INTO orders (id, customer) VALUES (?, ?)"), orderID, customer); err != nil {
+		return err
+	}
+	if _, err := tx.NamedExecContext(ctx, "INSERT INTO items (id, order_id, product) VALUES (:id, :order_id, :product)", items); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
