@@ -13,7 +13,7 @@ import (
 // wait for the insert that is waiting for it.
 func (c *catalog) drawAhead(w *write) {
 	stmt := w.stmt
-	if w.parent != nil || !hasRelations(stmt) || stmt.Dialector.Name() != "sqlite" {
+	if w.parent != nil || !hasRelations(stmt) || !speaks(stmt.Dialector, "sqlite") {
 		return
 	}
 	n := census{catalog: c, ctx: stmt.Context, seen: map[any]bool{}, need: map[*key]int{}}

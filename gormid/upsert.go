@@ -23,7 +23,9 @@ func ignores(stmt *gorm.Statement) bool {
 	return strings.Contains(strings.ToUpper(insertClause(stmt).Modifier), "IGNORE")
 }
 
-func isMySQL(stmt *gorm.Statement) bool { return stmt.Dialector.Name() == "mysql" }
+func speaks(d gorm.Dialector, name string) bool { return d.Name() == name }
+
+func isMySQL(stmt *gorm.Statement) bool { return speaks(stmt.Dialector, "mysql") }
 
 // upsert runs an insert that may skip a row or update another in its place, and
 // sees to it that no row is left with a key that was not stored.
