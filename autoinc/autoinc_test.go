@@ -157,10 +157,15 @@ func TestATableThatIsMissingOrHasNoTransactionsIsRefusedAtStart(t *testing.T) {
 func TestNoTicketRepeatsWhenTheCounterIsSetBack(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		last := ordertest.Above(t, open(t, db), 20, 0)
+		emptied := func() {
+			db.MustExec(t, "DELETE FROM allot_tickets WHERE id > 0")
+			setCounter(t, db, last-10)
+		}
 		for _, rewind := range []func(){
+			emptied,
 			func() { truncate(t, db) },
 			func() { setCounter(t, db, last-10) },
-			func() { db.MustExec(t, "DELETE FROM allot_tickets WHERE id > 0"); setCounter(t, db, last-10) },
+			emptied,
 			func() { db.MustExec(t, "DELETE FROM id_generator") },
 		} {
 			rewind()
@@ -351,9 +356,9 @@ func TestOrderHoldsWithWritersOnTwoGaleraNodes(t *testing.T) {
 	ordertest.Gives(t, a, 1, 2)
 	second, _ := node(addr) // its joining changes the stride
 	b := open(t, db.Via(t, second.Addr))
-	ordertest.During(t, func(progress func()) {
-		for range 15 {
-			progress()
-		}
-	}, a, b)
+	ordertest.During(t, func(progress func()) { progress() }, a, b)
+	// The other node is still applying a large batch when it is asked.
+	for last, i := int64(0), 0; i < 10; i++ {
+		last = ordertest.Above(t, b, 1, ordertest.Above(t, a, 1000, last))
+	}
 }

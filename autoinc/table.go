@@ -107,6 +107,11 @@ func (t *table) take(ctx context.Context, ids []int64) (n int, s state, err erro
 				return err
 			}
 		}
+		if s.Highest == 0 {
+			if _, err := tx.Exec(ctx, sqlgen.BeginTickets); err != nil {
+				return err
+			}
+		}
 		// Before the INSERT, so that a transaction that waits here holds no new
 		// rows for another to wait on.
 		if s.Highest-swept >= sweepEvery {

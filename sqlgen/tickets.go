@@ -51,6 +51,10 @@ func (d Dialect) SweepTickets() string {
 // Parameter: a random number.
 const TouchTicketRange = "UPDATE allot_tickets SET trip = ? WHERE id = -1"
 
+// BeginTickets goes with the very first ticket. Any other range starts above a row,
+// whose loss shows that tickets were deleted; from now on this one does too.
+const BeginTickets = "UPDATE allot_tickets SET range_after = 1 WHERE id = -1 AND range_after = 0"
+
 // SetTicketRange writes the range. Parameters: origin, range_after, range_last,
 // range_size and range_ms, twice over.
 func (d Dialect) SetTicketRange() string {
