@@ -42,6 +42,7 @@ file in your data directory.`,
 	addGroup(root, "IDs",
 		a.nextCommand(),
 		a.ticketCommand(),
+		a.snowflakeCommand(),
 		uuidCommand(),
 		opaqueCommand(),
 	)

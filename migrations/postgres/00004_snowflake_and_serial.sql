@@ -1,0 +1,50 @@
+-- +goose Up
+CREATE TABLE IF NOT EXISTS id_server (
+  id              INT NOT NULL PRIMARY KEY,
+  server_identity VARCHAR(191) NOT NULL,
+  since_ms        BIGINT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS id_snowflake (
+  id             INT NOT NULL PRIMARY KEY,
+  layout         VARCHAR(191) NOT NULL,
+  since_ms       BIGINT NOT NULL,
+  fence_ms       BIGINT NOT NULL,
+  spare_fence_ms BIGINT NOT NULL,
+  revision       BIGINT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS id_snowflake_lease (
+  worker   INT NOT NULL PRIMARY KEY,
+  token    VARCHAR(32) NOT NULL,
+  holder   VARCHAR(128) NOT NULL,
+  from_ms  BIGINT NOT NULL,
+  until_ms BIGINT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS id_serial (
+  tag_key     VARCHAR(64) NOT NULL PRIMARY KEY,
+  tag         VARCHAR(64) NOT NULL,
+  pattern     VARCHAR(255) NOT NULL,
+  digits      INT NOT NULL,
+  zone_name   VARCHAR(64) NOT NULL,
+  reset_each  VARCHAR(8) NOT NULL,
+  last_date   INT NOT NULL,
+  last_number BIGINT NOT NULL,
+  since_ms    BIGINT NOT NULL,
+  revision    BIGINT NOT NULL
+);
+
+-- Names the server that the tables were made on, so that a replica or a dump
+-- that missed the very first lease or serial can tell that it is a copy.
+INSERT INTO id_server (id, server_identity, since_ms)
+SELECT 1, system_identifier || ':' || left(pg_walfile_name(pg_current_wal_lsn()), 8) ||
+  '/' || 'id_generator'::regclass::oid || '/' || extract(epoch FROM pg_postmaster_start_time()), -1
+FROM pg_control_system()
+ON CONFLICT DO NOTHING;
+
+-- +goose Down
+DROP TABLE IF EXISTS id_serial;
+DROP TABLE IF EXISTS id_snowflake_lease;
+DROP TABLE IF EXISTS id_snowflake;
+DROP TABLE IF EXISTS id_server;

@@ -1,0 +1,129 @@
+package snowflake
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/sqlgen"
+)
+
+// renewals is how often a lease is renewed within its runway.
+const renewals = 20
+
+// Lease returns a generator whose workers are leased from a's database and
+// renewed in the background. The first lease fixes the database's layout; any
+// other is refused with [allot.ErrUnsafe].
+func Lease(ctx context.Context, a *allocator.Allocator, cfg Config) (*Generator, error) {
+	cfg, err := cfg.checked()
+	switch {
+	case err != nil:
+		return nil, err
+	case a == nil:
+		return nil, fmt.Errorf("%w: the allocator is nil; with no database, use Fixed", allot.ErrInvalid)
+	case cfg.StateFile != "":
+		return nil, fmt.Errorf("%w: a state file is for a fixed worker; name the worker, or leave the file out", allot.ErrInvalid)
+	}
+	if cfg.Holder == "" {
+		host, _ := os.Hostname()
+		cfg.Holder = fmt.Sprintf("%s:%d", host, os.Getpid())
+	}
+	cfg.Holder = fmt.Sprintf("%.128s", strings.ToValidUTF8(strings.ReplaceAll(cfg.Holder, "\x00", ""), "?"))
+	return start(ctx, cfg, &database{store.Of(a), cfg, rand.Text()}, cfg.Runway/renewals)
+}
+
+// A database keeps one generator's stretches in the lease tables.
+type database struct {
+	*store.Store
+	cfg   Config
+	token string
+}
+
+func (d *database) reserve(ctx context.Context, req request) (stretch, error) {
+	var (
+		l      ledger
+		s      stretch
+		fenced bool
+	)
+	layout := d.cfg.Layout.String()
+	err := d.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) (err error) {
+		if l, err = readLedger(ctx, d.Store, tx, true); err != nil {
+			return err
+		}
+		if l.Layout != "" && l.Layout != layout {
+			return fmt.Errorf("%w: this database's Snowflake layout is %s, and IDs of %s could equal its IDs; use that layout, or another database", allot.ErrUnsafe, l.Layout, layout)
+		}
+		if l.Arrival, err = d.Arrival(ctx, tx); err != nil {
+			return err
+		}
+		l.workers = 1 << d.cfg.Layout.WorkerBits
+		fenced = l.secure(req.held)
+		if s, err = l.grant(d.token, d.cfg.Workers, d.cfg.Runway.Milliseconds(), req); err != nil {
+			return err
+		}
+		// Written every time, so that grants conflict even where locks are per node.
+		args := []any{layout, l.fleet.Since, l.Fence, l.SpareFence, l.Revision}
+		if l.Layout == "" {
+			err = d.Insert(ctx, tx, d.Dialect.InsertFleet(), args...)
+		} else {
+			err = tx.Swap(ctx, d.Dialect.UpdateFleet(), args...)
+		}
+		for _, w := range s.workers {
+			if err == nil {
+				err = d.write(ctx, tx, l, lease{w, d.token, d.cfg.Holder, s.from, s.until})
+			}
+		}
+		return err
+	})
+	if err == nil && fenced && l.sparesOpen() {
+		d.cfg.Logger.Warn("allot: the database may have lost Snowflake leases, so spare workers serve until those have ended", "until", time.UnixMilli(l.Fence).UTC())
+	}
+	return s, err
+}
+
+// release may be retried: it touches only rows that still bear this token.
+func (d *database) release(ctx context.Context, used int64) error {
+	return d.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
+		l, err := readLedger(ctx, d.Store, tx, true)
+		for _, row := range l.leases {
+			if err == nil && row.Token == d.token {
+				err = d.write(ctx, tx, l, row.released(used))
+			}
+		}
+		return err
+	})
+}
+
+// write stores a worker's row, if it is still as the ledger has it.
+func (d *database) write(ctx context.Context, tx *sqltx.Tx, l ledger, row lease) error {
+	args := []any{row.Token, row.Holder, row.From, row.Until, row.Worker}
+	switch old, exists := l.leases[row.Worker]; {
+	case !exists:
+		return d.Insert(ctx, tx, d.Dialect.InsertLease(), args...)
+	case old != row:
+		return tx.Swap(ctx, d.Dialect.UpdateLease(), append(args, old.Token, old.Until)...)
+	}
+	return nil
+}
+
+func readLedger(ctx context.Context, s *store.Store, tx *sqltx.Tx, lock bool) (ledger, error) {
+	l := ledger{leases: map[int]lease{}}
+	if err := tx.Get(ctx, &l.fleet, s.Dialect.SelectFleet(lock)); err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return l, err
+	}
+	var rows []lease
+	err := tx.Select(ctx, &rows, sqlgen.SelectLeases)
+	for _, row := range rows {
+		l.leases[row.Worker] = row
+	}
+	return l, err
+}

@@ -1,0 +1,69 @@
+package snowflake
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/allot/allot"
+)
+
+// String returns the layout in the form that [ParseLayout] reads. Databases and
+// state files hold this text, so it never changes.
+func (l Layout) String() string {
+	l = l.filled()
+	return fmt.Sprintf("time=%d,worker=%d,sequence=%d,clock=%d,tick=%s,epoch=%s", l.TimeBits, l.WorkerBits, l.SequenceBits, l.ClockBits, l.Tick, stamp(l.Epoch))
+}
+
+// ParseLayout reads a preset (default, twitter, leaf, js or js-seconds), changes
+// to the default, or a preset and then changes:
+//
+//	js,epoch=2020-01-01
+//	time=39,worker=16,sequence=8,tick=10ms,epoch=1409529600000
+//	worker=8,clock=2
+//
+// An epoch is a date in UTC, an RFC 3339 time or Unix milliseconds.
+func ParseLayout(text string) (Layout, error) {
+	l := Default()
+	presets := map[string]Layout{"default": l, "twitter": Twitter(), "leaf": Twitter(), "js": JS(), "js-seconds": JSSeconds()}
+	widths := map[string]*int{"time": &l.TimeBits, "worker": &l.WorkerBits, "sequence": &l.SequenceBits, "clock": &l.ClockBits}
+	seen := map[string]bool{}
+	for part := range strings.SplitSeq(strings.ToLower(text), ",") {
+		key, value, _ := strings.Cut(part, "=")
+		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		var err error
+		switch preset, named := presets[key]; {
+		case seen[key]:
+			err = strconv.ErrSyntax
+		case named && value == "" && len(seen) == 0:
+			l = preset
+		case widths[key] != nil:
+			*widths[key], err = strconv.Atoi(value)
+		case key == "tick":
+			l.Tick, err = time.ParseDuration(value)
+		case key == "epoch":
+			l.Epoch, err = parseEpoch(strings.ToUpper(value))
+		default:
+			err = strconv.ErrSyntax
+		}
+		// A zero that was typed must not be taken for a wish for the default.
+		if err != nil || l.Tick == 0 || l.TimeBits == 0 || l.Epoch.IsZero() {
+			return Layout{}, fmt.Errorf("%w: cannot read %.40q in the Snowflake layout; give default, twitter, js or js-seconds, "+
+				"then any changes, once each, as in js,time=41,worker=5,sequence=7,clock=0,tick=1ms,epoch=2024-01-01", allot.ErrInvalid, part)
+		}
+		seen[key] = true
+	}
+	return l.checked()
+}
+
+func parseEpoch(text string) (time.Time, error) {
+	// Fewer digits are more likely a year, a date or seconds.
+	if ms, err := strconv.ParseInt(text, 10, 64); err == nil && (ms == 0 || len(text) > 10) {
+		return time.UnixMilli(ms), nil
+	}
+	if len(text) == len(time.DateOnly) {
+		return time.Parse(time.DateOnly, text)
+	}
+	return time.Parse(time.RFC3339, text)
+}

@@ -1,0 +1,168 @@
+package snowflake
+
+// This file is the argument that no two leases overlap. It is pure, and its times
+// are Unix milliseconds.
+//
+// On one server, a worker's row holds the end of all that was ever reserved on
+// it. A new holder starts after that, and only the row's holder extends it or
+// gives back its unused end.
+//
+// A promoted replica or a loaded dump may lack any of those rows. But no server
+// grants past its ceiling, a fixed lead over its own time. So on arrival the new
+// server puts a fence at the old one's ceiling, and starts regular workers after
+// it. Until its time reaches the fence, it also leases the top quarter of the
+// workers, the spares, which nobody uses otherwise and whose timestamps are
+// therefore true. Their holders move back at the first renewal after that.
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/store"
+)
+
+// Every process on a database relies on these bounds, so they must never grow.
+const (
+	maxRunway = 10 * 60_000
+	slack     = 2 * 60_000 // for fast clocks, and for holders that start ahead
+)
+
+// minStretch is all that a holder gets at first if it has to start ahead, so
+// that a run of killed processes does not push a worker far into the future.
+const minStretch = 2000
+
+// regular returns how many of a layout's workers are not spares.
+func regular(workers int) int { return workers - workers/4 }
+
+// A fleet is the row of id_snowflake.
+type fleet struct {
+	Layout     string `db:"layout"`
+	Since      int64  `db:"since_ms"`       // the last arrival that was fenced off
+	Fence      int64  `db:"fence_ms"`       // lost leases of regular workers end by then
+	SpareFence int64  `db:"spare_fence_ms"` // and those of spares
+	Revision   int64  `db:"revision"`
+}
+
+// A lease is a row of id_snowflake_lease.
+type lease struct {
+	Worker int    `db:"worker"`
+	Token  string `db:"token"` // random for each generator; empty once given back
+	Holder string `db:"holder"`
+	From   int64  `db:"from_ms"`
+	Until  int64  `db:"until_ms"`
+}
+
+// A ledger is the two tables as one transaction read them.
+type ledger struct {
+	fleet
+	store.Arrival
+	workers int // in the layout
+	leases  map[int]lease
+}
+
+// ceiling bounds what is granted by a time.
+func (f fleet) ceiling(at int64) int64 { return max(at+maxRunway, f.Fence) + slack }
+
+// fenced returns the fleet after the loss of anything written before a time.
+func (f fleet) fenced(at int64) fleet {
+	f.SpareFence = max(f.SpareFence, at)
+	if f.Fence > 0 {
+		f.SpareFence = max(f.SpareFence, f.ceiling(min(at, f.Fence)))
+	}
+	f.Fence = f.ceiling(at)
+	return f
+}
+
+func (l *ledger) spare(worker int) bool { return worker >= regular(l.workers) }
+
+func (l *ledger) sparesOpen() bool { return l.Now <= l.Fence }
+
+func (l *ledger) fence(worker int) int64 {
+	if l.spare(worker) {
+		return l.SpareFence
+	}
+	return l.Fence
+}
+
+// free returns the first time at which nobody can have reserved a worker.
+func (l *ledger) free(worker int) int64 { return max(l.leases[worker].Until, l.fence(worker)) + 1 }
+
+// secure fences off whatever the tables may have lost, and reports whether it had to.
+func (l *ledger) secure(held stretch) bool {
+	before := l.fleet
+	if since := l.Arrival.Since; since != l.fleet.Since {
+		l.fleet = l.fenced(since)
+		l.fleet.Since = since
+	}
+	// A second line: the holder knows of a lease that the tables do not.
+	for _, w := range held.workers {
+		if held.until >= l.free(w) {
+			l.fleet = l.fenced(l.Now)
+			l.Fence = max(l.Fence, held.until)
+			if l.spare(w) {
+				l.SpareFence = l.Fence
+			}
+		}
+	}
+	return l.fleet != before
+}
+
+// grant returns the held stretch made longer, or else the n workers that are
+// free soonest.
+func (l *ledger) grant(token string, n int, runway int64, req request) (stretch, error) {
+	s := req.held
+	ours := len(s.workers) > 0
+	for _, w := range s.workers {
+		ours = ours && l.leases[w].Token == token && l.fence(w) <= s.until && (!l.spare(w) || l.sparesOpen())
+	}
+	need := req.need + runway
+	if !ours {
+		s = l.soonest(n, req.need)
+		need = max(s.from, req.need) + minStretch
+	}
+	ceiling := l.ceiling(l.Now)
+	s.until = max(s.until, min(max(need, max(req.now, l.Now)+runway), ceiling))
+	switch {
+	case req.now > ceiling:
+		return s, fmt.Errorf("%w: this machine's clock is %v ahead of the database's; set whichever is wrong",
+			allot.ErrUnavailable, (time.Duration(req.now-l.Now) * time.Millisecond).Round(time.Second))
+	case s.until < max(s.from, req.need):
+		return s, fmt.Errorf("%w: every Snowflake worker is reserved as far ahead as it can be; close generators that are not needed, or use a layout with more worker bits", allot.ErrUnavailable)
+	}
+	return s, nil
+}
+
+// soonest returns n workers and their common start, as early as need if it can be.
+func (l *ledger) soonest(n int, need int64) stretch {
+	var candidates []int
+	for w := range regular(l.workers) {
+		candidates = append(candidates, w)
+	}
+	if spares := l.workers - regular(l.workers); l.sparesOpen() && spares > 0 {
+		// Two servers that each missed the other's arrival most likely differ here.
+		first := int(crc32.ChecksumIEEE([]byte(l.Server)) % uint32(spares))
+		for i := range spares {
+			candidates = append(candidates, regular(l.workers)+(first+i)%spares)
+		}
+	}
+	starts := make([]int64, l.workers)
+	for _, w := range candidates {
+		starts[w] = max(l.free(w), need)
+	}
+	slices.SortStableFunc(candidates, func(a, b int) int { return cmp.Compare(starts[a], starts[b]) })
+	s := stretch{workers: slices.Sorted(slices.Values(candidates[:n]))}
+	for _, w := range s.workers {
+		s.from = max(s.from, l.free(w))
+	}
+	return s
+}
+
+// released returns the row less the timestamps after used.
+func (r lease) released(used int64) lease {
+	r.Token, r.Until = "", min(r.Until, max(r.From-1, used))
+	return r
+}
