@@ -9,7 +9,10 @@ import (
 )
 
 // trips are the journeys to the database that callers of [Allocator.Ordered] share.
-type trips = coalesce.Group
+type trips struct {
+	coalesce.Group
+	streaks store.Streaks
+}
 
 // Ordered returns a generator whose IDs rise strictly across processes: a call
 // that starts after another has returned gets a greater ID. It buffers nothing,
@@ -22,7 +25,7 @@ func (a *Allocator) Ordered(tag string) allot.Generator {
 }
 
 func (a *Allocator) drawOrdered(ctx context.Context, tag string, ids []int64) (int, error) {
-	seg, err := a.store.Reserve(ctx, tag, store.Request{Want: int64(len(ids)), Exact: true})
+	seg, err := a.trips.streaks.Reserve(ctx, a.store, tag, store.Request{Want: int64(len(ids)), Exact: true})
 	if err != nil {
 		return 0, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/coalesce/ordertest"
 	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
 )
 
 func TestOrderedIDsTakeTurnsAcrossAllocatorsAndAvoidSegments(t *testing.T) {
@@ -56,4 +57,25 @@ func TestOrderedHandlesOfOneTagShareTrips(t *testing.T) {
 			t.Fatalf("%d calls took %d reservations", len(calls), trips)
 		}
 	}, testdb.Postgres)
+}
+
+func TestAStreamOfOrderedIDsSurvivesACrashWithSynchronousCommitOff(t *testing.T) {
+	t.Parallel()
+	server := testdb.Start(t, testdb.Postgres, "--synchronous_commit=off", "--wal_writer_delay=10s")
+	db := server.NewDB(t)
+	must(t, migrations.Up(t.Context(), db.DB))
+	a := open(t, db)
+	must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "t"}))
+	equal(t, "the last ID", ordertest.Above(t, ordertest.Singly(a.Ordered("t")), 20, 0), 20)
+	server.Restart()
+	ordertest.Gives(t, open(t, db).Ordered("t"), 21)
+}
+
+func TestAStreamOfOrderedIDsStopsAtALimitSetByHand(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		gen := ordertest.Singly(open(t, db).Ordered("t"))
+		ordertest.Gives(t, gen, 1, 2, 3)
+		db.MustExec(t, "UPDATE id_generator SET id_limit = 3")
+		ordertest.Refuses(t, gen, allot.ErrExhausted)
+	})
 }

@@ -45,7 +45,8 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Generator, e
 	if err := a.EnsureTag(ctx, allocator.Tag{Name: Tag, Start: cfg.Start}); err != nil {
 		return nil, err
 	}
-	t := &table{store: store.Of(a)}
+	s := store.Of(a)
+	t := &table{store: s, query: s.Dialect.WithDurable(s.Dialect.TicketState())}
 	if err := t.check(ctx); err != nil {
 		return nil, err
 	}

@@ -181,7 +181,7 @@ func TestOrderHoldsWhileTheTableIsTruncatedUnderLoad(t *testing.T) {
 				truncate(t, db)
 				progress()
 			}
-		}, open(t, db), open(t, db), open(t, db))
+		}, open(t, db), open(t, db), ordertest.Singly(open(t, db)), ordertest.Singly(open(t, db)))
 	}, servers...)
 }
 
@@ -229,7 +229,10 @@ func TestACrashAfterARolledBackInsertRepeatsNoTicket(t *testing.T) {
 			ordertest.Must(t, err)
 			_, err = tx.Exec("INSERT INTO allot_tickets (trip) VALUES (0)")
 			ordertest.Must(t, errors.Join(err, tx.Rollback()))
-			last := ordertest.Above(t, gen, 100, 1)
+			last := ordertest.Above(t, gen, 10, 1)
+			for range 40 { // a lone ticket goes without a transaction where that is durable
+				last = ordertest.Above(t, gen, 1, last)
+			}
 			server.Restart()
 			next := ordertest.Above(t, open(t, db), 1, last)
 			if next > 1000 {
@@ -266,9 +269,9 @@ func TestTicketsOfACommitInDoubtAreDropped(t *testing.T) {
 		gen := open(t, db.Via(t, network.Addr))
 		ordertest.Gives(t, gen, 1)
 		// The allocator's rereading commits too, and may take the fault instead.
-		for last := int64(1); last < 20; last++ {
+		for last := int64(1); last < 40; last += 2 {
 			network.DropReply(testdb.Commit)
-			if ordertest.Above(t, gen, 1, last) > last+1 {
+			if ordertest.Above(t, gen, 2, last) > last+2 {
 				return
 			}
 		}

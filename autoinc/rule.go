@@ -3,8 +3,8 @@ package autoinc
 // This file is the argument for uniqueness and order. It is pure.
 //
 // A ticket is issued only once its row is committed, and only if it lies in the
-// range that its own transaction read. Each range is reserved in id_generator by
-// the transaction that installs it, so it is above every earlier ticket. Within
+// range that the table held at its INSERT. Each range is reserved in id_generator
+// by the transaction that installs it, so it is above every earlier ticket. Within
 // a range, tickets come from one counter that has not gone back, or else trusted
 // would have failed: a failover, a lossy restart or a loaded dump changes the
 // origin, and emptying the table removes the range. The highest row is never
@@ -40,6 +40,7 @@ type state struct {
 	MaxID        int64 `db:"max_id"`
 	AdvancedPast int64 `db:"advanced_past"`
 	store.Probe
+	Durable bool `db:"durable"`
 
 	here    string // the origin of this transaction
 	own     int64  // the last ticket that this generator issued
@@ -57,6 +58,14 @@ func (s state) room() int64 {
 		return 0
 	}
 	return (s.Last-s.Highest-1)/s.Stride + 1
+}
+
+// encloses reports whether a ticket above s.Highest is good although it was taken
+// outside any transaction, between the reading of s and of after. It is if the
+// server and the range were the same on both sides, as neither comes back.
+func (s state) encloses(id int64, after state) bool {
+	return after.Durable && after.Fingerprint == s.Fingerprint && after.Origin == s.Origin && after.After == s.After &&
+		id > after.AdvancedPast && id <= min(after.Last, after.MaxID)
 }
 
 // floor returns the number that the next ticket must be above.

@@ -36,6 +36,10 @@ var errRewound = errors.New("the counter of allot_tickets has gone back")
 // generator has one trip under way at a time.
 type table struct {
 	store *store.Store
+	query string // reads a state
+
+	last   state     // read after the last direct INSERT,
+	lastAt time.Time // at this time, or zero if it must not be built on
 
 	own       int64 // the last ticket issued
 	swept     int64 // rows below this have been deleted
@@ -55,7 +59,7 @@ func (t *table) check(ctx context.Context) error {
 // out until the transaction ends.
 func (t *table) read(ctx context.Context, tx *sqltx.Tx) (state, error) {
 	s := state{own: t.own}
-	err := tx.Get(ctx, &s, t.store.Dialect.TicketState(), Tag)
+	err := tx.Get(ctx, &s, t.query, Tag)
 	if errors.Is(err, sql.ErrNoRows) {
 		return s, fmt.Errorf("%w %q: the tickets' row of id_generator was deleted; create it again with `allot tag create --start`, above every ticket in use", allot.ErrUnknownTag, Tag)
 	}
@@ -95,6 +99,13 @@ func onGalera(origin string) bool { return strings.HasPrefix(origin, "galera:") 
 
 // take sets the first n of ids to tickets. If n is 0, the range needs renewing.
 func (t *table) take(ctx context.Context, ids []int64) (n int, s state, err error) {
+	if len(ids) == 1 {
+		if ids[0], s = t.takeOne(ctx); ids[0] > 0 {
+			return 1, s, nil
+		} else if s.rewound {
+			return 0, s, nil
+		}
+	}
 	var swept int64
 	err = t.store.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) (err error) {
 		n, swept = 0, t.swept
@@ -120,11 +131,8 @@ func (t *table) take(ctx context.Context, ids []int64) (n int, s state, err erro
 			}
 			swept = s.Highest
 		}
-		drawn, err := t.insert(ctx, tx, int(min(int64(len(ids)), s.room())))
-		switch {
-		case t.store.Dialect.Classify(err) == sqlgen.Duplicate, err == nil && drawn[0] <= s.Highest:
-			return errRewound
-		case err != nil:
+		drawn, err := t.insert(ctx, tx, int(min(int64(len(ids)), s.room())), s.Highest)
+		if err != nil {
 			return err
 		}
 		// Rows past the range are committed unissued, and show where the counter is.
@@ -141,24 +149,28 @@ func (t *table) take(ctx context.Context, ids []int64) (n int, s state, err erro
 	if err != nil {
 		return 0, s, err
 	}
-	t.swept = swept
+	t.swept, t.last, t.lastAt = swept, s, time.Time{}
 	if n > 0 {
 		t.own = ids[n-1]
 	}
 	return n, s, nil
 }
 
-// insert takes n numbers from the counter, and returns them in rising order.
-func (t *table) insert(ctx context.Context, tx *sqltx.Tx, n int) (ids []int64, err error) {
+// insert takes n numbers from the counter, and returns them in rising order. They
+// must be above highest.
+func (t *table) insert(ctx context.Context, tx *sqltx.Tx, n int, highest int64) (ids []int64, err error) {
 	if t.store.Dialect.IsMySQL() {
 		ids, err = insertOnMySQL(ctx, tx, n)
 	} else {
 		err = tx.Select(ctx, &ids, t.store.Dialect.ReturnTickets(), n)
 	}
-	if err == nil && len(ids) != n {
+	slices.Sort(ids)
+	switch {
+	case t.store.Dialect.Classify(err) == sqlgen.Duplicate, len(ids) > 0 && ids[0] <= highest:
+		err = errRewound
+	case err == nil && len(ids) != n:
 		err = fmt.Errorf("%w: an INSERT of %d rows into allot_tickets gave %d IDs; remove any trigger from the table", allot.ErrUnsafe, n, len(ids))
 	}
-	slices.Sort(ids)
 	return ids, err
 }
 

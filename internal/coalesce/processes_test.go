@@ -38,7 +38,10 @@ const (
 )
 
 // A job is what a child process is to do.
-type job struct{ Driver, DSN, Redis, Board string }
+type job struct {
+	Driver, DSN, Redis, Board string
+	Lone                      bool
+}
 
 // A board is memory that the processes share. Its clock is exact, as no system clock is.
 type board struct{ clock, arrived atomic.Int64 }
@@ -88,6 +91,9 @@ func (j job) run(ctx context.Context) error {
 		for shared.arrived.Add(1); shared.arrived.Load() < int64(processes*(i+1)); {
 			time.Sleep(time.Millisecond)
 		}
+		if j.Lone {
+			gen = ordertest.Singly(gen)
+		}
 		if histories[i], err = ordertest.Record(ctx, &shared.clock, callers, func(made int) bool { return made < callsEach }, gen); err != nil {
 			return err
 		}
@@ -99,14 +105,15 @@ func TestTheStrictSchemesKeepOrderAcrossProcessesAndRanges(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		ordertest.Must(t, migrations.Up(t.Context(), db.DB))
 		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step, max_step) VALUES ('t', 0, 50, 50), (?, 0, 50, 50)", autoinc.Tag)
-		j := job{db.Driver, db.DSN, testdb.StartRedis(t).URL, filepath.Join(t.TempDir(), "board")}
+		j := job{db.Driver, db.DSN, testdb.StartRedis(t).URL, filepath.Join(t.TempDir(), "board"), false}
 		ordertest.Must(t, os.WriteFile(j.Board, make([]byte, unsafe.Sizeof(board{})), 0o600))
-		text, err := json.Marshal(j)
-		ordertest.Must(t, err)
 
 		var histories [processes][4][]ordertest.Call
 		group, ctx := errgroup.WithContext(t.Context())
 		for i := range processes {
+			j.Lone = i == 0
+			text, err := json.Marshal(j)
+			ordertest.Must(t, err)
 			group.Go(func() error {
 				var stderr bytes.Buffer
 				cmd := exec.CommandContext(ctx, os.Args[0])

@@ -112,6 +112,23 @@ func During(t *testing.T, disturb func(progress func()), gens ...allot.Generator
 	Must(t, cmp.Or(err, Check(calls)))
 }
 
+// Singly returns a generator that asks gen for one ID at a time, as a lone caller does.
+func Singly(gen allot.Generator) allot.Generator { return &singly{Generator: gen} }
+
+type singly struct {
+	allot.Generator
+	mu sync.Mutex
+}
+
+func (s *singly) Fill(ctx context.Context, ids []int64) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := 0; i < len(ids) && err == nil; i++ {
+		ids[i], err = s.Next(ctx)
+	}
+	return err
+}
+
 // Above takes n IDs, fails the test unless they rise from above floor, and
 // returns the last.
 func Above(t *testing.T, gen allot.Generator, n int, floor int64) int64 {
