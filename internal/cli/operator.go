@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/dsn"
+	"github.com/allot/allot/internal/importer"
+	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/migrations"
+)
+
+// operatorTimeout is how long an operator's command retries one transaction.
+const operatorTimeout = 20 * time.Second
+
+// withRunner connects for the length of f, whatever state the database is in.
+func (a *app) withRunner(c *cobra.Command, f func(database, *sqltx.Runner) error) error {
+	return a.withDatabase(c, func(db database) error {
+		r, err := sqltx.New(c.Context(), db.DB, 1, operatorTimeout)
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		return f(db, r)
+	})
+}
+
+// withStore opens the counters for the length of f.
+func (a *app) withStore(c *cobra.Command, timeout time.Duration, f func(database, *store.Store) error) error {
+	return a.withDatabase(c, func(db database) error {
+		if err := migrateEmbedded(c, db); err != nil {
+			return err
+		}
+		s, err := store.Open(c.Context(), db.DB, store.Config{Conns: 1, Timeout: timeout, Logger: a.log})
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return f(db, s)
+	})
+}
+
+func migrateEmbedded(c *cobra.Command, db database) error {
+	if !db.embedded {
+		return nil
+	}
+	return migrations.Up(c.Context(), db.DB)
+}
+
+// withSources connects to the databases of --from for the length of f.
+func withSources(c *cobra.Command, own database, from []string, f func([]importer.Source) error) error {
+	var sources []importer.Source
+	for _, named := range from {
+		target, err := dsn.Parse(named)
+		if err != nil {
+			return fmt.Errorf("--from: %w", err)
+		}
+		db, err := target.Open()
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		source := importer.Source{Name: target.String()}
+		if source.Runner, err = sqltx.New(c.Context(), db, 1, operatorTimeout); err != nil {
+			return fmt.Errorf("--from %s: %w", target, err)
+		}
+		defer source.Close()
+		if source.Name == own.target.String() {
+			source.Name = ""
+		}
+		sources = append(sources, source)
+	}
+	return f(sources)
+}
+
+// positive refuses a duration that is zero or less.
+func positive(flag string, d time.Duration) error {
+	if d <= 0 {
+		return fmt.Errorf("%w: --%s is %v; give a duration such as 30s", allot.ErrInvalid, flag, d)
+	}
+	return nil
+}
+
+func wantsJSON(c *cobra.Command) bool {
+	asJSON, _ := c.Flags().GetBool("json")
+	return asJSON
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/migrations"
+	"github.com/allot/allot/sqlgen"
+)
+
+func sqlCommand() *cobra.Command {
+	schema := sqlPrinter("schema", "Print the tables, as a script for an empty database", func(d sqlgen.Dialect) ([]sqlgen.Statement, error) {
+		script, err := migrations.SQL(d)
+		return []sqlgen.Statement{{Purpose: "Allot's schema for " + string(d), SQL: strings.TrimSuffix(script, ";\n")}}, err
+	})
+	statements := sqlPrinter("statements", "Print what a running application sends", func(d sqlgen.Dialect) ([]sqlgen.Statement, error) {
+		return d.Statements(sqltx.Patience), nil
+	})
+
+	var (
+		user     string
+		operator bool
+	)
+	grants := sqlPrinter("grants", "Print the grants that a user needs, to run in Allot's database", func(d sqlgen.Dialect) (list []sqlgen.Statement, _ error) {
+		switch user = strings.TrimSpace(user); {
+		case d == sqlgen.SQLite:
+			return nil, fmt.Errorf("%w: SQLite has no grants; a process needs to write the file and its directory", allot.ErrInvalid)
+		case user == "" || printable(user) != user || strings.ContainsAny(user, "'\"`"):
+			return nil, fmt.Errorf("%w: --user is %q; give a name without quotes, such as app, or app@10.%% on MySQL", allot.ErrInvalid, user)
+		}
+		for _, g := range d.Grants(operator) {
+			list = append(list, sqlgen.Statement{Purpose: g.Purpose, SQL: d.GrantTo(g, user)})
+		}
+		return list, nil
+	})
+	grants.Flags().StringVar(&user, "user", "allot", "the user or role; on MySQL and MariaDB it may end in @host")
+	grants.Flags().BoolVar(&operator, "operator", false, "add what allot adopt and allot import write")
+
+	return parent("sql", "Print plain SQL for a DBA or another migration tool", `  allot sql schema --dialect postgres | psql shop
+  allot sql grants --dialect mysql --user app
+  allot sql statements --dialect mariadb`, schema, grants, statements)
+}
+
+// sqlPrinter returns a command that prints statements and connects to nothing.
+func sqlPrinter(use, short string, list func(sqlgen.Dialect) ([]sqlgen.Statement, error)) *cobra.Command {
+	c := &cobra.Command{Use: use + " --dialect D", Short: short, Args: cobra.NoArgs, Example: "  allot sql " + use + " --dialect postgres"}
+	name := c.Flags().String("dialect", "", "mysql, mariadb, postgres or sqlite")
+	_ = c.MarkFlagRequired("dialect")
+	_ = c.RegisterFlagCompletionFunc("dialect", cobra.FixedCompletions([]string{"mysql", "mariadb", "postgres", "sqlite"}, cobra.ShellCompDirectiveNoFileComp))
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		d, err := sqlgen.ParseDialect(*name)
+		if err != nil {
+			return err
+		}
+		statements, err := list(d)
+		if err != nil {
+			return err
+		}
+		if wantsJSON(c) {
+			return printJSON(c, statements)
+		}
+		var out strings.Builder
+		for i, s := range statements {
+			if i == 0 || s.Purpose != statements[i-1].Purpose {
+				fmt.Fprintf(&out, "\n-- %s\n", s.Purpose)
+			}
+			out.WriteString(s.SQL + ";\n")
+		}
+		_, err = fmt.Fprint(c.OutOrStdout(), out.String()[1:])
+		return err
+	}
+	return jsonFlag(c)
+}

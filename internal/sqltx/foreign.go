@@ -1,0 +1,49 @@
+package sqltx
+
+import (
+	"context"
+
+	"github.com/allot/allot/sqlgen"
+)
+
+// DoForeign is [Runner.Do] for tables that are not Allot's. A missing table or
+// grant is returned as the server worded it, since migrating would not cure it.
+func (r *Runner) DoForeign(ctx context.Context, mode Mode, body func(context.Context, *Tx) error) error {
+	var last error
+	err := r.Do(ctx, mode, func(ctx context.Context, tx *Tx) error {
+		last = body(ctx, tx)
+		return last
+	})
+	if fault := r.Dialect.Classify(last); fault == sqlgen.Missing || fault == sqlgen.Denied {
+		return last
+	}
+	return err
+}
+
+// SelectIfMigrated reads one of Allot's tables in a transaction of its own. A
+// table that has yet to be created counts as empty.
+func SelectIfMigrated[T any](ctx context.Context, r *Runner, query string, args ...any) (rows []T, err error) {
+	err = r.Do(ctx, Read, func(ctx context.Context, tx *Tx) error { return tx.Select(ctx, &rows, query, args...) })
+	if r.Dialect.Classify(err) == sqlgen.Missing {
+		return nil, nil
+	}
+	return rows, err
+}
+
+// ExecAll runs statements that have no parameters, up to the first that fails.
+func (t *Tx) ExecAll(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := t.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Args returns texts as the parameters of a statement, after those in first.
+func Args(texts []string, first ...any) []any {
+	for _, text := range texts {
+		first = append(first, text)
+	}
+	return first
+}
