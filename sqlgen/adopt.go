@@ -95,10 +95,14 @@ func RequireID(t Table, column string) string {
 
 const guardPrefix = "allot_require_id_"
 
-// CountGuards counts a table's triggers from [RequireID], as far as the user may
-// see them. Parameters: the schema and the name.
-const CountGuards = "SELECT COUNT(*) FROM information_schema.triggers WHERE event_object_schema = " + mysqlSchema +
-	" AND event_object_table = ? AND trigger_name LIKE '" + guardPrefix + "%'"
+// SelectGuard selects whether a table has the trigger of [RequireID], and whether
+// the user is sure to see it if it has. Parameters: the schema, the name, the schema.
+const SelectGuard = "SELECT EXISTS (SELECT 1 FROM information_schema.triggers WHERE event_object_schema = " + mysqlSchema +
+	" AND event_object_table = ? AND trigger_name LIKE '" + guardPrefix + "%') AS guarded, " +
+	"EXISTS (SELECT 1 FROM information_schema.user_privileges WHERE " + mayTrigger + ") OR " +
+	"EXISTS (SELECT 1 FROM information_schema.schema_privileges WHERE " + mayTrigger + " AND table_schema = " + mysqlSchema + ") AS sees_guard"
+
+const mayTrigger = "privilege_type = 'TRIGGER' AND REPLACE(grantee, '''', '') = CURRENT_USER()"
 
 // DDLScript returns statements that lock an application's table as a script for
 // the database's own client, which must stop at the first error.

@@ -113,7 +113,7 @@ func (d Dialect) SelectHighest(t Table, column string, upTo int64, lock bool) st
 	column = d.quote(column)
 	from := " FROM " + d.qualify(t) + " WHERE " + column + " <= " + itoa(upTo)
 	if d == Postgres {
-		return "SELECT COALESCE(max(" + column + "), 0)" + from
+		return "SELECT COALESCE(max(" + column + "), 0)::bigint" + from
 	}
 	query := "SELECT " + column + from + " ORDER BY " + column + " DESC LIMIT 1"
 	if lock {

@@ -57,9 +57,15 @@ type key struct {
 	SequenceName   string `db:"sequence_name"`
 
 	native    counter
-	guarded   bool   // it has the trigger that rejects inserts without an ID
+	guard     guard
 	highest   int64  // the highest ID in the table
 	narrowest Column // itself or a child
+}
+
+// A guard is the trigger that rejects inserts without an ID.
+type guard struct {
+	Present bool `db:"guarded"`
+	Visible bool `db:"sees_guard"`
 }
 
 // A counter is an AUTO_INCREMENT value or a sequence. Only a sequence has more
@@ -109,11 +115,9 @@ func readKey(ctx context.Context, r *sqltx.Runner, t sqlgen.Table, name string) 
 			return err
 		}
 		if d.IsMySQL() {
-			var guards int
-			if err := tx.Get(ctx, &guards, sqlgen.CountGuards, t.Schema, t.Name); err != nil {
+			if err := tx.Get(ctx, &k.guard, sqlgen.SelectGuard, t.Schema, t.Name, t.Schema); err != nil {
 				return err
 			}
-			k.guarded = guards > 0
 		}
 		k.narrowest, err = k.findNarrowest(ctx, tx, d)
 		return err

@@ -187,7 +187,7 @@ func (m *move) chooseFence(asked int64) (int64, error) {
 // sealed reports whether an insert without an ID fails. MySQL hides a trigger
 // from a user who may not create one, so there the DBA's record counts too.
 func (m *move) sealed() bool {
-	return m.key.Counter == "" || m.key.guarded || m.d.IsMySQL() && (m.Stage == Sealed || m.Stage == Finished)
+	return m.key.Counter == "" || m.key.guard.Present || m.d.IsMySQL() && !m.key.guard.Visible && (m.Stage == Sealed || m.Stage == Finished)
 }
 
 // fencing returns the DDL that is still needed to keep the native counter on its side.

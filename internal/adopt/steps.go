@@ -61,6 +61,10 @@ func Begin(ctx context.Context, s *store.Store, req Request) (Status, error) {
 	if m.Stage != Planned && m.row.Tag == "" {
 		return Status{}, m.tagGone()
 	}
+	if m.Stage == Finished && !m.sealed() {
+		return Status{}, fmt.Errorf("%w: table %s was adopted before, and has a native counter again; if no writer uses that, run `allot adopt finish`, and if none uses the tag, start over after %s",
+			allot.ErrUnsafe, m.Table, m.d.DeleteAdoption(m.Table))
+	}
 	if m.Stage == Finished || m.Stage == Sealed || m.Stage == Begun && len(m.fencing()) == 0 {
 		return m.status(ctx, s.Runner)
 	}

@@ -50,6 +50,13 @@ file in your data directory.`,
 		a.tagCommand(),
 		a.migrateCommand(),
 	)
+	addGroup(root, "Operations",
+		a.adoptCommand(),
+		a.importCommand(),
+		a.tuneCommand(),
+		a.doctorCommand(),
+		sqlCommand(),
+	)
 	return a.execute(root)
 }
 

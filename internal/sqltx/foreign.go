@@ -23,11 +23,11 @@ func (r *Runner) DoForeign(ctx context.Context, mode Mode, body func(context.Con
 // SelectIfMigrated reads one of Allot's tables in a transaction of its own. A
 // table that has yet to be created counts as empty.
 func SelectIfMigrated[T any](ctx context.Context, r *Runner, query string, args ...any) (rows []T, err error) {
-	err = r.Do(ctx, Read, func(ctx context.Context, tx *Tx) error { return tx.Select(ctx, &rows, query, args...) })
-	if r.Dialect.Classify(err) == sqlgen.Missing {
-		return nil, nil
+	err = r.DoForeign(ctx, Read, func(ctx context.Context, tx *Tx) error { return tx.Select(ctx, &rows, query, args...) })
+	if fault := r.Dialect.Classify(err); fault != sqlgen.Missing {
+		return rows, explain(err, fault, r.Dialect)
 	}
-	return rows, err
+	return nil, nil
 }
 
 // ExecAll runs statements that have no parameters, up to the first that fails.
