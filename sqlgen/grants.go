@@ -33,6 +33,10 @@ func (d Dialect) Grants(operator bool) []Grant {
 		{Object: VersionTable, column: "version_id", Privileges: read, Purpose: "checking that no migration is pending"},
 		{Object: "allot_tickets", column: "trip", Privileges: all, Purpose: "tickets"},
 		{Object: "allot_tickets_id_seq", sequence: true, Privileges: []string{"USAGE", "UPDATE"}, Purpose: "tickets"},
+		{Object: "id_server", column: "since_ms", Privileges: write, Purpose: "Snowflake leases and serials"},
+		{Object: "id_snowflake", column: "revision", Privileges: write, Purpose: "Snowflake leases"},
+		{Object: "id_snowflake_lease", column: "until_ms", Privileges: write, Purpose: "Snowflake leases"},
+		{Object: "id_serial", column: "revision", Privileges: write, Purpose: "serials"},
 		{Object: "allot_adoptions", column: "fence", Privileges: records, Purpose: purpose},
 		{Object: "allot_imports", column: "fence", Privileges: records, Purpose: purpose},
 	}
@@ -63,7 +67,7 @@ func (d Dialect) ProbeGrant(g Grant, privilege string) string {
 	}
 	return "EXPLAIN " + map[string]string{
 		"SELECT": "SELECT * FROM " + g.Object,
-		"INSERT": "INSERT INTO " + g.Object + " (" + g.column + ") SELECT 0 FROM DUAL",
+		"INSERT": "INSERT IGNORE INTO " + g.Object + " (" + g.column + ") SELECT 0 FROM DUAL",
 		"UPDATE": "UPDATE " + g.Object + " SET " + g.column + " = 0",
 		"DELETE": "DELETE FROM " + g.Object,
 	}[privilege] + " WHERE 1 = 0"

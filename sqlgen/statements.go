@@ -34,5 +34,7 @@ func (d Dialect) Statements(patience time.Duration) []Statement {
 		d.ReturnTickets(), d.SweepTickets(), d.SetTicketRange())
 	add("tickets", d.RaiseTickets(1000)...)
 	add("IDs from Redis", d.Location())
+	add("Snowflake leases and serials", d.SelectArrival(), d.InsertArrival(), d.UpdateArrival())
+	add("Snowflake leases", d.SelectFleet(false), d.SelectFleet(true), d.InsertFleet(), d.UpdateFleet(), SelectLeases, d.InsertLease(), d.UpdateLease())
 	return list
 }

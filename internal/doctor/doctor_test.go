@@ -75,7 +75,9 @@ func TestSchemaAndTags(t *testing.T) {
 		}
 		finds(t, db)
 
-		set := func(tag, columns string) { db.MustExec(t, "UPDATE id_generator SET "+columns+" WHERE biz_tag = ?", tag) }
+		set := func(tag, columns string) {
+			db.MustExec(t, "UPDATE id_generator SET "+columns+" WHERE biz_tag = ?", tag)
+		}
 		set("full", "max_id = 1000000000")
 		set("nearly", "max_id = 850000000")
 		set("soon", "usage_ms = ceiling_ms, usage_seconds = 86400, usage_reservations = 100, usage_reserved = 50000000")

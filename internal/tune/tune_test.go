@@ -74,16 +74,16 @@ func TestOneBusyProcessAndTwentyShortOnesGetOppositeAdvice(t *testing.T) {
 		if changed, err := tune.Apply(ctx, s, rows, view.Now); changed != 2 || err != nil {
 			t.Fatalf("changed %d tags (%v); want all but the one that was set meanwhile", changed, err)
 		}
-		must(t, busy.Fill(ctx, "busy", make([]int64, 600)))
 		for tag, step := range map[string]int64{"busy": 2000, "closed": 20, "killed": 300} {
 			row, view, err := s.Get(ctx, tag)
 			must(t, err)
 			if again := tune.Advise(row, view.Now); row.Step != step || tag != "killed" && again.Recommended != step {
 				t.Errorf("after applying: %+v; want it settled at %d", again, step)
 			}
-			if tag == "busy" && row.MaxID != 22_000 {
-				t.Errorf("the running process went on to %d; want one segment of the new step", row.MaxID)
-			}
+		}
+		must(t, busy.Fill(ctx, "busy", make([]int64, 600)))
+		if got := db.Int(t, "SELECT max_id FROM id_generator WHERE biz_tag = 'busy'"); got != 22_000 {
+			t.Errorf("the running process went on to %d; want one segment of the new step", got)
 		}
 	}, testdb.MariaDB, testdb.Postgres, testdb.SQLite)
 }
