@@ -43,6 +43,7 @@ file in your data directory.`,
 		a.nextCommand(),
 		a.ticketCommand(),
 		a.snowflakeCommand(),
+		a.serialCommand(),
 		uuidCommand(),
 		opaqueCommand(),
 	)
