@@ -1,0 +1,195 @@
+// Package httpapi serves an allocator over HTTP: IDs of every scheme, segments
+// for package remote, Leaf's routes, tag administration, Prometheus metrics and
+// a dashboard. It is the handler behind `allot serve`, and describes itself at
+// /openapi.yaml.
+//
+// With the zero [Config] it answers only programs on the same machine. Mount it
+// under a prefix with [http.StripPrefix], on a server that has timeouts.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/metrics"
+	"github.com/allot/allot/opaque"
+	"github.com/allot/allot/serial"
+	"github.com/allot/allot/snowflake"
+)
+
+// Defaults of [Config].
+const (
+	DefaultMaxCount   = 10_000
+	DefaultMaxSegment = 100_000_000
+)
+
+// The highest values that [Config] takes. A segment's size stays exact in JavaScript.
+const (
+	highestMaxCount   = 1_000_000
+	highestMaxSegment = 1<<53 - 1
+)
+
+// Config tunes a [Handler]. The zero value works. A scheme that is left out is
+// off, and its routes fail with status 501.
+type Config struct {
+	// Tokens are the bearer tokens to accept. With any, every caller needs one,
+	// on loopback too.
+	Tokens []Token
+
+	// OpenIDs lets anyone draw IDs without a token, as Leaf's clients do.
+	// Everything else then needs one, on loopback too.
+	OpenIDs bool
+
+	// Guarded says that the application has authenticated each request before it
+	// gets here, and that each may do everything. It excludes the two above.
+	Guarded bool
+
+	// Hosts lists further names by which callers without a token may reach the
+	// server. Other names are refused, against DNS rebinding.
+	Hosts []string
+
+	// MaxCount is the most IDs in one reply. Default: [DefaultMaxCount].
+	MaxCount int64
+
+	// MaxSegment is the most IDs in one lease. Default: [DefaultMaxSegment].
+	MaxSegment int64
+
+	// Redis returns the generator of a tag in mode redis: the Sequence method of
+	// a redisid.Dispenser.
+	Redis func(tag string) allot.Generator
+
+	// Tickets is the generator of package autoinc.
+	Tickets allot.Generator
+
+	// Snowflake is the generator of Snowflake IDs.
+	Snowflake *snowflake.Generator
+
+	// LeafSnowflake gives its IDs to Leaf's clients too. Set it only if they sort
+	// above all that Leaf made: see [snowflake.Twitter] and [snowflake.Config.Floor].
+	LeafSnowflake bool
+
+	// Opaque holds the codec of each tag that has public IDs.
+	Opaque map[string]*opaque.Codec
+
+	// Events are what the dashboard lists as recent failovers and errors.
+	// Default: only the handler's own errors.
+	Events *Events
+
+	// Logger hears of failed requests, at most one of a kind in ten seconds.
+	// Default: [slog.Default].
+	Logger *slog.Logger
+}
+
+// A Handler is the HTTP API. It is safe for concurrent use.
+type Handler struct {
+	cfg   Config
+	alloc *allocator.Allocator
+	store *store.Store
+	guard *guard
+	mux   *http.ServeMux
+	hot   []*endpoint
+
+	rooms      perTag[recent[int64]]
+	leases     perTag[allowance]
+	series     perTag[serial.Series]
+	overview   recent[overview]
+	ping       recent[struct{}]
+	history    history
+	complaints complaints
+
+	requests *prometheus.CounterVec
+	scrape   http.Handler
+
+	stop    context.CancelFunc
+	sampler sync.WaitGroup
+}
+
+// New returns a handler for a. It does no I/O, and its errors wrap
+// [allot.ErrInvalid].
+func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
+	cfg.MaxCount = cmp.Or(cfg.MaxCount, DefaultMaxCount)
+	cfg.MaxSegment = cmp.Or(cfg.MaxSegment, DefaultMaxSegment)
+	switch {
+	case a == nil:
+		return nil, fmt.Errorf("%w: the allocator is nil", allot.ErrInvalid)
+	case cfg.LeafSnowflake && cfg.Snowflake == nil:
+		return nil, fmt.Errorf("%w: LeafSnowflake is set; give Snowflake too", allot.ErrInvalid)
+	case cfg.MaxCount < 1 || cfg.MaxCount > highestMaxCount:
+		return nil, fmt.Errorf("%w: the max count is %d; give 1 to %d", allot.ErrInvalid, cfg.MaxCount, highestMaxCount)
+	case cfg.MaxSegment < 1 || cfg.MaxSegment > highestMaxSegment:
+		return nil, fmt.Errorf("%w: the max segment is %d; give 1 to %d", allot.ErrInvalid, cfg.MaxSegment, int64(highestMaxSegment))
+	}
+	guard, err := newGuard(cfg)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Opaque = maps.Clone(cfg.Opaque)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	if cfg.Events == nil {
+		cfg.Events = new(Events)
+		cfg.Logger = cfg.Events.Tee(cfg.Logger)
+	}
+
+	h := &Handler{
+		cfg: cfg, alloc: a, store: store.Of(a), guard: guard,
+		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "allot_http_requests_total", Help: "Requests answered, by route and status.",
+		}, []string{"route", "code"}),
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(h.requests, metrics.NewCollector(a),
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	h.scrape = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+	h.mount()
+
+	ctx, stop := context.WithCancel(context.Background())
+	h.stop = stop
+	h.history.add(time.Now(), a.Stats().Tags)
+	h.sampler.Go(func() {
+		for tick := time.Tick(sampleEvery); ; {
+			select {
+			case now := <-tick:
+				h.history.add(now, a.Stats().Tags)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return h, nil
+}
+
+// ServeHTTP implements [http.Handler].
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// The busiest routes skip the mux, whose search costs more than their work.
+	if r.URL.RawPath == "" && (r.Method == http.MethodGet || r.Method == http.MethodPost) {
+		for _, e := range h.hot {
+			if tag, ok := strings.CutPrefix(r.URL.Path, strings.TrimSuffix(e.path, "{tag}")); ok && tag != "" && !strings.Contains(tag, "/") {
+				r.Pattern = e.path
+				h.serve(e, w, r, tag)
+				return
+			}
+		}
+	}
+	h.mux.ServeHTTP(w, r)
+}
+
+// Close stops the sampling behind the dashboard's charts. It leaves the
+// allocator and the generators open.
+func (h *Handler) Close() {
+	h.stop()
+	h.sampler.Wait()
+}

@@ -1,0 +1,77 @@
+package httpapi
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/dualbuffer"
+)
+
+func TestTheStatusIsSearchedSortedAndPaged(t *testing.T) {
+	s := newServer(t, Config{})
+	s.create(allocator.Tag{Name: "Busy"}, allocator.Tag{Name: "full", Start: 901, Limit: 1000}, allocator.Tag{Name: "half", Start: 501, Limit: 1000})
+	check(t, s.alloc.Fill(t.Context(), "Busy", make([]int64, 5000)))
+	must(s.alloc.Next(t.Context(), "order"))
+	eventually(t, "the tags", func() bool { return decode[status](s.do("GET /v1/status")).TagCount == 4 })
+	for query, want := range map[string]string{
+		"":                           "[full Busy order half]",
+		"sort=name":                  "[Busy full half order]",
+		"sort=rate":                  "[Busy order full half]",
+		"sort=limit&limit=2":         "[full half]",
+		"sort=name&offset=3&limit=2": "[order]",
+		"offset=9":                   "[]",
+		"q=bUS":                      "[Busy]",
+	} {
+		var got []string
+		for _, tag := range decode[status](s.do("GET /v1/status?" + query).is(200)).Tags {
+			got = append(got, tag.Tag)
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("%q gave %v, want %s", query, got, want)
+		}
+	}
+	s.do("GET /v1/status?limit=201").is(400)
+}
+
+func TestAJumpIsListedOnceWhicheverProcessMadeIt(t *testing.T) {
+	s := newServer(t, Config{})
+	s.db.MustExec(t, "UPDATE id_generator SET server_identity = 'old primary'")
+	must(s.alloc.Next(t.Context(), "order"))
+	other := *s
+	other.events = new(Events)
+	for _, s := range []*server{s, other.with(Config{})} {
+		var got status
+		eventually(t, "the tags", func() bool { got = decode[status](s.do("GET /v1/status")); return got.Outage == "" })
+		if len(got.Events) != 1 || got.Events[0].Tag != "order" {
+			t.Errorf("got %+v", got.Events)
+		}
+	}
+}
+
+func TestHistoryHoldsTheLatestRatesAndNoMore(t *testing.T) {
+	var h history
+	issued := int64(1e6) // from before the handler
+	for i := range int64(samples + 11) {
+		issued += 2 * i
+		h.add(time.Unix(2*i, 0), []dualbuffer.Stats{{Tag: "a", Issued: issued}})
+	}
+	if rates := h.of("a"); len(rates) != samples || rates[0] != 11 || rates[samples-1] != samples+10 || !slices.Equal(rates, h.overall()) {
+		t.Errorf("got %v", rates)
+	}
+}
+
+func TestEventsKeepOnlyTheLatestWarnings(t *testing.T) {
+	s := server{events: new(Events)}
+	log := s.logger().With("tag", "order")
+	for i := range 2 * maxEvents {
+		log.Warn("allot: trouble", "n", i)
+		log.Info("routine")
+	}
+	got := s.events.list()
+	if e := got[0]; len(got) != maxEvents || e.Message != "trouble" || e.Tag != "order" || e.Detail != "n: 99" {
+		t.Errorf("got %d events, the newest %+v", len(got), e)
+	}
+}

@@ -1,0 +1,103 @@
+// Package wire holds what the HTTP server and its Go client must agree on.
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/allot/allot"
+)
+
+// A Segment is the reply to a lease.
+type Segment struct {
+	Tag     string `json:"tag"`
+	First   int64  `json:"first,string"`
+	Last    int64  `json:"last,string"`
+	Step    int64  `json:"step"`
+	MaxStep int64  `json:"max_step"`
+}
+
+// A Problem is an error in the form of RFC 9457.
+type Problem struct {
+	Type   string `json:"type"`
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// The failures that only HTTP has.
+var (
+	ErrNoToken   = errors.New("not authenticated")
+	ErrForbidden = errors.New("forbidden")
+	ErrNoRoute   = errors.New("no such route")
+	ErrMethod    = errors.New("method not allowed")
+	ErrTooLarge  = errors.New("body too large")
+	ErrOff       = errors.New("mode is off")
+)
+
+const typePrefix = "urn:allot:problem:"
+
+// kinds is in order of precedence, for an error that wraps several.
+var kinds = []struct {
+	err    error
+	name   string
+	status int
+}{
+	{allot.ErrUnavailable, "unavailable", http.StatusServiceUnavailable},
+	// A server that is closing says nothing about the client, or about other servers.
+	{allot.ErrClosed, "unavailable", http.StatusServiceUnavailable},
+	{allot.ErrUnsafe, "unsafe", http.StatusInternalServerError},
+	{allot.ErrSchema, "schema", http.StatusInternalServerError},
+	{allot.ErrUnknownTag, "unknown-tag", http.StatusNotFound},
+	{allot.ErrTagExists, "tag-exists", http.StatusConflict},
+	{allot.ErrExhausted, "exhausted", http.StatusConflict},
+	{allot.ErrInvalid, "invalid", http.StatusBadRequest},
+	{ErrNoToken, "unauthenticated", http.StatusUnauthorized},
+	{ErrForbidden, "forbidden", http.StatusForbidden},
+	{ErrNoRoute, "no-route", http.StatusNotFound},
+	{ErrMethod, "method", http.StatusMethodNotAllowed},
+	{ErrTooLarge, "too-large", http.StatusRequestEntityTooLarge},
+	{ErrOff, "mode-off", http.StatusNotImplemented},
+}
+
+// ProblemOf returns the problem that stands for err.
+func ProblemOf(err error) Problem {
+	for _, k := range kinds {
+		if errors.Is(err, k.err) {
+			return Problem{Type: typePrefix + k.name, Title: k.err.Error(), Status: k.status, Detail: err.Error()}
+		}
+	}
+	return Problem{Type: typePrefix + "internal", Title: "internal error", Status: http.StatusInternalServerError, Detail: err.Error()}
+}
+
+// Err undoes [ProblemOf]. It returns nil for a type that names no known failure.
+func (p Problem) Err() error {
+	for _, k := range kinds {
+		if p.Type == typePrefix+k.name {
+			return fmt.Errorf("%w%s", k.err, after(p.Detail, k.err.Error()))
+		}
+	}
+	return nil
+}
+
+// after returns what to put after title so that detail is told and title is not repeated.
+func after(detail, title string) string {
+	if rest, ok := strings.CutPrefix(detail, title); ok {
+		return rest
+	}
+	return ": " + detail
+}
+
+// secret is RFC 6750's syntax, at a length that cannot be guessed online.
+var secret = regexp.MustCompile(`^[A-Za-z0-9._~+/=-]{16,256}$`)
+
+// CheckSecret refuses text that cannot be a token, without quoting it.
+func CheckSecret(s string) error {
+	if !secret.MatchString(s) {
+		return fmt.Errorf("%w: a token has 16 to 256 letters, digits or -._~+/= characters; make one with `openssl rand -hex 24`", allot.ErrInvalid)
+	}
+	return nil
+}
