@@ -58,6 +58,7 @@ file in your data directory.`,
 		a.doctorCommand(),
 		sqlCommand(),
 	)
+	addGroup(root, "Server", a.serveCommand())
 	return a.execute(root)
 }
 

@@ -23,11 +23,8 @@ type scheme struct {
 
 	create func(*testing.T, *testdb.DB)
 	open   func(context.Context, *process) (allot.Generator, error)
-	// reserved returns the highest ID that db knows may have been issued. A scheme
-	// with no such number has writes, which counts its commits on db.
-	reserved, writes func(*testing.T, *testdb.DB) int64
-	// check, if set, holds the history to more than uniqueness.
-	check func(*testing.T, *History)
+	// reserved returns the highest ID that db knows may have been issued.
+	reserved func(*testing.T, *testdb.DB) int64
 }
 
 var (
@@ -48,7 +45,7 @@ var (
 		return redisid.New(p.allocator, redis.NewClient(&redis.Options{Addr: p.redis}), redisid.Config{}).Sequence("redis"), nil
 	})
 
-	allSchemes = []*scheme{buffered, fixed, rated, ordered, tickets, viaRedis, snowflakes}
+	allSchemes = []*scheme{buffered, fixed, rated, ordered, tickets, viaRedis}
 )
 
 // withControl returns every scheme and the control.

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/httpapi"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve IDs over HTTP, with a dashboard",
+		Long: `Serve IDs over HTTP, with a dashboard and Leaf's routes. Any number of servers
+may share a database.
+
+An address other than loopback needs tokens, or --open-ids. Tokens come from the
+file that --tokens names, or from ALLOT_TOKENS, one a line:
+
+  SECRET SCOPE,SCOPE [TAG,TAG]      scopes: draw, lease, decode, read, admin`,
+		Example: `  allot serve
+  curl localhost:8080/v1/ids/order
+  allot serve --listen :8080 --tokens tokens.txt --snowflake`,
+		Args: cobra.NoArgs,
+	}
+	cfg := httpapi.Config{MaxCount: httpapi.DefaultMaxCount, MaxSegment: httpapi.DefaultMaxSegment, Events: new(httpapi.Events)}
+	door := doorFlags(c)
+	schemes := a.schemeFlags(c)
+	flags := c.Flags()
+	flags.BoolVar(&cfg.OpenIDs, "open-ids", false, "let anyone draw IDs without a token, as Leaf's clients do")
+	flags.StringSliceVar(&cfg.Hosts, "allow-host", nil, "a host `NAME` that callers without a token may use")
+	flags.Var(number{value: &cfg.MaxCount, least: 1}, "max-count", "the most IDs in one reply")
+	flags.Var(number{value: &cfg.MaxSegment, least: 1}, "max-segment", "the most IDs in one leased segment")
+	flags.DurationVar(&a.tuning.Runway, "runway", 10*time.Minute, "the database outage that a tag's buffer rides out")
+	migrate := flags.Bool("migrate", false, "migrate the database at start")
+	logFormat := choiceFlag(c, "log", "the format of the log, on stderr", "text", "json")
+
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		if *logFormat == "json" {
+			a.log = slog.New(slog.NewJSONHandler(c.ErrOrStderr(), nil))
+		}
+		// Errors of single connections are for the log, and would crowd the dashboard.
+		connLog := a.log
+		a.log = cfg.Events.Tee(a.log)
+		cfg.Logger = a.log
+
+		if os.Getenv("GOGC") == "" {
+			// The live heap is so small that collecting half as often costs a few megabytes.
+			debug.SetGCPercent(200)
+		}
+
+		var err error
+		if cfg.Tokens, err = door.readTokens(c); err != nil {
+			return err
+		}
+		listener, err := door.listen(cfg.OpenIDs || len(cfg.Tokens) > 0)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+
+		err = a.withAllocator(c, *migrate, func(alloc *allocator.Allocator) error {
+			return a.withSchemes(c, schemes, alloc, cfg, func(cfg httpapi.Config) error {
+				handler, err := httpapi.New(alloc, cfg)
+				if err != nil {
+					return err
+				}
+				defer handler.Close()
+				return door.serve(c.Context(), listener, handler, connLog)
+			})
+		})
+		if err == nil {
+			a.log.Info("allot: stopped")
+		}
+		return err
+	}
+	return c
+}
