@@ -117,7 +117,10 @@ func (l *ledger) grant(token string, n int, runway int64, req request) (stretch,
 	s := req.held
 	ours := len(s.workers) > 0
 	for _, w := range s.workers {
-		ours = ours && l.leases[w].Token == token && l.fence(w) <= s.until && (!l.spare(w) || l.sparesOpen())
+		// The token alone could be from a later grant whose reply was lost, with
+		// another holder's stretch in between.
+		row := l.leases[w]
+		ours = ours && row.Token == token && row.From == s.from && l.fence(w) <= s.until && (!l.spare(w) || l.sparesOpen())
 	}
 	need := req.need + runway
 	if !ours {

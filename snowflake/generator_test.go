@@ -1,0 +1,334 @@
+package snowflake
+
+import (
+	"context"
+	"math"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/allot/allot"
+)
+
+func bubble(t *testing.T, name string, f func(*testing.T, *tables)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { f(t, newTables()) }) })
+}
+
+func TestEveryTickIsFilledAndTheCallerSleepsBetween(t *testing.T) {
+	for name, workers := range map[string]int{"one worker": 1, "eight workers": 8} {
+		bubble(t, name, func(t *testing.T, db *tables) {
+			var reads atomic.Int64
+			g := db.lease(t, Config{Workers: workers, Clock: func() time.Time { reads.Add(1); return time.Now() }})
+			ids, perTick := make([]int64, 5*4096*workers), map[int64]int{}
+			begun := time.Now().UnixMilli()
+			for i := range ids {
+				ids[i] = must(g.Next(t.Context()))
+				made := Default().startOf(ids[i] >> 22)
+				if made != time.Now().UnixMilli() {
+					t.Fatalf("an ID made at %d says %d", time.Now().UnixMilli(), made)
+				}
+				perTick[made-begun]++
+			}
+			rising(t, ids)
+			for tick := int64(1); tick < 5; tick++ {
+				if perTick[tick] != 4096*workers {
+					t.Errorf("tick %d issued %d IDs", tick, perTick[tick])
+				}
+			}
+			if n := int(reads.Load()); n > len(ids)/10 {
+				t.Errorf("read the clock %d times for %d IDs", n, len(ids))
+			}
+		})
+	}
+}
+
+func TestAPauseAfterABurstLeavesNoOldTimestampAndWastesNoSequence(t *testing.T) {
+	bubble(t, "milliseconds", func(t *testing.T, db *tables) {
+		g := db.lease(t, Config{})
+		for range windowSize + 10 {
+			draw(t, g)
+		}
+		time.Sleep(5 * time.Millisecond)
+		if p := draw(t, g); !p.Time.Equal(time.Now()) {
+			t.Errorf("got %v at %v", p.Time, time.Now())
+		}
+	})
+	bubble(t, "seconds", func(t *testing.T, db *tables) {
+		g := db.lease(t, Config{Layout: JSSeconds()})
+		first := draw(t, g)
+		for i := range int64(450) {
+			time.Sleep(2 * time.Millisecond)
+			if p := draw(t, g); p.ID != first.ID+i+1 {
+				t.Fatalf("ID %d is %+v, after %+v", i, p, first)
+			}
+		}
+	})
+}
+
+func TestConcurrentCallersGetDistinctRisingIDs(t *testing.T) {
+	g := must(Fixed(1, Config{StateFile: filepath.Join(t.TempDir(), "state")}))
+	defer g.Close()
+	all := make([][]int64, 8)
+	var wg sync.WaitGroup
+	for i := range all {
+		wg.Go(func() {
+			for n := range 20_000 {
+				all[i] = append(all[i], must(g.Next(t.Context())))
+				if n%1000 == i {
+					batch := make([]int64, n/3)
+					must(0, g.Fill(t.Context(), batch))
+					all[i] = append(all[i], batch...)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	for _, ids := range all {
+		rising(t, ids)
+	}
+	rising(t, slices.Sorted(slices.Values(slices.Concat(all...))))
+}
+
+func TestOneIDAMillisecondSpreadsOverShards(t *testing.T) {
+	bubble(t, "default", func(t *testing.T, db *tables) {
+		g := db.lease(t, Config{})
+		ids := make([]int64, 30_000)
+		for i := range ids {
+			ids[i] = must(g.Next(t.Context()))
+			time.Sleep(time.Millisecond)
+		}
+		for _, n := range []int64{2, 16, 256, 1024} {
+			counts := make([]float64, n)
+			for _, id := range ids {
+				counts[id%n]++
+			}
+			chi, want := 0.0, float64(len(ids))/float64(n)
+			for _, count := range counts {
+				chi += (count - want) * (count - want) / want
+			}
+			// Chance passes this less than once in a billion runs.
+			if chi > float64(n)+10*math.Sqrt(float64(n))+40 {
+				t.Errorf("id %% %d has chi-square %.0f", n, chi)
+			}
+		}
+	})
+}
+
+func TestAClockThatStepsBackNeverLowersAnID(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		cfg      Config
+		back     time.Duration
+		rejected bool
+		time     time.Duration // of the second ID, from the first
+		waited   time.Duration
+	}{
+		"continue":          {back: ms},
+		"continue a minute": {back: time.Minute},
+		"reject":            {cfg: Config{Rollback: Reject}, back: ms, rejected: true},
+		"wait":              {cfg: Config{Rollback: Wait}, back: 300 * ms, waited: 300 * ms},
+		"wait too long":     {cfg: Config{Rollback: Wait, MaxWait: 5 * ms}, back: 6 * ms, rejected: true},
+		"two clock bits":    {cfg: Config{Layout: Layout{ClockBits: 2}}, back: ms, time: -ms},
+		"three clock bits":  {cfg: Config{Layout: Layout{ClockBits: 3}}, back: time.Minute, time: -time.Minute},
+	} {
+		bubble(t, name, func(t *testing.T, db *tables) {
+			var clock skewed
+			c.cfg.Clock = clock.now
+			g := db.lease(t, c.cfg)
+			first, begun := draw(t, g), time.Now()
+			ids := []int64{first.ID}
+			for i := range 10 { // more steps than three clock bits count
+				clock.set(-c.back)
+				if c.rejected {
+					fails(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "gone back")
+				} else {
+					p := draw(t, g)
+					if ids = append(ids, p.ID); i == 0 && (p.Time.Sub(first.Time) != c.time || time.Since(begun) != c.waited) {
+						t.Errorf("got %+v after %+v, in %v", p, first, time.Since(begun))
+					}
+				}
+				clock.set(0)
+				ids = append(ids, draw(t, g).ID)
+			}
+			rising(t, ids)
+		})
+	}
+}
+
+func TestAGeneratorAheadOfTheClockKeepsIssuingAndItsLeadDoesNotGrow(t *testing.T) {
+	bubble(t, "continue", func(t *testing.T, db *tables) {
+		var clock skewed
+		g := db.lease(t, Config{Clock: clock.now})
+		ids := append([]int64{draw(t, g).ID}, make([]int64, 20*4096)...)
+		clock.set(-time.Minute)
+		begun := time.Now()
+		must(0, g.Fill(t.Context(), ids[1:]))
+		rising(t, ids)
+		if last := must(Default().Decode(ids[len(ids)-1])); last.Time.After(time.Now().Add(time.Millisecond)) || time.Since(begun) > 21*time.Millisecond {
+			t.Errorf("reached %v after %v", last.Time, time.Since(begun))
+		}
+	})
+}
+
+func TestTimeOutsideTheLayoutIsAnError(t *testing.T) {
+	bubble(t, "default", func(t *testing.T, db *tables) {
+		var clock skewed
+		g := db.lease(t, Config{Clock: clock.now})
+		clock.set(time.Until(Default().Epoch) - 1)
+		fails(t, errOf(g.Next(t.Context())), allot.ErrInvalid, "before the layout's epoch")
+		clock.set(time.Until(Default().End()))
+		fails(t, errOf(g.Next(t.Context())), allot.ErrExhausted, "2093-09-06")
+		clock.set(time.Hour)
+		fails(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "ahead of the database's")
+		clock.set(0)
+		if p := draw(t, g); !p.Time.Equal(time.Now()) {
+			t.Errorf("a wrong clock left its mark: %v", p.Time)
+		}
+	})
+	for name, c := range map[string]struct {
+		layout Layout
+		worker int
+		top    int64
+	}{"63 bits": {Default(), 1023, math.MaxInt64}, "js": {JS(), 31, 1<<53 - 1}, "js-seconds": {JSSeconds(), 1023, 1<<53 - 1}} {
+		bubble(t, name, func(t *testing.T, _ *tables) {
+			time.Sleep(time.Until(c.layout.End()) - 2*c.layout.Tick)
+			g := must(Fixed(c.worker, Config{Layout: c.layout, StateFile: filepath.Join(t.TempDir(), "state")}))
+			defer g.Close()
+			var ids []int64
+			id, err := g.Next(t.Context())
+			for ; err == nil; id, err = g.Next(t.Context()) {
+				ids = append(ids, id)
+			}
+			fails(t, err, allot.ErrExhausted, "ran out")
+			if rising(t, ids); ids[len(ids)-1] != c.top {
+				t.Errorf("the last ID is %d", ids[len(ids)-1])
+			}
+		})
+	}
+}
+
+func TestIDsSortAboveTheFloor(t *testing.T) {
+	for name, layout := range map[string]Layout{"twitter": Twitter(), "seconds": JSSeconds(), "clock bits": Layout{ClockBits: 2}.filled()} {
+		bubble(t, name, func(t *testing.T, db *tables) {
+			for _, ahead := range []time.Duration{-time.Hour, 0, 9 * time.Minute} {
+				at := time.Now().Add(ahead)
+				floor := layout.compose(int64(layout.ClockBits), layout.tickAt(at.UnixMilli())+1, 0, 0) - 1
+				if p := draw(t, db.lease(t, Config{Layout: layout, Floor: floor})); p.ID <= floor {
+					t.Errorf("got %d under the floor %d", p.ID, floor)
+				}
+				if p := draw(t, db.lease(t, Config{Layout: layout, FloorTime: at})); !p.Time.After(at) {
+					t.Errorf("got %v under the floor %v", p.Time, at)
+				}
+			}
+		})
+	}
+}
+
+func TestALeaseRidesOutAnOutageAndNeverOverlapsItsSuccessor(t *testing.T) {
+	bubble(t, "one worker in all", func(t *testing.T, db *tables) {
+		cfg := Config{Layout: Layout{TimeBits: 41, SequenceBits: 12}}
+		old, used := db.lease(t, cfg), slots{}
+		time.Sleep(time.Hour)
+		old.keeper.(*mortal).dead.Store(true)
+		successor := db.lease(t, cfg)
+		for range 9*60 + 29 {
+			time.Sleep(time.Second)
+			if p := used.draw(t, old); !p.Time.Equal(time.Now()) {
+				t.Fatalf("got %v at %v", p.Time, time.Now())
+			}
+			used.draw(t, successor)
+		}
+		time.Sleep(32 * time.Second)
+		used.draw(t, successor)
+		fails(t, errOf(old.Next(t.Context())), allot.ErrUnavailable, "")
+
+		old.keeper.(*mortal).dead.Store(false)
+		for range 100 {
+			used.draw(t, old)
+			used.draw(t, successor)
+			time.Sleep(10 * time.Second)
+		}
+	})
+}
+
+func TestFiveThousandStartsEachGetAWorker(t *testing.T) {
+	for name, c := range map[string]struct {
+		layout   Layout
+		killEach int
+		lead     time.Duration
+	}{
+		"a tenth killed":     {Layout{}, 10, 0},
+		"half killed, in js": {JS(), 2, (maxRunway + slack) * time.Millisecond},
+	} {
+		bubble(t, name, func(t *testing.T, db *tables) {
+			used := slots{}
+			for i := range 5000 {
+				g := db.lease(t, Config{Layout: c.layout})
+				if p := used.draw(t, g); time.Until(p.Time) > c.lead {
+					t.Fatalf("start %d is %v ahead", i, time.Until(p.Time))
+				}
+				if i%c.killEach == 0 {
+					kill(g)
+				}
+				_ = g.Close()
+				time.Sleep(5 * time.Millisecond)
+			}
+		})
+	}
+}
+
+func TestTimestampsStayTrueThroughAFailoverThatLosesEveryLease(t *testing.T) {
+	bubble(t, "default", func(t *testing.T, db *tables) {
+		empty, used := db.clone(), slots{}
+		cutOff, living := db.lease(t, Config{}), db.lease(t, Config{})
+		cutOff.keeper.(*mortal).dead.Store(true)
+		db.restore(empty, "b", time.Now().UnixMilli())
+		time.Sleep(time.Millisecond)
+		fresh := db.lease(t, Config{})
+		for second := range 15 * 60 {
+			for _, g := range []*Generator{living, fresh, cutOff}[:3-min(second/600, 1)] {
+				if p := used.draw(t, g); !p.Time.Equal(time.Now()) {
+					t.Fatalf("got %v at %v", p.Time, time.Now())
+				}
+			}
+			time.Sleep(time.Second)
+		}
+		if a, b := draw(t, living).Worker, draw(t, fresh).Worker; max(a, b) >= 768 {
+			t.Errorf("workers %d and %d have not left the spares", a, b)
+		}
+	})
+}
+
+func TestWaitsEndWithTheContextAndWithClose(t *testing.T) {
+	bubble(t, "a stopped clock", func(t *testing.T, db *tables) {
+		stopped := time.Now()
+		g := db.lease(t, Config{Clock: func() time.Time { return stopped }})
+		must(0, g.Fill(t.Context(), make([]int64, 4096)))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		fails(t, errOf(g.Next(ctx)), context.DeadlineExceeded, "")
+		time.AfterFunc(time.Second, func() { _ = g.Close() })
+		fails(t, errOf(g.Next(t.Context())), allot.ErrClosed, "")
+	})
+}
+
+func BenchmarkNext(b *testing.B) {
+	for name, workers := range map[string]int{"workers=1": 1, "workers=8": 8} {
+		b.Run(name, func(b *testing.B) {
+			cfg := must(Config{Workers: workers}.checked())
+			db := &tables{ledger: ledger{leases: map[int]lease{}}}
+			g := must(start(b.Context(), cfg, client{db, cfg, "token"}, time.Minute))
+			defer g.Close()
+			ctx, n := b.Context(), 0
+			for b.Loop() {
+				must(g.Next(ctx))
+				n++
+			}
+			b.ReportMetric(float64(n)/b.Elapsed().Seconds()/4_096_000, "x-one-worker-cap")
+		})
+	}
+}

@@ -1,0 +1,92 @@
+package snowflake
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/allot/allot"
+)
+
+func TestDecodeGivesEachFieldAndJSONCarriesTheIDAsAString(t *testing.T) {
+	id := int64(1577836800123-1288834974657)<<22 | 11<<17 | 21<<12 | 4095
+	const want = `{"id":"1212161512560877567","time":"2020-01-01T00:00:00.123Z","worker":373,"datacenter":11,"machine":21,"sequence":4095}`
+	if got := string(must(json.Marshal(must(Twitter().Decode(id))))); got != want || must(Twitter().Worker(11, 21)) != 373 {
+		t.Errorf("got %s", got)
+	}
+	for _, id := range []int64{0, -1, 1 << 53} {
+		fails(t, errOf(JS().Decode(id)), allot.ErrInvalid, "53 bits")
+	}
+	fails(t, errOf(Default().Worker(0, 32)), allot.ErrInvalid, "0 to 31")
+}
+
+func TestBoundsHoldExactlyTheIDsOfATimeRange(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		l := rapid.SampledFrom([]Layout{Default(), Twitter(), JS(), JSSeconds()}).Draw(t, "layout")
+		from := l.Epoch.Add(time.Duration(rapid.Int64Range(2e9, 2e18).Draw(t, "from")))
+		to := from.Add(time.Duration(rapid.Int64Range(1, 1e15).Draw(t, "length")))
+		lowest, highest, err := l.Bounds(from, to)
+		if err != nil {
+			t.Fatal(err)
+		}
+		touches := func(id int64) bool {
+			start := must(l.Decode(id)).Time
+			return start.Before(to) && start.Add(l.Tick).After(from)
+		}
+		if touches(lowest-1) || !touches(lowest) || !touches(highest) || touches(highest+1) {
+			t.Fatalf("got %d to %d", lowest, highest)
+		}
+	})
+	if lowest, highest, err := Default().Bounds(time.Time{}, Default().End().AddDate(500, 0, 0)); lowest != 1 || highest != math.MaxInt64 {
+		t.Errorf("all time is %d to %d, %v", lowest, highest, err)
+	}
+	_, _, err := Default().Bounds(time.Time{}, Default().Epoch)
+	fails(t, err, allot.ErrInvalid, "no ID has a time")
+	_, _, err = Layout{ClockBits: 2}.Bounds(time.Time{}, time.Now())
+	fails(t, err, allot.ErrInvalid, "do not sort by time")
+}
+
+func TestParseLayout(t *testing.T) {
+	for text, want := range map[string]Layout{
+		" Leaf\r\n":                           Twitter(),
+		"epoch=1288834974657":                 Twitter(),
+		"js, Epoch=2024-01-01t08:00:00+08:00": JS(),
+		"time=31,tick=1s":                     JSSeconds(),
+		"worker = 8, clock = 2":               {ClockBits: 2},
+	} {
+		if got, err := ParseLayout(text); got != want.filled() {
+			t.Errorf("%q gave %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{
+		"", "sony", "time=41,js", "time=40,time=41", "clock=2", "clock=1,worker=9", "tick=0", "tick=1500us", "tick=2s", "worker=-1",
+		"time=0,worker=0,sequence=0", "epoch=2020", "epoch=1288834974", "epoch=2020-01-01T00:00:00", "epoch=0001-01-01", "time=48,worker=0",
+	} {
+		fails(t, errOf(ParseLayout(text)), allot.ErrInvalid, "layout")
+	}
+}
+
+func FuzzParseLayout(f *testing.F) {
+	for _, seed := range []string{"js,epoch=2020-01-01", "time=39,worker=16,sequence=8,tick=10ms,epoch=1409529600000", Twitter().String()} {
+		f.Add(seed, int64(math.MaxInt64))
+	}
+	f.Fuzz(func(t *testing.T, text string, id int64) {
+		l, err := ParseLayout(text)
+		if err != nil {
+			if !errors.Is(err, allot.ErrInvalid) {
+				t.Fatal(err)
+			}
+			return
+		}
+		if again, err := ParseLayout(l.String()); again != l {
+			t.Fatalf("%v came back as %v, %v", l, again, err)
+		}
+		if p, err := l.Decode(id); err == nil && l.compose(int64(p.Clock), l.tickAt(p.Time.UnixMilli()), int64(p.Worker), p.Sequence) != id {
+			t.Fatalf("%d decoded as %+v", id, p)
+		}
+	})
+}

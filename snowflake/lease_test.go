@@ -1,0 +1,177 @@
+package snowflake
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
+)
+
+func open(t *testing.T, db *testdb.DB) *allocator.Allocator {
+	a := must(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Logger: slog.New(slog.DiscardHandler)}))
+	t.Cleanup(func() { _ = a.Close() })
+	return a
+}
+
+func each(t *testing.T, f func(*testing.T, *testdb.DB, *allocator.Allocator), kinds ...testdb.Kind) {
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		must(0, migrations.Up(t.Context(), db.DB))
+		f(t, db, open(t, db))
+	}, kinds...)
+}
+
+func leased(t *testing.T, a *allocator.Allocator, cfg Config) *Generator {
+	g := must(Lease(t.Context(), a, quiet(cfg)))
+	t.Cleanup(func() { _ = g.Close() })
+	return g
+}
+
+// truthful draws an ID and checks that its time is not ahead.
+func truthful(t *testing.T, g *Generator) Parts {
+	t.Helper()
+	p := draw(t, g)
+	if time.Until(p.Time) > time.Second {
+		t.Fatalf("worker %d is %v ahead", p.Worker, time.Until(p.Time))
+	}
+	return p
+}
+
+func TestAFreshDatabaseLeasesWorkerZeroAndACloseGivesItBack(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
+		holder := "it's 工人\x00" + strings.Repeat("é", 200)
+		g := leased(t, a, Config{Holder: holder})
+		p := truthful(t, g)
+		list := must(Leases(t.Context(), a))
+		if p.Worker != 0 || len(list) != 1 || list[0].Holder != "it's 工人"+strings.Repeat("é", 121) || list[0].Until.Sub(p.Time) < 9*time.Minute {
+			t.Errorf("got %+v under %+v", p, list)
+		}
+		must(0, g.Close())
+		if until := db.Int(t, "SELECT until_ms FROM id_snowflake_lease"); until != p.Time.UnixMilli() || len(must(Leases(t.Context(), a))) != 0 {
+			t.Errorf("the worker is kept until %d, after an ID at %d", until, p.Time.UnixMilli())
+		}
+	})
+}
+
+func TestProcessesThatStartAtOnceGetDifferentWorkers(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB, _ *allocator.Allocator) {
+		workers := make([][]int, 8)
+		var wg sync.WaitGroup
+		for i := range workers {
+			a := open(t, db)
+			wg.Go(func() { workers[i] = leased(t, a, Config{Workers: 2, Holder: "the same"}).latest.workers })
+		}
+		wg.Wait()
+		if got := slices.Compact(slices.Sorted(slices.Values(slices.Concat(workers...)))); len(got) != 16 {
+			t.Errorf("got workers %v", workers)
+		}
+	})
+}
+
+func TestMoreHoldersThanWorkersNeverOverlap(t *testing.T) {
+	each(t, func(t *testing.T, _ *testdb.DB, a *allocator.Allocator) {
+		var held []stretch
+		for range 10 {
+			g := leased(t, a, Config{Layout: Layout{TimeBits: 41, WorkerBits: 2, SequenceBits: 12}})
+			s := g.latest
+			if at := draw(t, g).Time.UnixMilli(); at < s.from || at > s.until {
+				t.Errorf("an ID at %d is outside %v", at, s)
+			}
+			for _, other := range held {
+				if other.workers[0] == s.workers[0] && other.until >= s.from {
+					t.Errorf("%v overlaps %v", s, other)
+				}
+			}
+			held = append(held, s)
+		}
+	})
+}
+
+func TestALeaseIsRenewedInTheBackground(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
+		leased(t, a, Config{Runway: 2 * time.Second})
+		const query = "SELECT until_ms FROM id_snowflake_lease"
+		for first, begun := db.Int(t, query), time.Now(); db.Int(t, query) == first; time.Sleep(50 * time.Millisecond) {
+			if time.Since(begun) > time.Minute {
+				t.Fatal("no renewal")
+			}
+		}
+	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
+}
+
+func TestASecondLayoutIsRefused(t *testing.T) {
+	each(t, func(t *testing.T, _ *testdb.DB, a *allocator.Allocator) {
+		must(0, leased(t, a, Config{Layout: Twitter()}).Close())
+		fails(t, errOf(Lease(t.Context(), a, Config{})), allot.ErrUnsafe, "epoch=2010-11-04T01:42:54.657Z")
+		if got := must(LayoutOf(t.Context(), a)); got != Twitter() {
+			t.Errorf("got %v", got)
+		}
+	})
+}
+
+func TestLostLeasesAreNotLeasedAgain(t *testing.T) {
+	forget := []string{"DELETE FROM id_snowflake_lease", "DELETE FROM id_snowflake"}
+	for name, c := range map[string]struct {
+		loss    []string
+		noticed bool // by the holder, before anyone else leases
+	}{
+		"the first lease":     {loss: append(forget, "UPDATE id_server SET server_identity = 'old', since_ms = -1")},
+		"renewals":            {loss: []string{"UPDATE id_snowflake_lease SET until_ms = 1", "UPDATE id_server SET server_identity = 'old'"}},
+		"all but the schema":  {loss: append(forget, "DELETE FROM id_server")},
+		"rows, on one server": {loss: forget, noticed: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
+				old := []*Generator{leased(t, a, Config{}), leased(t, a, Config{})}
+				for _, statement := range c.loss {
+					db.MustExec(t, statement)
+				}
+				if c.noticed {
+					must(0, old[0].renew(t.Context()))
+				}
+				fresh := truthful(t, leased(t, a, Config{})).Worker
+				must(0, old[1].renew(t.Context()))
+				if moved := truthful(t, old[1]).Worker; fresh < 768 || moved == fresh {
+					t.Errorf("the newcomer has worker %d, and an old holder %d", fresh, moved)
+				}
+			})
+		})
+	}
+}
+
+func TestAPromotedReplicaThatMissedTheFirstLeaseGivesAnotherWorker(t *testing.T) {
+	primary := testdb.Start(t, testdb.Postgres)
+	db := primary.NewDB(t)
+	must(0, migrations.Up(t.Context(), db.DB))
+	standby := primary.StartStandby(fmt.Sprintf("--primary_conninfo=host=127.0.0.1 port=%d", testdb.Port(t)))
+	lost := truthful(t, leased(t, open(t, db), Config{}))
+	standby.Admin(t).MustExec(t, "SELECT pg_promote()")
+	promoted := db.Via(t, standby.Addr)
+	if n := promoted.Int(t, "SELECT count(*) FROM id_snowflake_lease"); n != 0 {
+		t.Fatal("the replica saw the lease")
+	}
+	if p := truthful(t, leased(t, open(t, promoted), Config{})); p.Worker == lost.Worker {
+		t.Errorf("both have worker %d", p.Worker)
+	}
+}
+
+func TestLeasingNeedsOnlySelectInsertAndUpdate(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB, _ *allocator.Allocator) {
+		user, password := db.NewUser(t)
+		for _, table := range []string{"id_generator", "id_server", "id_snowflake", "id_snowflake_lease"} {
+			db.MustExec(t, "GRANT SELECT, INSERT, UPDATE ON "+table+" TO "+user)
+		}
+		g := leased(t, open(t, db.As(t, user, password)), Config{})
+		if p := truthful(t, g); p.Worker != 0 {
+			t.Errorf("got worker %d", p.Worker)
+		}
+		must(0, g.Close())
+	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
+}
