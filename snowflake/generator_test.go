@@ -46,6 +46,17 @@ func TestEveryTickIsFilledAndTheCallerSleepsBetween(t *testing.T) {
 	}
 }
 
+func TestACallerThatWakesLateStillFillsEveryTick(t *testing.T) {
+	bubble(t, "a clock that moves by two", func(t *testing.T, db *tables) {
+		g := db.lease(t, Config{Clock: func() time.Time { return time.Now().Truncate(2 * time.Millisecond) }})
+		begun := time.Now()
+		must(0, g.Fill(t.Context(), make([]int64, 21*4096)))
+		if took := time.Since(begun); took != 20*time.Millisecond {
+			t.Errorf("21 ticks' worth took %v", took)
+		}
+	})
+}
+
 func TestAPauseAfterABurstLeavesNoOldTimestampAndWastesNoSequence(t *testing.T) {
 	bubble(t, "milliseconds", func(t *testing.T, db *tables) {
 		g := db.lease(t, Config{})
