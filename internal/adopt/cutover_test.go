@@ -14,6 +14,7 @@ import (
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/adopt"
 	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
 )
 
 var orders = adopt.Request{Table: "orders"}
@@ -309,6 +310,25 @@ func TestAFenceThatFellIsShownAndRaisedAgain(t *testing.T) {
 		_, err := adopt.Begin(t.Context(), f.store, adopt.Request{Table: "orders", Fence: 2 * fence})
 		refused(t, err, allot.ErrUnsafe, "cannot move")
 	})
+}
+
+func TestTheFenceOutlastsARebuildAndACrash(t *testing.T) {
+	t.Parallel()
+	server := testdb.Start(t, testdb.MariaDB)
+	db := server.NewDB(t)
+	db.SetMaxIdleConns(0)
+	must(t, migrations.Up(t.Context(), db.DB))
+	f := open(t, db, time.Minute)
+	f.create("orders")
+	fence := f.begin(orders).Fence
+	f.MustExec(t, "INSERT INTO orders (id) VALUES (?)", f.next("orders"))
+	f.MustExec(t, "ALTER TABLE orders FORCE")
+	server.Kill()
+	server.Restart()
+	f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
+	if id := f.Int(t, "SELECT MAX(id) FROM orders"); id < fence {
+		t.Errorf("an old writer got %d, under the fence at %d", id, fence)
+	}
 }
 
 func TestATableThatWasMadeAgainIsNotTakenForAdopted(t *testing.T) {

@@ -16,6 +16,8 @@ import (
 	"github.com/allot/allot/internal/store"
 	"github.com/allot/allot/internal/tune"
 	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/snowflake"
+	"github.com/allot/allot/internal/sqltx"
 )
 
 const (
@@ -66,6 +68,26 @@ func (e *exam) tags() (string, error) {
 			"after a failover or a restore, nothing; otherwise make sure that the other one takes no more reservations")
 	}
 	return fmt.Sprintf("%d tag(s), none near its limit", len(e.rows)), nil
+}
+
+func (e *exam) layout(ctx context.Context) (string, error) {
+	fleets, err := sqltx.SelectIfMigrated[string](ctx, e.Runner, sqlgen.SelectFleetLayout)
+	if len(fleets) == 0 {
+		return "", unlessDenied(err)
+	}
+	layout, err := snowflake.ParseLayout(fleets[0])
+	if err != nil {
+		return "", err
+	}
+	const remedy = "move to a layout with more time bits, whose IDs start above today's"
+	detail := "the layout's time ends on " + layout.End().UTC().Format(time.DateOnly)
+	switch left := layout.End().Sub(time.UnixMilli(e.view.Now)); {
+	case left <= 0:
+		e.add(Error, "", detail, remedy)
+	case left < 365*day:
+		e.add(Warning, "", detail, remedy)
+	}
+	return detail, nil
 }
 
 func (e *exam) adoptions(ctx context.Context) (string, error) {

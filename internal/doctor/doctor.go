@@ -69,6 +69,7 @@ func Examine(ctx context.Context, db *sql.DB, timeout time.Duration, others []im
 	e.run("replication", func() (string, error) { return e.replication(ctx) })
 	e.run("clock", e.clock)
 	e.run("tags", e.tags)
+	e.run("snowflake", func() (string, error) { return e.layout(ctx) })
 	e.run("adopted", func() (string, error) { return e.adoptions(ctx) })
 	e.run("imported", func() (string, error) { return e.imports(ctx, others) })
 	return e.findings

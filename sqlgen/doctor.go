@@ -11,3 +11,6 @@ func (d Dialect) SelectReplication() string {
 ) AS settings (name, value)`,
 		"")
 }
+
+// SelectFleetLayout selects the layout of leased Snowflake IDs, if there is one.
+const SelectFleetLayout = "SELECT layout FROM id_snowflake"
