@@ -28,13 +28,15 @@ func (d Dialect) Statements(patience time.Duration) []Statement {
 	add("every transaction", d.Begin(false, patience), d.Begin(true, patience), Commit, Rollback)
 	add("checking the server and the table", d.CheckColumns(), d.Probe(), d.Inspect(), mysql(GaleraCluster), SelectVersions)
 	add("reserving a segment; the row is locked only on a retry", d.SelectTag(false), d.SelectTag(true), d.MoveTag())
+	add("reserving many times in a row", d.WithDurable(d.SelectTag(false)))
 	add("rereading a process's tags every few seconds", d.WatchTags(2), d.WatchTags(0))
 	add("creating, changing and listing tags", d.SimilarTags(), TagNames, d.InsertTag(), d.SetTag(), d.SelectTags())
-	add("tickets", d.TicketState(), d.InspectTickets(), mysql(InsertTickets(2, 1)), mysql(SelectTickets), mysql(TouchTicketRange),
+	add("tickets", d.WithDurable(d.TicketState()), d.InspectTickets(), mysql(InsertTickets(2, 1)), mysql(SelectTickets), mysql(TouchTicketRange),
 		d.ReturnTickets(), d.SweepTickets(), d.SetTicketRange())
 	add("tickets", d.RaiseTickets(1000)...)
 	add("IDs from Redis", d.Location())
 	add("Snowflake leases and serials", d.SelectArrival(), d.InsertArrival(), d.UpdateArrival())
 	add("Snowflake leases", d.SelectFleet(false), d.SelectFleet(true), d.InsertFleet(), d.UpdateFleet(), SelectLeases, d.InsertLease(), d.UpdateLease())
+	add("serials", d.SelectSeries(false), d.SelectSeries(true), d.InsertSeries(), d.MoveSeries())
 	return list
 }

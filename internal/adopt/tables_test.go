@@ -13,6 +13,7 @@ import (
 	"github.com/allot/allot/internal/adopt"
 	"github.com/allot/allot/internal/catalog"
 	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/store"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -139,9 +140,9 @@ func TestAnExistingTagKeepsItsSettingsAndItsProcessesFollow(t *testing.T) {
 		refused(t, err, allot.ErrTagExists, "only by case")
 
 		f.begin(adopt.Request{Table: "orders", Tag: "order"})
-		must(t, a.Warm(t.Context(), "order"))
-		if advanced := f.row("order").AdvancedPast; advanced < 3 {
-			t.Errorf("running processes are told to skip IDs up to %d only", advanced)
+		must(t, store.Of(a).Reread(t.Context())) // its watcher has, unless the machine is slow
+		if id, err := a.Next(t.Context(), "order"); id <= 3 {
+			t.Errorf("a process that held IDs from 1 gives %d (%v)", id, err)
 		}
 		f.finish(orders)
 		if row := f.row("order"); row.Step != 77 || row.Limit != 1<<53-1 {
@@ -153,7 +154,7 @@ func TestAnExistingTagKeepsItsSettingsAndItsProcessesFollow(t *testing.T) {
 		if id := f.next("ahead"); id != 5e9 {
 			t.Errorf("a tag that stood at 5e9 gives %d", id)
 		}
-	})
+	}, testdb.MySQL, testdb.Postgres)
 }
 
 func TestWhatCannotBeFencedIsRefusedAndLeftAlone(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/redisid"
+	"github.com/allot/allot/serial"
 	"github.com/allot/allot/snowflake"
 	"github.com/allot/allot/sqlgen"
 )
@@ -80,6 +81,9 @@ func TestEverySchemeRunsOnExactlyThePrintedSchemaAndGrants(t *testing.T) {
 				}
 			}
 		}
+		series, err := serial.New(ctx, a, serial.Config{Tag: "bill", Format: "{date}-{n:6}"})
+		must(err)
+		must(series.Fill(ctx, make([]string, 3)))
 		must(flakes.Close())
 		must(a.Close())
 

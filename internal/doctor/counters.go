@@ -13,11 +13,11 @@ import (
 	"github.com/allot/allot/internal/adopt"
 	"github.com/allot/allot/internal/catalog"
 	"github.com/allot/allot/internal/importer"
+	"github.com/allot/allot/internal/sqltx"
 	"github.com/allot/allot/internal/store"
 	"github.com/allot/allot/internal/tune"
-	"github.com/allot/allot/sqlgen"
 	"github.com/allot/allot/snowflake"
-	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/sqlgen"
 )
 
 const (

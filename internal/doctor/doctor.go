@@ -111,10 +111,7 @@ func (e *exam) grant() string {
 
 // schema also reads all that the later checks share.
 func (e *exam) schema(ctx context.Context, db *sql.DB) (string, error) {
-	var probe struct {
-		Now         int64  `db:"now_ms"`
-		Fingerprint string `db:"fingerprint"`
-	}
+	var probe store.Probe
 	err := e.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
 		if err := tx.Select(ctx, &e.rows, e.Dialect.SelectTags()); err != nil {
 			return err

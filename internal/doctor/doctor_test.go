@@ -13,6 +13,7 @@ import (
 	"github.com/allot/allot/internal/store"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
+	"github.com/allot/allot/snowflake"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
@@ -96,6 +97,20 @@ func TestSchemaAndTags(t *testing.T) {
 		}
 		finds(t, db, want...)
 	})
+}
+
+func TestASnowflakeLayoutThatRunsOut(t *testing.T) {
+	db := testdb.New(t, testdb.SQLite)
+	migrated(t, db)
+	db.MustExec(t, "INSERT INTO id_snowflake (id, layout, since_ms, fence_ms, spare_fence_ms, revision) VALUES (1, ?, 0, 0, 0, 0)", snowflake.Default().String())
+	finds(t, db)
+	for left, level := range map[time.Duration]string{time.Hour: "warning", -time.Hour: "error"} {
+		layout := snowflake.Default()
+		layout.TimeBits = 36
+		layout.Epoch = time.Now().Add(left - 1<<36*time.Millisecond).Truncate(time.Second)
+		db.MustExec(t, "UPDATE id_snowflake SET layout = ?", layout.String())
+		finds(t, db, level+" snowflake: time ends on")
+	}
 }
 
 func TestGrantsAndATableThatAnAllocatorWouldRefuse(t *testing.T) {
