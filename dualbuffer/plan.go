@@ -18,8 +18,8 @@ const (
 	// minWindow is the fewest IDs between two looks at the clock.
 	minWindow = 64
 
-	// proven is the age at which a tag's rate is believed even though it has yet
-	// to use up one step.
+	// A tag loads early only at this age, or once it has issued growth steps.
+	// Before that, a later load earns a far larger segment, and a short job needs none.
 	proven = 10 * time.Second
 
 	// memory is the time constant of the measured rate.
@@ -48,7 +48,7 @@ func planFor(cfg Config, s state) plan {
 
 	// Load when no more than low is held.
 	low := math.Floor(cfg.Preload*float64(s.latest.Len()) + 1e-6)
-	if s.issued >= step || s.age >= proven {
+	if s.issued/growth >= step || s.age >= proven {
 		// While the runway is yet to be earned, loading at a quarter of the earned
 		// size makes each reservation several times the last, so few are needed.
 		early := min(runway, issued*growth/4)

@@ -100,11 +100,7 @@ func (s *Store) Reserve(ctx context.Context, tag string, req Request) (allot.Seg
 		return allot.Segment{}, err
 	}
 	s.reservations.Add(1)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if seg.Last > s.marks[tag].last {
-		s.marks[row.Tag] = mark{last: seg.Last, server: row.Server, ceiling: row.Ceiling}
-	}
+	s.remember(tag, mark{last: seg.Last, server: row.Server, ceiling: row.Ceiling})
 	return seg, nil
 }
 

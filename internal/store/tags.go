@@ -81,7 +81,7 @@ func (s *Store) unknown(ctx context.Context, tx *sqltx.Tx, tag string) error {
 }
 
 func unknownTag(tag, similar string) error {
-	return fmt.Errorf("%w %q: did you mean %q?", allot.ErrUnknownTag, tag, similar) //nolint:staticcheck // it is a question
+	return fmt.Errorf("%w %q: did you mean %q?", allot.ErrUnknownTag, tag, similar)
 }
 
 // Get returns a tag's row as it is stored, and where and when it was read.

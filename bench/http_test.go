@@ -1,0 +1,119 @@
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/remote"
+)
+
+type server struct {
+	url string
+	pid int
+}
+
+// serve starts a command whose last argument is the address to listen on.
+func (s *site) serve(line string) server {
+	addr := fmt.Sprint("127.0.0.1:", testdb.Port(s))
+	cmd := s.command(line + " " + addr)
+	process := testdb.Spawn(s, cmd)
+	s.Cleanup(process.Stop)
+	for range 500 {
+		if reply, err := http.Get("http://" + addr + "/readyz"); err == nil {
+			_ = reply.Body.Close()
+			return server{"http://" + addr, cmd.Process.Pid}
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	s.Fatalf("%s did not start", line)
+	return server{}
+}
+
+// peakMB returns the most memory that the server has had resident.
+func (sv server) peakMB(tb testing.TB) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", sv.pid))
+	must(tb, err)
+	kB, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	must(tb, err)
+	return kB / 1024
+}
+
+// load runs wrk, and returns the nanoseconds between replies and their 99.9th percentile latency.
+func load(tb testing.TB, url string, connections, seconds int) (each, tail float64) {
+	out, err := exec.Command("wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprint("-d", seconds), "-s", "summary.lua", url).Output()
+	must(tb, err)
+	var replies, elapsed, failed float64
+	_, err = fmt.Sscan(string(regexp.MustCompile(`summary (.*)`).FindSubmatch(out)[1]), &replies, &elapsed, &failed, &tail)
+	if err != nil || failed > 0 {
+		tb.Fatalf("%s: %v\n%s", url, err, out)
+	}
+	return 1000 * elapsed / replies, 1000 * tail
+}
+
+func (s *site) remote(sv server) *dualbuffer.Pool {
+	source, err := remote.New([]string{sv.url}, remote.Config{})
+	must(s, err)
+	pool, err := dualbuffer.New(source, dualbuffer.Config{})
+	must(s, err)
+	s.Cleanup(func() { _ = pool.Close() })
+	return pool
+}
+
+func BenchmarkServer(b *testing.B) {
+	s := newSite(b, testdb.MySQL, false)
+	allot, empty := s.serve("allot serve --listen"), s.serve("empty")
+	for _, path := range []string{"/v1/ids/segment", "/api/segment/get/segment"} {
+		var rounds, tails [][2]float64
+		for range 9 {
+			ours, ourTail := load(b, allot.url+path, 64, 1)
+			base, baseTail := load(b, empty.url+path, 64, 1)
+			rounds, tails = append(rounds, [2]float64{ours, base}), append(tails, [2]float64{ourTail, baseTail})
+		}
+		ours, base := median(rounds)
+		targets.speedRatio("HTTP `"+path[:len(path)-len("segment")]+"TAG`, one ID, 64 connections", ours, "empty handler", base, 0.9)
+		ours, base = median(tails)
+		targets.add("Its p99.9 latency", duration(ours), "empty handler: "+duration(base), fmt.Sprintf("%.2f× the time", ours/base), "", "")
+	}
+	each, tail := load(b, allot.url+"/v1/ids/segment?count=1000", 64, 3)
+	targets.atLeast("HTTP, 1,000 IDs a request (p99.9 "+duration(tail)+")", 1e6/each, 20, "%.1f M IDs/s")
+	targets.atMost("The server's peak resident memory", allot.peakMB(b), 40, "%.0f MB")
+
+	seq := s.remote(allot).Sequence("segment")
+	for _, callers := range []int{1, 64} {
+		ours, base := careful.compare(nextLoop(b, seq).among(callers), bareAdd().among(callers))
+		targets.timeRatio("`remote`, "+plural(callers, "caller"), ours, "atomic add", base, 1.5)
+	}
+}
+
+func BenchmarkHTTP(b *testing.B) {
+	eachSite(b, func(s *site) {
+		allot, empty := s.serve("allot serve --tickets --snowflake --opaque segment=18digits --listen"), s.serve("empty")
+		for _, connections := range []int{1, 256} {
+			base, _ := load(s, empty.url, connections, 1)
+			for _, route := range [][2]string{
+				{"segment", "ids/segment"}, {"ordered", "ids/ordered?mode=ordered"}, {"ticket", "tickets"}, {"serial", "serials/serial"},
+				{"Redis", "ids/redis?mode=redis"}, {"Snowflake", "snowflakes"}, {"UUIDv7", "uuids"}, {"opaque", "opaque/segment"},
+			} {
+				ours, _ := load(s, allot.url+"/v1/"+route[1], connections, 1)
+				s.record("HTTP", route[0]+", "+plural(connections, "connection"), "an empty handler", rate, ours, base)
+			}
+			if connections > 1 {
+				ours, _ := load(s, allot.url+"/v1/ids/segment?count=1000", connections, 1)
+				s.record("HTTP", "segment, 1,000 IDs a request", "an empty reply an ID", rate, ours/1000, base)
+			}
+		}
+		seq := s.remote(allot).Sequence("segment")
+		for _, callers := range []int{1, 256} {
+			ours, base := brief.atLeast(callers).compare(nextLoop(s.B, seq).among(callers), bareAdd().among(callers))
+			s.record("`remote`", "segment, "+plural(callers, "caller"), "atomic add", rate, ours, base)
+		}
+	})
+}
