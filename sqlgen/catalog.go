@@ -29,7 +29,7 @@ func (d Dialect) ReadExactly() []string {
 	case MySQL:
 		return []string{"SET SESSION information_schema_stats_expiry = 0"}
 	case Postgres:
-		return []string{"SET LOCAL row_security = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"}
+		return []string{"SET LOCAL row_security = off", "SET LOCAL enable_seqscan = off", "SET LOCAL jit = off"}
 	default:
 		return nil
 	}

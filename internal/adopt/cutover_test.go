@@ -345,3 +345,29 @@ func TestATableThatWasMadeAgainIsNotTakenForAdopted(t *testing.T) {
 		f.begin(orders)
 	})
 }
+
+func TestATableIsAdoptedThroughPgBouncer(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		pooled := open(t, testdb.StartPgBouncer(t, f.DB), time.Minute)
+		fence := pooled.begin(orders).Fence
+		pooled.finish(orders)
+		if id := pooled.next("orders"); id != fence+1 {
+			t.Errorf("the tag gives %d, with the fence at %d", id, fence)
+		}
+	}, testdb.Postgres)
+}
+
+func TestRowSecurityCannotHideTheHighestID(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		user, password := f.NewUser(t)
+		f.MustExec(t, "GRANT SELECT ON ALL TABLES IN SCHEMA public TO "+user+"; GRANT SELECT ON orders_id_seq TO "+user)
+		reader := open(t, f.As(t, user, password), time.Minute)
+		reader.plan(orders)
+		f.MustExec(t, "ALTER TABLE orders ENABLE ROW LEVEL SECURITY")
+		if _, err := adopt.Prepare(t.Context(), reader.store.Runner, orders); err == nil || !strings.Contains(err.Error(), "all of its rows") {
+			t.Errorf("got %v; want a refusal", err)
+		}
+	}, testdb.Postgres)
+}
