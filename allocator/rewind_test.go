@@ -7,6 +7,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
 )
 
 // These tests edit the row to look as it would after a loss. Package faults
@@ -99,6 +100,28 @@ func TestAnAdvanceReachesOtherProcessesBuffers(t *testing.T) {
 		eventually(t, "the app reloads", func() bool { return app.Stats().Tags[0].Reservations == 2 })
 		equal(t, "the app's ID", next(t, app, "t"), 5011)
 	})
+}
+
+func TestAServerThatMayLoseCommitsJumpsAtARestartAndOnlyThen(t *testing.T) {
+	t.Parallel()
+	for _, kind := range mysqlFamily {
+		t.Run(string(kind), func(t *testing.T) {
+			server := testdb.Start(t, kind, "--innodb-flush-log-at-trx-commit=2")
+			db := server.NewDB(t)
+			must(t, migrations.Up(t.Context(), db.DB))
+			run := func() int64 {
+				a := open(t, db)
+				defer a.Close()
+				must(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "t"}))
+				return next(t, a, "t")
+			}
+			run()
+			db.MustExec(t, "DO BENCHMARK(1 << 24, UUID_SHORT()), SLEEP(1.1)") // changes the fingerprint
+			equal(t, "ID with no restart", run(), 2)
+			server.Restart()
+			equal(t, "jumped after a restart", run() > 1e6, true)
+		})
+	}
 }
 
 func TestATableThatCannotKeepThePromiseIsRefusedAtStart(t *testing.T) {

@@ -63,16 +63,24 @@ func Status(ctx context.Context, db *sql.DB) ([]Migration, error) {
 	return all, err
 }
 
-// Down removes all of Allot's tables. While any tag exists it refuses with
-// [allot.ErrUnsafe], because the tag's IDs would start again at 1.
+// Down removes all of Allot's tables. It refuses with [allot.ErrUnsafe] while
+// they hold a tag, a series or a Snowflake lease, whose IDs would be issued again.
 func Down(ctx context.Context, db *sql.DB) error {
 	err := run(ctx, db, func(_ *goose.Provider, v versions) error {
-		tags, err := v.query(ctx, db, sqlgen.CountTags)
-		if len(tags) > 0 && tags[0] > 0 {
-			return fmt.Errorf("%w: id_generator holds %d tag(s), whose IDs would start again at 1; if no ID of theirs is in use, run `allot migrate down --force` or call ForceDown",
-				allot.ErrUnsafe, tags[0])
+		for _, held := range []struct{ count, what string }{
+			{sqlgen.CountTags, "tag(s), whose IDs would start again at 1"},
+			{sqlgen.CountSeries, "series, whose numbers would start again at 1"},
+			{sqlgen.CountLeases, "Snowflake lease(s), whose workers would be leased twice"},
+		} {
+			n, err := v.query(ctx, db, held.count)
+			if err != nil {
+				return err
+			}
+			if len(n) > 0 && n[0] > 0 {
+				return fmt.Errorf("%w: the database holds %d %s; if none of them is in use, run `allot migrate down --force` or call ForceDown", allot.ErrUnsafe, n[0], held.what)
+			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return err

@@ -18,6 +18,8 @@ import (
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
+	"github.com/allot/allot/serial"
+	"github.com/allot/allot/snowflake"
 	"github.com/allot/allot/sqlgen"
 )
 
@@ -160,6 +162,28 @@ func TestDownIsRefusedWhileTagsExist(t *testing.T) {
 		expectNext(t, db, 2)
 		must(t, migrations.ForceDown(t.Context(), db.DB))
 		expectApplied(t, db.DB, false)
+	})
+}
+
+func TestDownIsRefusedWhileASeriesOrALeaseExists(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		must(t, migrations.Up(t.Context(), db.DB))
+		a, err := allocator.New(t.Context(), db.DB, allocator.Config{})
+		must(t, err)
+		defer a.Close()
+		refused := func(word string) {
+			t.Helper()
+			if err := migrations.Down(t.Context(), db.DB); !errors.Is(err, allot.ErrUnsafe) || !strings.Contains(err.Error(), word) {
+				t.Fatalf("got %v", err)
+			}
+		}
+		gen, err := snowflake.Lease(t.Context(), a, snowflake.Config{})
+		must(t, err)
+		refused("lease")
+		must(t, gen.Close())
+		_, err = serial.New(t.Context(), a, serial.Config{Tag: "order", Format: "{date}-{n:6}"})
+		must(t, err)
+		refused("series")
 	})
 }
 

@@ -36,7 +36,7 @@ type position struct {
 	Number int64 `db:"last_number"`
 }
 
-// A row is one series of id_serial.
+// A row is one series of allot_serials.
 type row struct {
 	definition
 	position

@@ -1,7 +1,7 @@
 // Package serial hands out business numbers such as ORD-20270102-000123, which
 // start again at 1 each day, month or year.
 //
-// A series is one row of the id_serial table, apart from the tags of package
+// A series is one row of the allot_serials table, apart from the tags of package
 // allocator. Nothing is buffered, so numbers rise by one across all processes. A
 // gap is left only by a call that fails or is cancelled, or by a failover.
 package serial
@@ -125,7 +125,7 @@ func (s *Series) match(r row) error {
 		return fmt.Errorf("%w: series %q is %q in zone %s, starting again each %s, and a change could repeat a serial; keep those, or start a series with another tag and prefix",
 			allot.ErrUnsafe, r.Tag, withDigits(r.Pattern, r.Digits), r.Zone, r.Reset)
 	case r.Number < 0 || r.Date < 0 || r.Date > 90001231 || r.Digits > maxDigits || r.Reset.span() < s.format.finest().span():
-		return fmt.Errorf("%w: the row of series %q in id_serial has a value out of range; set it to the last serial in use", allot.ErrUnsafe, r.Tag)
+		return fmt.Errorf("%w: the row of series %q in allot_serials has a value out of range; set it to the last serial in use", allot.ErrUnsafe, r.Tag)
 	}
 	return nil
 }

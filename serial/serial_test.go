@@ -93,7 +93,7 @@ func TestThreeClocksTwoSecondsApartCrossMidnight(t *testing.T) {
 			got = append(got, must(s.Next(t.Context())))
 		}
 		const want = "20270102-01 20270102-02 20270102-03 20270102-04 20270102-05 20270103-01 20270103-02 20270103-03 20270103-04"
-		if strings.Join(got, " ") != want || db.Int(t, "SELECT count(*) FROM id_serial") != 1 {
+		if strings.Join(got, " ") != want || db.Int(t, "SELECT count(*) FROM allot_serials") != 1 {
 			t.Errorf("got %v", got)
 		}
 	}, testdb.MySQL, testdb.MariaDB)
@@ -128,29 +128,29 @@ func TestASeriesKeepsItsDefinition(t *testing.T) {
 		if got := must(s.Next(t.Context())); len(got) != 13 || !strings.HasSuffix(got, "0001") {
 			t.Errorf("got %q", got)
 		}
-		db.MustExec(t, "UPDATE id_serial SET last_number = -1")
+		db.MustExec(t, "UPDATE allot_serials SET last_number = -1")
 		fails(t, errOf(s.Next(t.Context())), allot.ErrUnsafe, "out of range")
 	})
 }
 
 func TestLostSerialsAreNotIssuedAgain(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
-		const fresh, moved = "UPDATE id_server SET since_ms = 0", "UPDATE id_server SET server_identity = 'old'"
+		const fresh, moved = "UPDATE allot_server SET since_ms = 0", "UPDATE allot_server SET server_identity = 'old'"
 		for name, c := range map[string]struct {
 			loss  []string
 			alive bool
 		}{
-			"numbers":                {loss: []string{"UPDATE id_serial SET last_number = 1", moved}},
-			"the period's start":     {loss: []string{"UPDATE id_serial SET last_date = 20200101, last_number = 5", moved}},
-			"the series":             {loss: []string{"DELETE FROM id_serial", moved + ", since_ms = -1"}},
-			"numbers, on one server": {loss: []string{"UPDATE id_serial SET last_number = 1"}, alive: true},
-			"the row, on one server": {loss: []string{"DELETE FROM id_serial"}, alive: true},
+			"numbers":                {loss: []string{"UPDATE allot_serials SET last_number = 1", moved}},
+			"the period's start":     {loss: []string{"UPDATE allot_serials SET last_date = 20200101, last_number = 5", moved}},
+			"the series":             {loss: []string{"DELETE FROM allot_serials", moved + ", since_ms = -1"}},
+			"numbers, on one server": {loss: []string{"UPDATE allot_serials SET last_number = 1"}, alive: true},
+			"the row, on one server": {loss: []string{"DELETE FROM allot_serials"}, alive: true},
 		} {
-			db.MustExec(t, "DELETE FROM id_serial")
+			db.MustExec(t, "DELETE FROM allot_serials")
 			s := yearly(t, a, 6)
 			must(0, s.Resume(t.Context(), 1000))
 			db.MustExec(t, fresh)
-			db.MustExec(t, "UPDATE id_serial SET since_ms = 0")
+			db.MustExec(t, "UPDATE allot_serials SET since_ms = 0")
 			for _, statement := range c.loss {
 				db.MustExec(t, statement)
 			}
@@ -166,7 +166,7 @@ func TestLostSerialsAreNotIssuedAgain(t *testing.T) {
 
 func TestResumeTakesThePlaceOfAJumpAndNeverLowers(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
-		db.MustExec(t, "UPDATE id_server SET server_identity = 'old'")
+		db.MustExec(t, "UPDATE allot_server SET server_identity = 'old'")
 		s := yearly(t, a, 6)
 		fails(t, s.Resume(t.Context(), 1_000_000), allot.ErrInvalid, "0 to 999999")
 		must(0, s.Resume(t.Context(), 41))

@@ -54,7 +54,7 @@ func TestAFreshDatabaseLeasesWorkerZeroAndACloseGivesItBack(t *testing.T) {
 			t.Errorf("got %+v under %+v", p, list)
 		}
 		must(0, g.Close())
-		if until := db.Int(t, "SELECT until_ms FROM id_snowflake_lease"); until != p.Time.UnixMilli() || len(must(Leases(t.Context(), a))) != 0 {
+		if until := db.Int(t, "SELECT until_ms FROM allot_leases"); until != p.Time.UnixMilli() || len(must(Leases(t.Context(), a))) != 0 {
 			t.Errorf("the worker is kept until %d, after an ID at %d", until, p.Time.UnixMilli())
 		}
 	})
@@ -97,7 +97,7 @@ func TestMoreHoldersThanWorkersNeverOverlap(t *testing.T) {
 func TestALeaseIsRenewedInTheBackground(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
 		leased(t, a, Config{Runway: 2 * time.Second})
-		const query = "SELECT until_ms FROM id_snowflake_lease"
+		const query = "SELECT until_ms FROM allot_leases"
 		for first, begun := db.Int(t, query), time.Now(); db.Int(t, query) == first; time.Sleep(50 * time.Millisecond) {
 			if time.Since(begun) > time.Minute {
 				t.Fatal("no renewal")
@@ -117,14 +117,14 @@ func TestASecondLayoutIsRefused(t *testing.T) {
 }
 
 func TestLostLeasesAreNotLeasedAgain(t *testing.T) {
-	forget := []string{"DELETE FROM id_snowflake_lease", "DELETE FROM id_snowflake"}
+	forget := []string{"DELETE FROM allot_leases", "DELETE FROM allot_snowflake"}
 	for name, c := range map[string]struct {
 		loss    []string
 		noticed bool // by the holder, before anyone else leases
 	}{
-		"the first lease":     {loss: append(forget, "UPDATE id_server SET server_identity = 'old', since_ms = -1")},
-		"renewals":            {loss: []string{"UPDATE id_snowflake_lease SET until_ms = 1", "UPDATE id_server SET server_identity = 'old'"}},
-		"all but the schema":  {loss: append(forget, "DELETE FROM id_server")},
+		"the first lease":     {loss: append(forget, "UPDATE allot_server SET server_identity = 'old', since_ms = -1")},
+		"renewals":            {loss: []string{"UPDATE allot_leases SET until_ms = 1", "UPDATE allot_server SET server_identity = 'old'"}},
+		"all but the schema":  {loss: append(forget, "DELETE FROM allot_server")},
 		"rows, on one server": {loss: forget, noticed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -154,7 +154,7 @@ func TestAPromotedReplicaThatMissedTheFirstLeaseGivesAnotherWorker(t *testing.T)
 	lost := truthful(t, leased(t, open(t, db), Config{}))
 	standby.Admin(t).MustExec(t, "SELECT pg_promote()")
 	promoted := db.Via(t, standby.Addr)
-	if n := promoted.Int(t, "SELECT count(*) FROM id_snowflake_lease"); n != 0 {
+	if n := promoted.Int(t, "SELECT count(*) FROM allot_leases"); n != 0 {
 		t.Fatal("the replica saw the lease")
 	}
 	if p := truthful(t, leased(t, open(t, promoted), Config{})); p.Worker == lost.Worker {
@@ -165,7 +165,7 @@ func TestAPromotedReplicaThatMissedTheFirstLeaseGivesAnotherWorker(t *testing.T)
 func TestLeasingNeedsOnlySelectInsertAndUpdate(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, _ *allocator.Allocator) {
 		user, password := db.NewUser(t)
-		for _, table := range []string{"id_generator", "id_server", "id_snowflake", "id_snowflake_lease"} {
+		for _, table := range []string{"id_generator", "allot_server", "allot_snowflake", "allot_leases"} {
 			db.MustExec(t, "GRANT SELECT, INSERT, UPDATE ON "+table+" TO "+user)
 		}
 		g := leased(t, open(t, db.As(t, user, password)), Config{})

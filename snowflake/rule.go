@@ -38,7 +38,7 @@ const minStretch = 2000
 // regular returns how many of a layout's workers are not spares.
 func regular(workers int) int { return workers - workers/4 }
 
-// A fleet is the row of id_snowflake.
+// A fleet is the row of allot_snowflake.
 type fleet struct {
 	Layout     string `db:"layout"`
 	Since      int64  `db:"since_ms"`       // the last arrival that was fenced off
@@ -47,7 +47,7 @@ type fleet struct {
 	Revision   int64  `db:"revision"`
 }
 
-// A lease is a row of id_snowflake_lease.
+// A lease is a row of allot_leases.
 type lease struct {
 	Worker int    `db:"worker"`
 	Token  string `db:"token"` // random for each generator; empty once given back

@@ -13,4 +13,4 @@ func (d Dialect) SelectReplication() string {
 }
 
 // SelectFleetLayout selects the layout of leased Snowflake IDs, if there is one.
-const SelectFleetLayout = "SELECT layout FROM id_snowflake"
+const SelectFleetLayout = "SELECT layout FROM allot_snowflake"

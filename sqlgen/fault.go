@@ -26,7 +26,7 @@ const (
 
 // The MySQL driver offers its error number only through its own type, which
 // this package must not import.
-var mysqlNumber = regexp.MustCompile(`(?:^|: )Error (\d{4})\b`)
+var mysqlNumber = regexp.MustCompile(`(?:^|: |\()Error (\d{4})(?: \(\w{5}\))?: `)
 
 // Classify says what a driver's error means.
 func (d Dialect) Classify(err error) Fault {

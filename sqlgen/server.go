@@ -3,7 +3,8 @@ package sqlgen
 // probe returns two columns that are cheap enough for every transaction: the
 // server's time, and a fingerprint that changes whenever the connection leads
 // to another server, or to one that has restarted or changed a setting that
-// [Dialect.Inspect] reads. The upper bits of UUID_SHORT are the start time.
+// [Dialect.Inspect] reads. The upper bits of UUID_SHORT are the start time, and
+// also tick every 2^24 calls, which costs no more than an inspection.
 func (d Dialect) probe() string {
 	return d.pick(
 		"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000 AS now_ms, "+
@@ -32,9 +33,14 @@ func (d Dialect) Probe() string { return "SELECT " + d.probe() }
 // OID tells a loaded dump from the original, even on the same server.
 func (d Dialect) Inspect() string {
 	const ours = "table_schema = DATABASE() AND table_name = 'id_generator'"
+	status := "performance_schema" // slow to read, so only when the boot matters
+	if d == MariaDB {
+		status = "information_schema"
+	}
 	return d.pick(`SELECT `+d.serverName()+` AS server,
   CONCAT(COALESCE(FLOOR(UNIX_TIMESTAMP(create_time)), 0)) AS copy,
-  CONCAT(UUID_SHORT() >> 24) AS boot,
+  IF(@@innodb_flush_log_at_trx_commit = 1 AND (NOT @@log_bin OR @@sync_binlog = 1), '',
+    (SELECT CONCAT(UNIX_TIMESTAMP() - CAST(variable_value AS SIGNED)) FROM `+status+`.global_status WHERE variable_name = 'Uptime')) AS boot,
   @@innodb_flush_log_at_trx_commit <> 0 AS writes,
   @@innodb_flush_log_at_trx_commit IN (1, 3) AS flushes,
   NOT @@log_bin OR @@sync_binlog = 1 AS syncs_log,

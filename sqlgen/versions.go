@@ -11,8 +11,12 @@ const (
 	DropVersionTable   = "DROP TABLE IF EXISTS " + VersionTable
 )
 
-// CountTags counts the rows of id_generator.
-const CountTags = "SELECT COUNT(*) FROM id_generator"
+// These count what removing the tables would lose.
+const (
+	CountTags   = "SELECT COUNT(*) FROM id_generator"
+	CountSeries = "SELECT COUNT(*) FROM allot_serials"
+	CountLeases = "SELECT COUNT(*) FROM allot_leases WHERE token <> ''"
+)
 
 // InsertVersion records a migration, unless another process just has.
 func (d Dialect) InsertVersion(version int64) string {

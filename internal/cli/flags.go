@@ -45,6 +45,11 @@ func (n number) Set(s string) error {
 func (n number) String() string { return itoa(*n.value) }
 func (number) Type() string     { return "N" }
 
+// limitValue reads the highest ID of a tag.
+func limitValue(limit *int64) number {
+	return number{value: limit, words: map[string]int64{"none": 0, "int32": math.MaxInt32, "js": 1<<53 - 1}}
+}
+
 // countFlag adds -n and returns its value.
 func countFlag(c *cobra.Command) *int64 {
 	n := new(int64(1))

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,7 +31,7 @@ func (a *app) importSystemCommand(system importer.System) *cobra.Command {
 	from := flags.StringArray("from", nil, "the `DSN` of a database that holds the table, once for each (default: Allot's own)")
 	flags.StringVar(&req.Table, "table", system.Table(), "the table, as TABLE or SCHEMA.TABLE")
 	flags.Var(number{value: &ahead}, "ahead", "IDs to leave to the old system, or 0 if it has stopped for good (default: worked out for each tag)")
-	flags.Var(number{value: &limit, words: map[string]int64{"none": 0, "int32": math.MaxInt32, "js": 1<<53 - 1}}, "limit", "the tags' highest ID, or int32, js (2^53-1) or none")
+	flags.Var(limitValue(&limit), "limit", "the tags' highest ID, or int32, js (2^53-1) or none")
 	dryRun := flags.Bool("dry-run", false, "show what would be done")
 	forget := flags.Bool("forget", false, "import nothing, and stop doctor watching the old system, which is retired")
 	if system == importer.CosID {

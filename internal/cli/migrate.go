@@ -34,7 +34,7 @@ func (a *app) migrateCommand() *cobra.Command {
 		}
 		return migrations.Down(ctx, db)
 	})
-	down.Flags().BoolVar(&force, "force", false, "even if tags exist; their IDs would start again at 1")
+	down.Flags().BoolVar(&force, "force", false, "even if tags, series or leases exist; their IDs would be issued again")
 
 	return parent("migrate", "Create, inspect or remove Allot's tables", `  allot migrate up --dsn postgres://app:secret@localhost/shop
   allot migrate status`,

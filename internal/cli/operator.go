@@ -84,8 +84,3 @@ func positive(flag string, d time.Duration) error {
 	}
 	return nil
 }
-
-func wantsJSON(c *cobra.Command) bool {
-	asJSON, _ := c.Flags().GetBool("json")
-	return asJSON
-}

@@ -68,9 +68,14 @@ func jsonFlag(c *cobra.Command) *cobra.Command {
 	return c
 }
 
+func wantsJSON(c *cobra.Command) bool {
+	asJSON, _ := c.Flags().GetBool("json")
+	return asJSON
+}
+
 // report prints rows as a table, or as a JSON array with --json.
 func report[T any](c *cobra.Command, rows []T, header []string, cells func(T) []string) error {
-	if asJSON, _ := c.Flags().GetBool("json"); asJSON {
+	if wantsJSON(c) {
 		return printJSON(c, append([]T{}, rows...))
 	}
 	out := bufio.NewWriter(c.OutOrStdout())

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"strings"
 	"time"
 
@@ -32,8 +31,7 @@ func settingFlags(c *cobra.Command, t *allocator.Tag) {
 	none := map[string]int64{"none": 0}
 	c.Flags().Var(number{value: &t.Step, least: 1}, "step", "IDs that a quiet process reserves at a time")
 	c.Flags().Var(number{value: &t.MaxStep, words: none}, "max-step", "the largest segment, or none")
-	c.Flags().Var(number{value: &t.Limit, words: map[string]int64{"none": 0, "int32": math.MaxInt32, "js": 1<<53 - 1}},
-		"limit", "the highest ID, or int32, js (2^53-1) or none")
+	c.Flags().Var(limitValue(&t.Limit), "limit", "the highest ID, or int32, js (2^53-1) or none")
 	c.Flags().Var(number{value: &t.MaxRate, words: none}, "max-rate", "the most IDs reserved a second, or none; makes any failover safe")
 }
 

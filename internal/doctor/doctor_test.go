@@ -102,13 +102,13 @@ func TestSchemaAndTags(t *testing.T) {
 func TestASnowflakeLayoutThatRunsOut(t *testing.T) {
 	db := testdb.New(t, testdb.SQLite)
 	migrated(t, db)
-	db.MustExec(t, "INSERT INTO id_snowflake (id, layout, since_ms, fence_ms, spare_fence_ms, revision) VALUES (1, ?, 0, 0, 0, 0)", snowflake.Default().String())
+	db.MustExec(t, "INSERT INTO allot_snowflake (id, layout, since_ms, fence_ms, spare_fence_ms, revision) VALUES (1, ?, 0, 0, 0, 0)", snowflake.Default().String())
 	finds(t, db)
 	for left, level := range map[time.Duration]string{time.Hour: "warning", -time.Hour: "error"} {
 		layout := snowflake.Default()
 		layout.TimeBits = 36
 		layout.Epoch = time.Now().Add(left - 1<<36*time.Millisecond).Truncate(time.Second)
-		db.MustExec(t, "UPDATE id_snowflake SET layout = ?", layout.String())
+		db.MustExec(t, "UPDATE allot_snowflake SET layout = ?", layout.String())
 		finds(t, db, level+" snowflake: time ends on")
 	}
 }

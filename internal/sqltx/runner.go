@@ -76,6 +76,16 @@ func New(ctx context.Context, db *sql.DB, conns int, timeout time.Duration) (*Ru
 // Close ends the runner's connections, but not the db that they came from.
 func (r *Runner) Close() { r.pool.close() }
 
+// Timeout returns how long Do goes on trying.
+func (r *Runner) Timeout() time.Duration { return r.timeout }
+
+// Closed reports whether Close has been called.
+func (r *Runner) Closed() bool {
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	return r.pool.closed
+}
+
 // Retries counts the attempts that were repeated.
 func (r *Runner) Retries() int64 { return r.retries.Load() }
 

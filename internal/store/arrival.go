@@ -29,7 +29,7 @@ func (s *Store) Arrival(ctx context.Context, tx *sqltx.Tx) (Arrival, error) {
 	var row struct {
 		Server string `db:"server_identity"`
 		Since  int64  `db:"since_ms"`
-		probe
+		Probe
 	}
 	err := tx.Get(ctx, &row, s.Dialect.SelectArrival())
 	missing := errors.Is(err, sql.ErrNoRows)
@@ -37,7 +37,7 @@ func (s *Store) Arrival(ctx context.Context, tx *sqltx.Tx) (Arrival, error) {
 		return Arrival{}, err
 	}
 	if !missing && row.Since != seeded {
-		if v, err := s.view(ctx, tx, row.probe, inspectionLife); err != nil || v.Server == row.Server {
+		if v, err := s.view(ctx, tx, row.Probe, inspectionLife); err != nil || v.Server == row.Server {
 			return Arrival{v, row.Since}, err
 		}
 	}

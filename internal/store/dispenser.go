@@ -81,20 +81,3 @@ func (s *Store) CatchUp(ctx context.Context, tag string, past int64) error {
 
 // Follow makes Watch reread a tag's row, although this store may never reserve from it.
 func (s *Store) Follow(tag string) { s.remember(tag, mark{}) }
-
-// remember keeps the higher of m and the tag's mark.
-func (s *Store) remember(tag string, m mark) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if own, ok := s.marks[tag]; !ok || m.last > own.last {
-		s.marks[tag] = m
-	}
-}
-
-// A Probe receives the columns of sqlgen's Probe, in a query that selects more.
-type Probe = probe
-
-// ViewOf is [Store.View] for a transaction that has read its probe already.
-func (s *Store) ViewOf(ctx context.Context, tx *sqltx.Tx, p Probe) (View, error) {
-	return s.view(ctx, tx, p, inspectionLife)
-}

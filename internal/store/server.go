@@ -15,8 +15,8 @@ import (
 // fingerprint stays the same. It spares a stream of reservations the catalogue.
 const inspectionLife = time.Second
 
-// A probe is the part of a server that every transaction reads.
-type probe struct {
+// A Probe is the part of a server that every transaction reads.
+type Probe struct {
 	Now         int64  `db:"now_ms"`
 	Fingerprint string `db:"fingerprint"`
 }
@@ -108,7 +108,7 @@ type sighting struct {
 
 // view names the server behind a probe, or refuses it. It inspects the server
 // unless it did so less than life ago.
-func (s *Store) view(ctx context.Context, tx *sqltx.Tx, p probe, life time.Duration) (View, error) {
+func (s *Store) view(ctx context.Context, tx *sqltx.Tx, p Probe, life time.Duration) (View, error) {
 	if seen := s.seen.Load(); seen != nil && seen.fingerprint == p.Fingerprint && time.Since(seen.at) < life {
 		return View{Server: seen.identity, Now: p.Now}, nil
 	}
@@ -123,13 +123,27 @@ func (s *Store) view(ctx context.Context, tx *sqltx.Tx, p probe, life time.Durat
 	return View{Server: i.Identity(), Now: p.Now}, nil
 }
 
+// ViewOf is [Store.View] for a transaction that has read its probe already.
+func (s *Store) ViewOf(ctx context.Context, tx *sqltx.Tx, p Probe) (View, error) {
+	return s.view(ctx, tx, p, inspectionLife)
+}
+
+func (s *Store) sightedLately() bool { return time.Since(s.seen.Load().at) < inspectionLife }
+
+// Sighted is [Store.ViewOf] with no I/O. It fails unless the probe is of the
+// server that was inspected last, and lately.
+func (s *Store) Sighted(p Probe) (View, bool) {
+	seen := s.seen.Load()
+	return View{Server: seen.identity, Now: p.Now}, seen.fingerprint == p.Fingerprint && time.Since(seen.at) < inspectionLife
+}
+
 // View returns where and when tx runs, or refuses the server.
 func (s *Store) View(ctx context.Context, tx *sqltx.Tx) (View, error) {
 	return s.probe(ctx, tx, inspectionLife)
 }
 
 func (s *Store) probe(ctx context.Context, tx *sqltx.Tx, life time.Duration) (View, error) {
-	var p probe
+	var p Probe
 	if err := tx.Get(ctx, &p, s.Dialect.Probe()); err != nil {
 		return View{}, err
 	}

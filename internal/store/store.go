@@ -195,7 +195,7 @@ func (s *Store) read(ctx context.Context, tx *sqltx.Tx, tag string, lock bool) (
 	}
 	var got struct {
 		Row
-		probe
+		Probe
 	}
 	err := tx.Get(ctx, &got, query, tag)
 	switch {
@@ -206,9 +206,9 @@ func (s *Store) read(ctx context.Context, tx *sqltx.Tx, tag string, lock bool) (
 	case got.Tag != tag: // MySQL matched it under the column's collation
 		return Row{}, View{}, unknownTag(tag, got.Tag)
 	}
-	v, err := s.view(ctx, tx, got.probe, inspectionLife)
+	v, err := s.view(ctx, tx, got.Probe, inspectionLife)
 	if err == nil && got.Server != "" && got.Server != v.Server {
-		v, err = s.view(ctx, tx, got.probe, 0) // never jump on old news
+		v, err = s.view(ctx, tx, got.Probe, 0) // never jump on old news
 	}
 	return got.Row, v, err
 }
@@ -247,6 +247,15 @@ func (s *Store) mark(tag string) mark {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.marks[tag]
+}
+
+// remember keeps the higher of m and the tag's mark.
+func (s *Store) remember(tag string, m mark) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if own, ok := s.marks[tag]; !ok || m.last > own.last {
+		s.marks[tag] = m
+	}
 }
 
 func (s *Store) setMark(tag string, m mark) {

@@ -25,7 +25,7 @@ type streak struct {
 
 type reading struct {
 	Row
-	probe
+	Probe
 	Durable bool `db:"durable"`
 }
 
@@ -58,7 +58,7 @@ func (k *streak) reserve(ctx context.Context, s *Store, tag string, req Request)
 				return err
 			}
 		}
-		v, known := s.Sighted(before.probe)
+		v, known := s.Sighted(before.Probe)
 		if !known || !before.Durable || before.Tag != tag || before.sound() != nil || before.diagnose(v, own) != stay {
 			return nil
 		}
@@ -85,13 +85,4 @@ func (k *streak) reserve(ctx context.Context, s *Store, tag string, req Request)
 		k.at, k.after = time.Time{}, time.Now().Add(rest)
 	}
 	return seg, done
-}
-
-func (s *Store) sightedLately() bool { return time.Since(s.seen.Load().at) < inspectionLife }
-
-// Sighted is [Store.ViewOf] with no I/O. It fails unless the probe is of the
-// server that was inspected last, and lately.
-func (s *Store) Sighted(p Probe) (View, bool) {
-	seen := s.seen.Load()
-	return View{Server: seen.identity, Now: p.Now}, seen.fingerprint == p.Fingerprint && time.Since(seen.at) < inspectionLife
 }

@@ -1,11 +1,11 @@
 -- +goose Up
-CREATE TABLE IF NOT EXISTS id_server (
+CREATE TABLE IF NOT EXISTS allot_server (
   id              INT NOT NULL PRIMARY KEY,
   server_identity VARCHAR(191) NOT NULL,
   since_ms        BIGINT NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS id_snowflake (
+CREATE TABLE IF NOT EXISTS allot_snowflake (
   id             INT NOT NULL PRIMARY KEY,
   layout         VARCHAR(191) NOT NULL,
   since_ms       BIGINT NOT NULL,
@@ -14,7 +14,7 @@ CREATE TABLE IF NOT EXISTS id_snowflake (
   revision       BIGINT NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS id_snowflake_lease (
+CREATE TABLE IF NOT EXISTS allot_leases (
   worker   INT NOT NULL PRIMARY KEY,
   token    VARCHAR(32) NOT NULL,
   holder   VARCHAR(128) NOT NULL,
@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS id_snowflake_lease (
   until_ms BIGINT NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS id_serial (
+CREATE TABLE IF NOT EXISTS allot_serials (
   tag_key     VARCHAR(64) NOT NULL PRIMARY KEY,
   tag         VARCHAR(64) NOT NULL,
   pattern     VARCHAR(255) NOT NULL,
@@ -37,14 +37,14 @@ CREATE TABLE IF NOT EXISTS id_serial (
 
 -- Names the server that the tables were made on, so that a replica or a dump
 -- that missed the very first lease or serial can tell that it is a copy.
-INSERT INTO id_server (id, server_identity, since_ms)
+INSERT INTO allot_server (id, server_identity, since_ms)
 SELECT 1, system_identifier || ':' || left(pg_walfile_name(pg_current_wal_lsn()), 8) ||
   '/' || 'id_generator'::regclass::oid || '/' || extract(epoch FROM pg_postmaster_start_time()), -1
 FROM pg_control_system()
 ON CONFLICT DO NOTHING;
 
 -- +goose Down
-DROP TABLE IF EXISTS id_serial;
-DROP TABLE IF EXISTS id_snowflake_lease;
-DROP TABLE IF EXISTS id_snowflake;
-DROP TABLE IF EXISTS id_server;
+DROP TABLE IF EXISTS allot_serials;
+DROP TABLE IF EXISTS allot_leases;
+DROP TABLE IF EXISTS allot_snowflake;
+DROP TABLE IF EXISTS allot_server;
