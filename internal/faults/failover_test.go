@@ -68,6 +68,7 @@ func (s *site) failOver(heir *node, ready func()) {
 	t := s.t
 	t.Helper()
 	controlBefore := map[*crew]int64{}
+	writes := map[*crew]map[*scheme]int64{s.living: s.living.writes(), s.dying: s.dying.writes()}
 	loads := []*load{s.living.load(s.living.clients...), s.dying.load(s.dying.clients...)}
 	time.Sleep(pace / 2)
 	s.primary.Kill()
@@ -84,6 +85,11 @@ func (s *site) failOver(heir *node, ready func()) {
 		for scheme, mark := range c.marks(c.db) {
 			if issued[c][scheme] <= mark {
 				t.Fatalf("%s lost nothing: the heir knows of %d, and %d was the highest issued", scheme.name, mark, issued[c][scheme])
+			}
+		}
+		for scheme, known := range c.writes() {
+			if known >= writes[c][scheme] {
+				t.Fatalf("%s lost nothing: the heir has all its %d writes", scheme.name, known)
 			}
 		}
 		controlBefore[c] = c.controlDuplicates()
@@ -193,7 +199,7 @@ func TestADeclaredRateSurvivesAThousandfoldBurstAndAReplicaThatMissedAFailover(t
 		third.link.BlackHole()
 		s.stall(second)
 		for _, c := range s.crews() {
-			must(t, c.clients[0].draw(rated, 5000*rated.count()))
+			must(t, c.clients[0].draw(rated, 2_000_000))
 		}
 		s.promote(second, "stalled replica promoted")
 		s.promote(third, "replica promoted that missed a failover")

@@ -53,6 +53,9 @@ func (f *fleet) check() {
 		if len(v.Falls) > 0 {
 			f.t.Errorf("%s: IDs fell %d times: %s", s.name, len(v.Falls), v.Falls[0])
 		}
+		if s.check != nil {
+			s.check(f.t, h)
+		}
 		if ids == 0 && !f.t.Failed() && !f.t.Skipped() {
 			f.t.Errorf("%s issued nothing", s.name)
 		}
@@ -86,9 +89,22 @@ func (f *fleet) issued() map[*scheme]int64 {
 func (f *fleet) marks(db *testdb.DB) map[*scheme]int64 {
 	marks := map[*scheme]int64{}
 	for _, s := range f.schemes {
-		marks[s] = s.reserved(f.t, db)
+		if s.reserved != nil {
+			marks[s] = s.reserved(f.t, db)
+		}
 	}
 	return marks
+}
+
+// writes returns the commits on the primary of each scheme that has no mark.
+func (f *fleet) writes() map[*scheme]int64 {
+	writes := map[*scheme]int64{}
+	for _, s := range f.schemes {
+		if s.writes != nil {
+			writes[s] = s.writes(f.t, f.db)
+		}
+	}
+	return writes
 }
 
 // together runs do for every client and scheme at once, and requires success.
@@ -126,7 +142,7 @@ func (f *fleet) drawPast(marks map[*scheme]int64, clients ...*client) {
 			case err != nil:
 				time.Sleep(50 * time.Millisecond)
 			case s.bulk:
-				count = min(2*count, 16*s.count())
+				count = min(2*count, max(5000, 4*s.count()))
 			}
 		}
 	})

@@ -23,17 +23,20 @@ type scheme struct {
 
 	create func(*testing.T, *testdb.DB)
 	open   func(context.Context, *process) (allot.Generator, error)
-	// reserved returns the highest ID that db knows may have been issued.
-	reserved func(*testing.T, *testdb.DB) int64
+	// reserved returns the highest ID that db knows may have been issued. A scheme
+	// with no such number has writes, which counts its commits on db.
+	reserved, writes func(*testing.T, *testdb.DB) int64
+	// check, if set, holds the history to more than uniqueness.
+	check func(*testing.T, *History)
 }
 
 var (
 	// Default settings hold minutes of traffic, so they seldom reserve.
-	buffered = segments(allocator.Tag{Name: "buffered"}, 400, true)
+	buffered = segments(allocator.Tag{Name: "buffered"}, 100, true)
 	// A fixed step reserves in every draw, so that faults strike reservations.
 	fixed = segments(allocator.Tag{Name: "fixed", Step: 10, MaxStep: 10}, 30, false)
 	// A declared rate makes the ceiling a proof.
-	rated = segments(allocator.Tag{Name: "rated", MaxStep: 50_000, MaxRate: 1_000_000}, 400, false)
+	rated = segments(allocator.Tag{Name: "rated", MaxStep: 50_000, MaxRate: 1_000_000}, 100, false)
 
 	ordered = dispenser("ordered", func(_ context.Context, p *process) (allot.Generator, error) {
 		return p.allocator.Ordered("ordered"), nil
@@ -45,7 +48,7 @@ var (
 		return redisid.New(p.allocator, redis.NewClient(&redis.Options{Addr: p.redis}), redisid.Config{}).Sequence("redis"), nil
 	})
 
-	allSchemes = []*scheme{buffered, fixed, rated, ordered, tickets, viaRedis}
+	allSchemes = []*scheme{buffered, fixed, rated, ordered, tickets, viaRedis, snowflakes, serials}
 )
 
 // withControl returns every scheme and the control.
@@ -85,7 +88,7 @@ func onTag(tag allocator.Tag, batch int, open func(context.Context, *process) (a
 // count is the size of one draw.
 func (s *scheme) count() int {
 	if s.bulk {
-		return s.batch * byPass(1, 25)
+		return s.batch * byPass(1, 100)
 	}
 	return s.batch
 }
