@@ -161,7 +161,10 @@ func startGalera(t *testing.T) []*node {
 			fmt.Sprintf("--wsrep-provider-options=gmcast.listen_addr=tcp://%s;ist.recv_addr=127.0.0.1:%d;gcache.size=16M", addr, testdb.Port(t)),
 			fmt.Sprint("--wsrep-sst-receive-address=127.0.0.1:", testdb.Port(t)),
 		)
-		eventually(t, "the node to join", func() bool { return n.status("wsrep_local_state_comment") == "Synced" })
+		eventually(t, "the node to join", func() bool { // it drops connections while it does
+			var name, state string
+			return n.admin.QueryRow("SHOW STATUS LIKE 'wsrep_local_state_comment'").Scan(&name, &state) == nil && state == "Synced"
+		})
 		nodes, peers = append(nodes, n), append(peers, addr)
 	}
 	if size := nodes[0].status("wsrep_cluster_size"); size != "3" {

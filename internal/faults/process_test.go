@@ -46,6 +46,10 @@ func serveClient(driver, dsn, redis string) {
 		panic(err)
 	}
 	server.ServeConn(pipes{os.Stdin, os.Stdout})
+	p.close()
+}
+
+func (p *process) close() {
 	for _, g := range p.generators {
 		if closer, ok := g.(io.Closer); ok {
 			_ = closer.Close() // the database may be down

@@ -1,9 +1,13 @@
 package faults
 
 import (
+	"errors"
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/allot/allot"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -55,6 +59,38 @@ func TestGaleraWithWritersOnEveryNodeShowsNoErrorAndNoJump(t *testing.T) {
 		f.recover(append(all, f.startAt(nodes[1].Addr))...)
 		f.requireNoJump()
 	})
+}
+
+// MariaDB does not report an abort that meets a statement being prepared: it goes
+// on outside the transaction, and acknowledges the COMMIT. Statements are prepared
+// at their first use, so this starts allocators over and over on every node.
+func TestGaleraAbortsThatMeetANewConnectionAreNotMissed(t *testing.T) {
+	t.Parallel()
+	nodes := startGalera(t)
+	f := newFleet(t, nodes[0].NewDB(t), ordered, tickets, serials, snowflakes)
+	f.draw(f.start())
+	var group errgroup.Group
+	for _, n := range append(nodes, nodes...) {
+		n.catchUp(nodes[0])
+		db := f.db.Via(t, n.Addr)
+		group.Go(func() (err error) {
+			for i := 0; i < byPass(25, 200) && err == nil; i++ {
+				p := &process{driver: db.Driver, dsn: db.DSN, generators: map[string]allot.Generator{}}
+				id := int(clientIDs.Add(1))
+				for _, s := range []*scheme{tickets, f.schemes[i%len(f.schemes)]} {
+					var reply Reply
+					err = errors.Join(err, p.Draw(Request{Scheme: s.name, Count: s.count()}, &reply))
+					f.histories[s].Record(id, reply.Callers[:]...)
+					if reply.Err != "" {
+						err = errors.New(reply.Err)
+					}
+				}
+				p.close()
+			}
+			return err
+		})
+	}
+	must(t, group.Wait())
 }
 
 func TestASynchronousStandbyHoldsEveryIssuedID(t *testing.T) {
