@@ -12,6 +12,8 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/allottest"
+	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/store"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -39,6 +41,54 @@ func TestReservationsCommitWithAutocommitOff(t *testing.T) {
 		equal(t, "max_id as others see it", maxID(t, db), 10)
 		race(t, 50, a, openWith(t, db, dsn, quiet))
 	}, mysqlFamily...)
+}
+
+func TestClientsWithOtherCharacterSetsAndModesShareOneTag(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		settings := []string{"charset=utf8mb4", "charset=latin1", "charset=gbk", "sql_mode=%27ANSI%27&clientFoundRows=true"}
+		if db.Kind == testdb.MariaDB {
+			settings = append(settings, "sql_mode=%27ORACLE%27")
+		}
+		for i, params := range settings {
+			a := openWith(t, db, db.With(params), quiet)
+			must(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "订单"}))
+			equal(t, params, next(t, a, "订单"), int64(i+1))
+			must(t, a.Close())
+		}
+		_, err := allocator.Open(t.Context(), db.Driver, db.With("columnsWithAlias=true"), quiet)
+		fails(t, err, allot.ErrInvalid, "columnsWithAlias")
+	}, mysqlFamily...)
+}
+
+func TestALockedAccountIsNotTakenForALockedSQLiteFile(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		user, password := db.NewUser(t)
+		db.MustExec(t, "GRANT SELECT ON id_generator TO "+user)
+		app := db.As(t, user, password)
+		db.MustExec(t, "ALTER USER "+user+" ACCOUNT LOCK")
+		_, err := allocator.Open(t.Context(), app.Driver, app.DSN, quiet)
+		fails(t, err, allot.ErrUnavailable, "connecting", "ccount is locked")
+	}, mysqlFamily...)
+}
+
+func TestCancelledCallsDoNotCostTheConnectionKeptAside(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		const whoAmI = "SELECT CONNECTION_ID()"
+		a, err := allocator.New(t.Context(), db.DB, quiet)
+		must(t, err)
+		defer a.Close()
+		var ids [2]int64
+		for i := range ids {
+			ctx, cancel := context.WithCancel(t.Context())
+			must(t, store.Of(a).Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+				cancel()
+				return tx.Get(ctx, &ids[i], whoAmI)
+			}))
+			_, err = a.Tag(ctx, "t")
+			fails(t, err, context.Canceled)
+		}
+		equal(t, "connection", ids[1], ids[0])
+	}, testdb.MariaDB)
 }
 
 func TestAnUpdateTriggerDoesNotDisturbReservations(t *testing.T) {
@@ -136,6 +186,7 @@ func TestEveryIDUpToTheLimitIsIssuedAndRaisingItWorksAtOnce(t *testing.T) {
 			equal(t, "ID", next(t, a, "t"), want)
 		}
 		fails(t, nextErr(t, a, "t"), allot.ErrExhausted, "--limit")
+		fails(t, a.Warm(t.Context(), "t"), allot.ErrExhausted)
 		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(0))}))
 		equal(t, "ID", next(t, a, "t"), 24)
 	})

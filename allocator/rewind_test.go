@@ -1,11 +1,15 @@
 package allocator_test
 
 import (
+	"context"
 	"math"
 	"testing"
+	"time"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/store"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -100,6 +104,61 @@ func TestAnAdvanceReachesOtherProcessesBuffers(t *testing.T) {
 		eventually(t, "the app reloads", func() bool { return app.Stats().Tags[0].Reservations == 2 })
 		equal(t, "the app's ID", next(t, app, "t"), 5011)
 	})
+}
+
+func TestACounterSetBackBelowAnAdvanceIsRepaired(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		must(t, open(t, db).AdvanceTag(t.Context(), "t", 1e15))
+		db.MustExec(t, "UPDATE id_generator SET max_id = 0")
+		equal(t, "past the advance", next(t, open(t, db), "t") > 1e15, true)
+	})
+}
+
+func TestAnAdvanceIsHeardWhileLoadsWaitForLockedRows(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		app, err := allocator.New(t.Context(), db.DB, allocator.Config{Timeout: time.Minute, Logger: quiet.Logger})
+		must(t, err)
+		defer app.Close()
+		next(t, app, "t")
+		holding, release := make(chan struct{}), make(chan struct{})
+		defer close(release)
+		go store.Of(app).Do(t.Context(), sqltx.Read, func(context.Context, *sqltx.Tx) error { //nolint:errcheck // it only takes up the connection
+			holding <- struct{}{}
+			<-release
+			return nil
+		})
+		<-holding
+		must(t, open(t, db).AdvanceTag(t.Context(), "t", 5000))
+		eventually(t, "the buffer is dropped", func() bool { return app.TagStats("t").Current == 0 })
+	}, servers...)
+}
+
+func TestATableReloadedUnderARunningProcessIsNoticedAtOnce(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		time.Sleep(time.Second) // creation times count whole seconds
+		a := open(t, db)
+		reserve := func(a *allocator.Allocator) int64 {
+			seg, err := a.Reserve(t.Context(), "t", 0)
+			must(t, err)
+			return seg.First
+		}
+		reserve(a)
+		db.MustExec(t, map[string]string{"mysql": "CREATE TABLE dump LIKE id_generator", "pgx": "CREATE TABLE dump (LIKE id_generator INCLUDING ALL)"}[db.Driver])
+		const columns = "biz_tag, max_id, step, server_identity, ceiling_id, ceiling_ms, ceiling_rate"
+		db.MustExec(t, "INSERT INTO dump ("+columns+") SELECT "+columns+" FROM id_generator")
+		reserve(open(t, db))
+		db.MustExec(t, "DROP TABLE id_generator")
+		db.MustExec(t, "ALTER TABLE dump RENAME TO id_generator")
+		equal(t, "jumped", reserve(a) > 1e6, true)
+	}, servers...)
+}
+
+func TestWhereAuroraSaysItIsTheIdentityIsTheStartTime(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		db.MustExec(t, "CREATE FUNCTION aurora_version() RETURNS text LANGUAGE sql AS 'SELECT 1::text'")
+		next(t, open(t, db), "t")
+		equal(t, "rows signed so", db.Int(t, "SELECT COUNT(*) FROM id_generator WHERE strpos(server_identity, ':' || extract(epoch FROM pg_postmaster_start_time())) > 0"), 1)
+	}, testdb.Postgres)
 }
 
 func TestAServerThatMayLoseCommitsJumpsAtARestartAndOnlyThen(t *testing.T) {

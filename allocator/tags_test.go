@@ -84,6 +84,11 @@ func TestTagNamesStayText(t *testing.T) {
 			must(t, a.CreateTag(t.Context(), allocator.Tag{Name: name, Start: 500}))
 			equal(t, name, next(t, a, name), 500)
 		}
+		for _, name := range []string{"x: Error 1047: y", "is locked", "no such table"} {
+			err := nextErr(t, a, name)
+			fails(t, err, allot.ErrUnknownTag)
+			equal(t, "taken for a server's error", errors.Is(err, allot.ErrUnavailable) || errors.Is(err, allot.ErrSchema), false)
+		}
 	})
 }
 

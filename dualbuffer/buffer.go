@@ -52,13 +52,14 @@ func newBuffer(p *Pool, tag string) *buffer {
 
 // request fills ids, or returns a waiter for what is missing.
 func (b *buffer) request(ids []int64) *waiter {
+	warming := len(ids) == 0
 	// Another caller may have opened a window while this one waited for the lock.
-	if ids = b.seq.win.Load().take(ids); len(ids) == 0 && b.opened {
+	if ids = b.seq.win.Load().take(ids); len(ids) == 0 && !warming {
 		return nil
 	}
 	b.settle()
 	defer b.resume()
-	if ids = b.take(ids); len(ids) == 0 && b.reservations > 0 {
+	if ids = b.take(ids); len(ids) == 0 && (!warming || len(b.queue) > 0) {
 		return nil
 	}
 	w := &waiter{ids: ids, arrived: b.attempt, done: make(chan error, 1)}

@@ -42,7 +42,7 @@ type Dispenser struct {
 
 // New returns a dispenser that works until a is closed. client is any client of
 // go-redis: single, Sentinel or Cluster. New does no I/O, and client is never
-// closed.
+// closed. Unless it has ContextTimeoutEnabled, its own timeouts bound each trip.
 func New(a *allocator.Allocator, client redis.Scripter, cfg Config) *Dispenser {
 	d := &Dispenser{
 		store: store.Of(a), client: client, prefix: cmp.Or(cfg.Prefix, "allot:"), tags: new(tags),

@@ -1,7 +1,6 @@
 package sqlgen
 
 import (
-	"errors"
 	"regexp"
 	"strconv"
 	"strings"
@@ -26,25 +25,33 @@ const (
 
 // The MySQL driver offers its error number only through its own type, which
 // this package must not import.
-var mysqlNumber = regexp.MustCompile(`(?:^|: |\()Error (\d{4})(?: \(\w{5}\))?: `)
+var mysqlNumber = regexp.MustCompile(`^Error (\d{4})\b`)
 
-// Classify says what a driver's error means.
+// Classify says what the driver's error within err means. It reads only the
+// innermost errors, as the text around them may quote a user's.
 func (d Dialect) Classify(err error) Fault {
-	var (
-		pg   interface{ SQLState() string }
-		lite interface{ Code() int }
-	)
-	switch {
-	case err == nil:
-	case errors.As(err, &pg):
-		return postgresFault(pg.SQLState())
-	case d == SQLite:
-		return sqliteFault(err.Error(), errors.As(err, &lite))
-	default:
-		if m := mysqlNumber.FindStringSubmatch(err.Error()); m != nil {
-			number, _ := strconv.Atoi(m[1])
-			return mysqlFault(number)
+	switch e := err.(type) {
+	case nil:
+		return NoCode
+	case interface{ SQLState() string }:
+		return postgresFault(e.SQLState())
+	case interface{ Unwrap() error }:
+		return d.Classify(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, inner := range e.Unwrap() {
+			if fault := d.Classify(inner); fault != NoCode {
+				return fault
+			}
 		}
+		return NoCode
+	}
+	if m := mysqlNumber.FindStringSubmatch(err.Error()); m != nil {
+		number, _ := strconv.Atoi(m[1])
+		return mysqlFault(number)
+	}
+	if d == SQLite {
+		_, coded := err.(interface{ Code() int })
+		return sqliteFault(err.Error(), coded)
 	}
 	return NoCode
 }

@@ -1,5 +1,11 @@
 package sqlgen
 
+// Parts of queries on MySQL's information_schema.
+const (
+	ours    = "table_schema = DATABASE() AND table_name = 'id_generator'"
+	created = "CONCAT(COALESCE(FLOOR(UNIX_TIMESTAMP(create_time)), 0))"
+)
+
 // probe returns two columns that are cheap enough for every transaction: the
 // server's time, and a fingerprint that changes whenever the connection leads
 // to another server, or to one that has restarted or changed a setting that
@@ -10,7 +16,7 @@ func (d Dialect) probe() string {
 		"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000 AS now_ms, "+
 			"CONCAT_WS('/', "+d.serverName()+", @@hostname, UUID_SHORT() >> 24, @@read_only, @@innodb_flush_log_at_trx_commit, @@sync_binlog) AS fingerprint",
 		"(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now_ms, "+
-			"concat_ws('/', extract(epoch FROM pg_postmaster_start_time()), pg_is_in_recovery(), current_setting('transaction_read_only'), current_setting('fsync')) AS fingerprint",
+			"concat_ws('/', extract(epoch FROM pg_postmaster_start_time()), pg_is_in_recovery(), current_setting('transaction_read_only'), current_setting('fsync'), 'id_generator'::regclass::oid) AS fingerprint",
 		"CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER) AS now_ms, '' AS fingerprint")
 }
 
@@ -29,16 +35,16 @@ func (d Dialect) Probe() string { return "SELECT " + d.probe() }
 // beyond SELECT on the table.
 //
 // PostgreSQL's replicas share a system identifier, and right after a promotion
-// only the WAL file's name shows the new timeline. The table's creation time or
+// only the WAL file's name shows the new timeline. Aurora has no WAL files, so
+// there each start counts as a new server. The table's creation time or
 // OID tells a loaded dump from the original, even on the same server.
 func (d Dialect) Inspect() string {
-	const ours = "table_schema = DATABASE() AND table_name = 'id_generator'"
 	status := "performance_schema" // slow to read, so only when the boot matters
 	if d == MariaDB {
 		status = "information_schema"
 	}
 	return d.pick(`SELECT `+d.serverName()+` AS server,
-  CONCAT(COALESCE(FLOOR(UNIX_TIMESTAMP(create_time)), 0)) AS copy,
+  `+created+` AS copy,
   IF(@@innodb_flush_log_at_trx_commit = 1 AND (NOT @@log_bin OR @@sync_binlog = 1), '',
     (SELECT CONCAT(UNIX_TIMESTAMP() - CAST(variable_value AS SIGNED)) FROM `+status+`.global_status WHERE variable_name = 'Uptime')) AS boot,
   @@innodb_flush_log_at_trx_commit <> 0 AS writes,
@@ -52,7 +58,9 @@ func (d Dialect) Inspect() string {
 FROM information_schema.tables WHERE `+ours,
 
 		`SELECT (SELECT system_identifier FROM pg_control_system()) || ':' ||
-    CASE WHEN pg_is_in_recovery() THEN '' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END AS server,
+    CASE WHEN pg_is_in_recovery() THEN ''
+      WHEN to_regproc('aurora_version') IS NOT NULL THEN extract(epoch FROM pg_postmaster_start_time())::text
+      ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END AS server,
   c.oid::text AS copy,
   extract(epoch FROM pg_postmaster_start_time())::text AS boot,
   true AS writes,

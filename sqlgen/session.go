@@ -11,9 +11,10 @@ const ServerVersion = "SELECT version()"
 // SetUpSession returns the statements to run on a new connection. A server ends
 // a transaction whose client is silent for patience, so that a client that was
 // paused or cut off cannot keep a row locked. MySQL has no such setting for
-// transactions, so there it ends idle connections too.
+// transactions, so there it ends idle connections too. With another character set,
+// a client would take a tag for a different one.
 func (d Dialect) SetUpSession(patience time.Duration) []string {
-	const mysql = "SET SESSION autocommit = 1, completion_type = 0, innodb_lock_wait_timeout = %[1]d, lock_wait_timeout = %[1]d, %[2]s = %[1]d"
+	const mysql = "SET NAMES utf8mb4, SESSION autocommit = 1, completion_type = 0, innodb_lock_wait_timeout = %[1]d, lock_wait_timeout = %[1]d, %[2]s = %[1]d"
 	seconds := int(patience.Seconds())
 	switch d {
 	case MySQL:
@@ -40,8 +41,10 @@ func (d Dialect) Begin(write bool, patience time.Duration) string {
 			"SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'", patience.Milliseconds())
 	case d == Postgres:
 		return "BEGIN ISOLATION LEVEL READ COMMITTED"
-	default:
+	case d == SQLite:
 		return "BEGIN"
+	default:
+		return "START TRANSACTION" // BEGIN opens a block in MariaDB's Oracle mode
 	}
 }
 

@@ -28,7 +28,7 @@ func (d Dialect) Statements(patience time.Duration) []Statement {
 	add("every transaction", d.Begin(false, patience), d.Begin(true, patience), Commit, Rollback)
 	add("checking the server and the table", d.CheckColumns(), d.Probe(), d.Inspect(), mysql(GaleraCluster), SelectVersions)
 	add("reserving a segment; the row is locked only on a retry", d.SelectTag(false), d.SelectTag(true), d.MoveTag())
-	add("reserving many times in a row", d.WithDurable(d.SelectTag(false)))
+	add("reserving many times in a row", d.WithDurable(d.PeekTag()))
 	add("rereading a process's tags every few seconds", d.WatchTags(2), d.WatchTags(0))
 	add("creating, changing and listing tags", d.SimilarTags(), TagNames, d.InsertTag(), d.SetTag(), d.SelectTags())
 	add("tickets", d.WithDurable(d.TicketState()), d.InspectTickets(), mysql(InsertTickets(2, 1)), mysql(SelectTickets), mysql(TouchTicketRange),

@@ -20,16 +20,26 @@ func (d Dialect) tagColumns() string {
 	return "biz_tag, " + d.maxID() + ", COALESCE(step, 0) AS step, max_step, id_limit, max_rate, revision, " + stateColumns
 }
 
-// SelectTag reads one row, with the columns of [Dialect.Probe]. Parameter: the tag.
+// PeekTag reads one row, with the columns of [Dialect.Probe]. Parameter: the tag.
+func (d Dialect) PeekTag() string { return d.selectTag("") }
+
+// SelectTag is PeekTag with the copy of [Dialect.Inspect] where the fingerprint
+// lacks it, which costs the MySQL family a look at the catalogue.
 func (d Dialect) SelectTag(lock bool) string {
-	return d.bind("SELECT " + d.tagColumns() + ", " + d.probe() + " FROM id_generator WHERE biz_tag = ?" + d.locking(lock))
+	return d.selectTag(d.pick(", (SELECT "+created+" FROM information_schema.tables WHERE "+ours+") AS copy", "", "")) + d.locking(lock)
+}
+
+func (d Dialect) selectTag(more string) string {
+	return d.bind("SELECT " + d.tagColumns() + ", " + d.probe() + more + " FROM id_generator WHERE biz_tag = ?")
 }
 
 // SelectTags reads every row.
 func (d Dialect) SelectTags() string { return "SELECT " + d.tagColumns() + " FROM id_generator" }
 
 // CheckColumns fails unless the table has every column that Allot uses.
-func (d Dialect) CheckColumns() string { return d.SelectTags() + " WHERE 1 = 0" }
+func (d Dialect) CheckColumns() string {
+	return d.SelectTags() + " WHERE 1 = 0" + d.pick("", " AND updated_at IS NULL", " AND updated_at IS NULL")
+}
 
 // WatchTags reads what a running process must notice. Parameters: n tags. With
 // n = 0 it reads every row.

@@ -144,10 +144,13 @@ func redisAddrs(hosts string) ([]string, error) {
 func (t RedisTarget) Open() redis.UniversalClient {
 	switch {
 	case t.Sentinel != nil:
+		t.Sentinel.ContextTimeoutEnabled = true
 		return redis.NewFailoverClient(t.Sentinel)
 	case t.Cluster != nil:
+		t.Cluster.ContextTimeoutEnabled = true
 		return redis.NewClusterClient(t.Cluster)
 	}
+	t.Single.ContextTimeoutEnabled = true
 	return redis.NewClient(t.Single)
 }
 

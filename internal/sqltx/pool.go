@@ -139,7 +139,7 @@ func (p *pool) connect(ctx context.Context) (*session, error) {
 func (p *pool) put(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed {
+	if p.closed || len(p.idle) == cap(p.turns) {
 		s.end()
 		return
 	}

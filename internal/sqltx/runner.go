@@ -19,12 +19,17 @@ import (
 // Patience is how long the server lets a silent client hold a lock.
 const Patience = 5 * time.Second
 
+// grace is ample time for a transaction on a healthy server.
+const grace = 400 * time.Millisecond
+
 // A Mode says what kind of transaction to run.
 type Mode int
 
 const (
 	// Read changes nothing.
 	Read Mode = iota
+	// UrgentRead takes an extra connection rather than wait long for its turn.
+	UrgentRead
 	// Write is retried, even when a COMMIT may have taken effect.
 	Write
 	// WriteOnce is never retried.
@@ -98,12 +103,13 @@ func (r *Runner) Do(ctx context.Context, mode Mode, body func(context.Context, *
 	backoff := retry.WithFullJitter(retry.WithCappedDuration(50*time.Millisecond, retry.NewExponential(time.Millisecond)))
 	var cause error
 	for attempt := 0; ; attempt++ {
-		if err := r.queue(ctx, &deadline); err != nil {
+		leave, err := r.queue(ctx, mode, &deadline)
+		if err != nil {
 			return r.giveUp(ctx, cause, err)
 		}
 		limit := min(r.timeout/2, time.Until(deadline))
 		connected, err := r.attempt(ctx, limit, mode, attempt > 0, body)
-		r.pool.leave()
+		leave()
 		if err == nil {
 			return nil
 		}
@@ -136,7 +142,16 @@ func (r *Runner) Do(ctx context.Context, mode Mode, body func(context.Context, *
 
 // queue waits for a connection's turn. Time spent behind transactions that are
 // getting through does not count against the deadline.
-func (r *Runner) queue(ctx context.Context, deadline *time.Time) error {
+func (r *Runner) queue(ctx context.Context, mode Mode, deadline *time.Time) (leave func(), err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if mode == UrgentRead && r.Dialect != sqlgen.SQLite {
+		if r.pool.enter(ctx, time.Now().Add(grace)) != nil {
+			return func() {}, ctx.Err()
+		}
+		return r.pool.leave, nil
+	}
 	for {
 		before, start := r.finished.Load(), time.Now()
 		err := r.pool.enter(ctx, *deadline)
@@ -145,22 +160,25 @@ func (r *Runner) queue(ctx context.Context, deadline *time.Time) error {
 			*deadline = deadline.Add(time.Since(start))
 		}
 		if !moving || !errors.Is(err, errQueue) {
-			return err
+			return r.pool.leave, err
 		}
 	}
 }
 
 // attempt runs body once, and reports whether the connection came through it.
-func (r *Runner) attempt(ctx context.Context, limit time.Duration, mode Mode, again bool, body func(context.Context, *Tx) error) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+func (r *Runner) attempt(caller context.Context, limit time.Duration, mode Mode, again bool, body func(context.Context, *Tx) error) (bool, error) {
+	// Cancelling a statement closes its connection, and a full pool may not give
+	// another. So a cancelled caller's attempt gets a moment to finish.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), limit)
 	defer cancel()
+	defer context.AfterFunc(caller, func() { time.AfterFunc(grace, cancel) })()
 	s, err := r.pool.get(ctx)
 	if err != nil {
 		return false, err
 	}
 	// The statements are sent by hand because the MySQL driver's Tx.Commit has no
 	// deadline, and because SQLite must take its write lock at once.
-	_, err = s.conn.ExecContext(ctx, r.Dialect.Begin(mode != Read, Patience))
+	_, err = s.conn.ExecContext(ctx, r.Dialect.Begin(mode >= Write, Patience))
 	if err != nil && r.Dialect.Classify(err) == sqlgen.Locked {
 		r.pool.put(s) // SQLite is busy, and nothing has begun
 		return true, err

@@ -68,7 +68,7 @@ type move int
 const (
 	stay   move = iota
 	jump        // the row came from another server
-	repair      // the row is below what this process has reserved
+	repair      // the row is below an advance, or what this process has reserved
 )
 
 // diagnose says whether a row can be trusted as it stands. It reads only the
@@ -77,7 +77,7 @@ func (r Row) diagnose(v View, own mark) move {
 	switch {
 	case r.Server != "" && r.Server != v.Server:
 		return jump
-	case r.MaxID < own.last:
+	case r.MaxID < max(own.last, r.AdvancedPast):
 		return repair
 	case own.server != "" && own.server != v.Server && r.JumpedTo < own.last:
 		// Another process jumped first, and landed short of this one's segments.
@@ -100,7 +100,7 @@ func (r Row) secure(v View, own mark) (Row, move, error) {
 		// The classic UPDATE moves MaxID and leaves the ceiling behind.
 		ceiling.ID = max(ceiling.ID, add(r.MaxID, minCeilingHeight))
 	}
-	to := max(r.MaxID, ceiling.AsOf(v.Now), own.last)
+	to := max(r.MaxID, ceiling.AsOf(v.Now), own.last, r.AdvancedPast)
 	if m == repair || r.MaxID < own.last {
 		to = max(to, own.ceiling.AsOf(v.Now)) // from a version of the row that was lost
 	}

@@ -19,6 +19,7 @@ const inspectionLife = time.Second
 type Probe struct {
 	Now         int64  `db:"now_ms"`
 	Fingerprint string `db:"fingerprint"`
+	Copy        string `db:"copy"` // as in Inspection, if the query read it
 }
 
 // An Inspection is what a server says of itself and of id_generator.
@@ -102,14 +103,18 @@ func Inspect(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (Inspection, e
 
 // A sighting is a server that passed inspection.
 type sighting struct {
-	fingerprint, identity string
-	at                    time.Time
+	fingerprint, copy, identity string
+	at                          time.Time
+}
+
+func (s *sighting) covers(p Probe, life time.Duration) bool {
+	return s.fingerprint == p.Fingerprint && (p.Copy == "" || p.Copy == s.copy) && time.Since(s.at) < life
 }
 
 // view names the server behind a probe, or refuses it. It inspects the server
 // unless it did so less than life ago.
 func (s *Store) view(ctx context.Context, tx *sqltx.Tx, p Probe, life time.Duration) (View, error) {
-	if seen := s.seen.Load(); seen != nil && seen.fingerprint == p.Fingerprint && time.Since(seen.at) < life {
+	if seen := s.seen.Load(); seen != nil && seen.covers(p, life) {
 		return View{Server: seen.identity, Now: p.Now}, nil
 	}
 	i, err := Inspect(ctx, tx, s.Dialect)
@@ -119,7 +124,7 @@ func (s *Store) view(ctx context.Context, tx *sqltx.Tx, p Probe, life time.Durat
 	if err != nil {
 		return View{}, err
 	}
-	s.seen.Store(&sighting{p.Fingerprint, i.Identity(), time.Now()})
+	s.seen.Store(&sighting{p.Fingerprint, i.Copy, i.Identity(), time.Now()})
 	return View{Server: i.Identity(), Now: p.Now}, nil
 }
 
@@ -134,7 +139,7 @@ func (s *Store) sightedLately() bool { return time.Since(s.seen.Load().at) < ins
 // server that was inspected last, and lately.
 func (s *Store) Sighted(p Probe) (View, bool) {
 	seen := s.seen.Load()
-	return View{Server: seen.identity, Now: p.Now}, seen.fingerprint == p.Fingerprint && time.Since(seen.at) < inspectionLife
+	return View{Server: seen.identity, Now: p.Now}, seen.covers(p, inspectionLife)
 }
 
 // View returns where and when tx runs, or refuses the server.

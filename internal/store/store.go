@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,6 +52,9 @@ func Open(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
 	var refusal error
 	err = r.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 		if err := tx.Select(ctx, new([]Row), r.Dialect.CheckColumns()); err != nil {
+			if strings.Contains(err.Error(), "destination name id_generator.") {
+				return fmt.Errorf("%w: the DSN has columnsWithAlias, which renames every column; use allocator.Open with a DSN that lacks it", allot.ErrInvalid)
+			}
 			return err
 		}
 		_, err := s.View(ctx, tx)

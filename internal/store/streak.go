@@ -39,7 +39,7 @@ func (ks *Streaks) Reserve(ctx context.Context, s *Store, tag string, req Reques
 	}
 	seg, err := s.Reserve(ctx, tag, req)
 	if err == nil {
-		ks.byTag.Store(tag, &streak{query: s.Dialect.WithDurable(s.selectTag)})
+		ks.byTag.Store(tag, &streak{query: s.Dialect.WithDurable(s.Dialect.PeekTag())})
 	}
 	return seg, err
 }

@@ -94,7 +94,7 @@ func (s *Store) Reread(ctx context.Context) error {
 		v    View
 	)
 	tags := watchList(marks)
-	err := s.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
+	err := s.Do(ctx, sqltx.UrgentRead, func(ctx context.Context, tx *sqltx.Tx) (err error) {
 		if v, err = s.probe(ctx, tx, math.MaxInt64); err != nil || len(marks) == 0 {
 			return err
 		}

@@ -38,7 +38,9 @@ CREATE TABLE IF NOT EXISTS allot_serials (
 -- Names the server that the tables were made on, so that a replica or a dump
 -- that missed the very first lease or serial can tell that it is a copy.
 INSERT INTO allot_server (id, server_identity, since_ms)
-SELECT 1, system_identifier || ':' || left(pg_walfile_name(pg_current_wal_lsn()), 8) ||
+SELECT 1, system_identifier || ':' ||
+  CASE WHEN to_regproc('aurora_version') IS NOT NULL THEN extract(epoch FROM pg_postmaster_start_time())::text
+    ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END ||
   '/' || 'id_generator'::regclass::oid || '/' || extract(epoch FROM pg_postmaster_start_time()), -1
 FROM pg_control_system()
 ON CONFLICT DO NOTHING;
