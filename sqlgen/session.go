@@ -54,6 +54,9 @@ const (
 	Rollback = "ROLLBACK"
 )
 
+// InTransaction asks MariaDB whether a transaction is open.
+const InTransaction = "SELECT @@in_transaction"
+
 // locking returns the suffix that makes a SELECT lock its rows. SQLite's Begin
 // has locked the whole file.
 func (d Dialect) locking(lock bool) string {

@@ -25,7 +25,7 @@ func (d Dialect) Statements(patience time.Duration) []Statement {
 	mysql := func(s string) string { return d.pick(s, "", "") }
 
 	add("a new connection", append([]string{d.pick(ServerVersion, ServerVersion, "")}, d.SetUpSession(patience)...)...)
-	add("every transaction", d.Begin(false, patience), d.Begin(true, patience), Commit, Rollback)
+	add("every transaction", d.Begin(false, patience), d.Begin(true, patience), Commit, Rollback, map[Dialect]string{MariaDB: InTransaction}[d])
 	add("checking the server and the table", d.CheckColumns(), d.Probe(), d.Inspect(), mysql(GaleraCluster), SelectVersions)
 	add("reserving a segment; the row is locked only on a retry", d.SelectTag(false), d.SelectTag(true), d.MoveTag())
 	add("reserving many times in a row", d.WithDurable(d.PeekTag()))

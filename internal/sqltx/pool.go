@@ -137,6 +137,12 @@ func (p *pool) connect(ctx context.Context) (*session, error) {
 }
 
 func (p *pool) put(s *session) {
+	if len(s.prepared) > maxPrepared {
+		for _, stmt := range s.prepared {
+			_ = stmt.Close()
+		}
+		clear(s.prepared)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed || len(p.idle) == cap(p.turns) {

@@ -184,7 +184,7 @@ func (r *Runner) attempt(caller context.Context, limit time.Duration, mode Mode,
 		return true, err
 	}
 	if err == nil {
-		err = body(ctx, &Tx{Again: again, session: s, dialect: r.Dialect, pooler: r.pooler.Load()})
+		err = body(ctx, &Tx{Again: again, session: s, dialect: r.Dialect, pooler: r.pooler.Load(), writing: mode >= Write})
 	}
 	if err == nil {
 		_, err = s.conn.ExecContext(ctx, sqlgen.Commit)

@@ -9,7 +9,7 @@ import (
 	"github.com/allot/allot/sqlgen"
 )
 
-// maxPrepared bounds the statements that a session keeps prepared.
+// maxPrepared bounds the statements that a session keeps prepared between transactions.
 const maxPrepared = 32
 
 // A Tx is one attempt at a transaction.
@@ -21,6 +21,7 @@ type Tx struct {
 	session *session
 	dialect sqlgen.Dialect
 	pooler  bool
+	writing bool
 }
 
 // Get scans one row into dest, or returns [sql.ErrNoRows].
@@ -72,7 +73,7 @@ func (t *Tx) run(ctx context.Context, query string, args []any, direct func() er
 	stmt := s.prepared[query]
 	if stmt == nil {
 		// pgx keeps its own cache, as far as the application's settings allow.
-		if t.dialect == sqlgen.Postgres || len(args) == 0 || len(s.prepared) >= maxPrepared {
+		if t.dialect == sqlgen.Postgres || len(args) == 0 {
 			return direct()
 		}
 		var err error
@@ -80,6 +81,23 @@ func (t *Tx) run(ctx context.Context, query string, args []any, direct func() er
 			return err
 		}
 		s.prepared[query] = stmt
+		if err := t.stillOpen(ctx); err != nil {
+			return err
+		}
 	}
 	return prepared(stmt)
+}
+
+// stillOpen checks a writing transaction after a PREPARE. Galera does not report
+// an abort that meets one, and what follows would commit statement by statement.
+func (t *Tx) stillOpen(ctx context.Context) error {
+	if !t.writing || t.dialect != sqlgen.MariaDB {
+		return nil
+	}
+	var open bool
+	err := t.session.conn.GetContext(ctx, &open, sqlgen.InTransaction)
+	if err == nil && !open {
+		return ErrConflict
+	}
+	return err
 }
