@@ -26,7 +26,9 @@ func (d Dialect) PeekTag() string { return d.selectTag("") }
 // SelectTag is PeekTag with the copy of [Dialect.Inspect] where the fingerprint
 // lacks it, which costs the MySQL family a look at the catalogue.
 func (d Dialect) SelectTag(lock bool) string {
-	return d.selectTag(d.pick(", (SELECT "+created+" FROM information_schema.tables WHERE "+ours+") AS copy", "", "")) + d.locking(lock)
+	// The catalogue gives no row while Galera is aborting the statement.
+	const copyColumn = ", COALESCE((SELECT " + created + " FROM information_schema.tables WHERE " + ours + "), 'unknown') AS copy"
+	return d.selectTag(d.pick(copyColumn, "", "")) + d.locking(lock)
 }
 
 func (d Dialect) selectTag(more string) string {
