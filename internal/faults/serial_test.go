@@ -20,7 +20,7 @@ var serials = &scheme{
 		return numericSeries{series}, err
 	},
 	reserved: func(t *testing.T, db *testdb.DB) int64 {
-		return db.Int(t, "SELECT last_date FROM id_serial")*1e9 + db.Int(t, "SELECT last_number FROM id_serial")
+		return db.Int(t, "SELECT last_date FROM allot_serials")*1e9 + db.Int(t, "SELECT last_number FROM allot_serials")
 	},
 }
 

@@ -18,7 +18,7 @@ var snowflakes = &scheme{
 		return snowflake.Lease(ctx, p.allocator, snowflake.Config{})
 	},
 	writes: func(t *testing.T, db *testdb.DB) int64 {
-		return db.Int(t, "SELECT COALESCE(MAX(revision), 0) FROM id_snowflake")
+		return db.Int(t, "SELECT COALESCE(MAX(revision), 0) FROM allot_snowflake")
 	},
 	check: requireOneHolderAtATime,
 }
