@@ -16,7 +16,7 @@ import (
 var programDir = filepath.Join(os.TempDir(), fmt.Sprint("allot-bench-", os.Getpid()))
 
 var build = sync.OnceValue(func() error {
-	cmd := exec.Command("go", "build", "-o", programDir+"/", "github.com/allot/allot/cmd/allot", "./empty")
+	cmd := exec.Command("sh", "-c", `go -C .. build -o "$0/" ./cmd/allot && go build -o "$0/" ./empty`, programDir)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	return cmd.Run()
 })

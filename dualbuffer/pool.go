@@ -46,7 +46,7 @@ type Pool struct {
 	spent  *window // has no IDs, so a new Sequence starts on the slow path
 
 	// byName is a read-only copy of buffers that may lag behind it.
-	byName atomic.Pointer[map[string]*Sequence]
+	byName atomic.Pointer[index]
 
 	loads   sync.WaitGroup
 	loadCtx context.Context
@@ -73,14 +73,14 @@ func New(source allot.Source, cfg Config) (*Pool, error) {
 
 	p := &Pool{source: source, cfg: cfg, spent: &window{}, closing: make(chan struct{}), buffers: map[string]*buffer{}}
 	p.loadCtx, p.abort = context.WithCancel(context.Background())
-	p.byName.Store(&map[string]*Sequence{})
+	p.byName.Store(&index{})
 	return p, nil
 }
 
 // Sequence returns the generator of a tag. It does no I/O, and the pool keeps
 // nothing for the tag until the source has given it a segment.
 func (p *Pool) Sequence(tag string) *Sequence {
-	if s := (*p.byName.Load())[tag]; s != nil {
+	if s := p.byName.Load().find(tag); s != nil {
 		return s
 	}
 	p.mu.Lock()
@@ -91,11 +91,7 @@ func (p *Pool) Sequence(tag string) *Sequence {
 	}
 	// Copying once per len(buffers) misses keeps the cost of adding tags linear.
 	if p.misses++; p.misses >= len(p.buffers) {
-		byName := make(map[string]*Sequence, len(p.buffers))
-		for name, each := range p.buffers {
-			byName[name] = each.seq
-		}
-		p.byName.Store(&byName)
+		p.byName.Store(newIndex(p.buffers))
 		p.misses = 0
 	}
 	return b.seq
@@ -103,7 +99,7 @@ func (p *Pool) Sequence(tag string) *Sequence {
 
 // Next returns one ID of a tag. See [Sequence.Next].
 func (p *Pool) Next(ctx context.Context, tag string) (int64, error) {
-	s := (*p.byName.Load())[tag]
+	s := p.byName.Load().find(tag)
 	if s == nil {
 		s = p.Sequence(tag)
 	}

@@ -135,6 +135,21 @@ func TestSequencesOfOneTagRiseTogether(t *testing.T) {
 	}
 }
 
+func TestTagsThatLookAlikeKeepTheirOwnCounters(t *testing.T) {
+	tags := []string{"", "a", "a1z", "a2z", "a3z"}
+	src := allottest.NewSource()
+	for _, tag := range tags {
+		src.Add(allottest.Tag{Name: tag})
+	}
+	pool := newPool(t, src, dualbuffer.Config{})
+	for want := int64(1); want < 10; want++ {
+		for _, tag := range tags {
+			id, _ := pool.Next(t.Context(), tag)
+			equal(t, tag, id, want)
+		}
+	}
+}
+
 func TestTheLargestIDIsIssuedAndNothingWraps(t *testing.T) {
 	src := allottest.NewSource(allottest.Tag{Name: "t", Step: math.MaxInt64 - 100})
 	if _, err := src.Reserve(t.Context(), "t", 0); err != nil {
