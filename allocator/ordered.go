@@ -21,7 +21,7 @@ type trips struct {
 // Ordered does no I/O; an unknown tag shows as [allot.ErrUnknownTag] at the first
 // ID. The tag's [Sequence] never gives the same IDs, but is outside the order.
 func (a *Allocator) Ordered(tag string) allot.Generator {
-	return a.trips.Generator(tag, a.drawOrdered)
+	return new(a.trips.Generator(tag, a.drawOrdered))
 }
 
 func (a *Allocator) drawOrdered(ctx context.Context, tag string, ids []int64) (int, error) {

@@ -70,17 +70,26 @@ func (s *site) remote(sv server) *dualbuffer.Pool {
 func BenchmarkServer(b *testing.B) {
 	s := newSite(b, testdb.MySQL, false)
 	allot, empty := s.serve("allot serve --listen"), s.serve("empty")
-	for _, path := range []string{"/v1/ids/segment", "/api/segment/get/segment"} {
-		var rounds, tails [][2]float64
-		for range 9 {
-			ours, ourTail := load(b, allot.url+path, 64, 1)
-			base, baseTail := load(b, empty.url+path, 64, 1)
-			rounds, tails = append(rounds, [2]float64{ours, base}), append(tails, [2]float64{ourTail, baseTail})
+	routes := []struct {
+		name, url     string
+		rounds, tails [][2]float64
+	}{
+		{name: "HTTP, one ID a request, 64 connections", url: allot.url + "/v1/ids/segment"},
+		{name: "The same on Leaf's route", url: allot.url + "/api/segment/get/segment"},
+		{name: "For scale: a handler that only sends such a reply", url: empty.url + "/fixed"},
+	}
+	for range 13 {
+		base, baseTail := load(b, empty.url+"/v1/ids/segment", 64, 1)
+		for i := range routes {
+			r := &routes[i]
+			ours, tail := load(b, r.url, 64, 1)
+			r.rounds, r.tails = append(r.rounds, [2]float64{ours, base}), append(r.tails, [2]float64{tail, baseTail})
 		}
-		ours, base := median(rounds)
-		targets.speedRatio("HTTP `"+path[:len(path)-len("segment")]+"TAG`, one ID, 64 connections", ours, "empty handler", base, 0.9)
-		ours, base = median(tails)
-		targets.add("Its p99.9 latency", duration(ours), "empty handler: "+duration(base), fmt.Sprintf("%.2f× the time", ours/base), "", "")
+	}
+	for _, r := range routes {
+		ours, base := median(r.rounds)
+		tail, baseTail := median(r.tails)
+		targets.speedRatio(r.name+" (p99.9 "+duration(tail)+")", ours, "empty handler (p99.9 "+duration(baseTail)+")", base, 0.9)
 	}
 	each, tail := load(b, allot.url+"/v1/ids/segment?count=1000", 64, 3)
 	targets.atLeast("HTTP, 1,000 IDs a request (p99.9 "+duration(tail)+")", 1e6/each, 20, "%.1f M IDs/s")
@@ -111,6 +120,7 @@ func BenchmarkHTTP(b *testing.B) {
 			}
 		}
 		seq := s.remote(allot).Sequence("segment")
+		nextLoop(s.B, seq)(1e8) // past the cold start
 		for _, callers := range []int{1, 256} {
 			ours, base := brief.atLeast(callers).compare(nextLoop(s.B, seq).among(callers), bareAdd().among(callers))
 			s.record("`remote`", "segment, "+plural(callers, "caller"), "atomic add", rate, ours, base)

@@ -22,6 +22,7 @@ const workerCap = 1e6 / 4096
 func BenchmarkLibrary(b *testing.B) {
 	eachSite(b, func(s *site) {
 		insert := s.insert()
+		nextLoop(s.B, s.alloc.Sequence("segment"))(1e8) // past the cold start, which has rows of its own
 		serials := repeat(s, func() error { _, err := s.serial.Next(s.Context()); return err })
 		for _, w := range []struct {
 			name     string

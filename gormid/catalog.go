@@ -49,7 +49,7 @@ func (c *catalog) learn(model *schema.Schema, src *source) (*key, error) {
 	// A struct with no name has no table of its own.
 	if k != nil && model.Table != "" {
 		first, _ := c.tables.LoadOrStore(plainName(model.Table), k)
-		if first := first.(*key); !first.agrees(k.source) {
+		if first := first.(*key); first != k && !first.agrees(k.source) {
 			return nil, invalid("%s and %s fill table %s from different sources, which would repeat IDs; give them the same one",
 				first.field.Schema.Name, model.Name, model.Table)
 		}

@@ -286,6 +286,16 @@ func TestUseNamesEachMistake(t *testing.T) {
 	}
 }
 
+func TestAGeneratorThatCannotBeComparedIsAccepted(t *testing.T) {
+	type uncomparable struct {
+		*spaced
+		_ func()
+	}
+	db := offline(t)
+	must(t, db.Use(gormid.New(nil).AssignGenerator(&Item{}, uncomparable{spaced: &spaced{}})))
+	must(t, db.Create(&Item{}).Error)
+}
+
 func TestAssignAfterUseIsNotIgnored(t *testing.T) {
 	db, p := offline(t), gormid.New(newPool(t, "item"))
 	must(t, db.Use(p))

@@ -56,4 +56,6 @@ func New(a *allocator.Allocator, client redis.Scripter, cfg Config) *Dispenser {
 // Sequence returns the generator of a tag. It does no I/O; an unknown tag shows
 // as [allot.ErrUnknownTag] at the first ID, and a Redis that hides its
 // replication ID as [allot.ErrUnsafe].
-func (d *Dispenser) Sequence(tag string) allot.Generator { return d.trips.Generator(tag, d.draw) }
+func (d *Dispenser) Sequence(tag string) allot.Generator {
+	return new(d.trips.Generator(tag, d.draw))
+}

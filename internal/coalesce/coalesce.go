@@ -8,6 +8,7 @@ package coalesce
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 )
@@ -15,6 +16,9 @@ import (
 // maxShare bounds what one caller asks of a shared trip, so that a large Fill
 // holds up the others only briefly.
 const maxShare = 1 << 14
+
+// maxYields bounds how long a trip waits for the riders of the last to come back.
+const maxYields = 4
 
 // A Draw goes to the store once. It sets the first n of ids, at least one, to new
 // IDs of the tag in rising order, or fails. It must end in bounded time by
@@ -31,7 +35,7 @@ type Group struct {
 }
 
 type trip struct {
-	want int // guarded by Group.mu, and fixed once the trip has left
+	want, riders int // guarded by Group.mu, and fixed once the trip has left
 
 	done  chan struct{} // closed once ids and err are set
 	ids   []int64
@@ -112,6 +116,7 @@ func (g Generator) join(n int) (t *trip, first bool) {
 		}
 	}
 	t.want += n
+	t.riders++
 	return t, !busy
 }
 
@@ -122,6 +127,7 @@ func (g Generator) leave(t *trip, n int) {
 	defer g.group.mu.Unlock()
 	if g.group.next[g.tag] == t {
 		t.want -= n
+		t.riders--
 	}
 }
 
@@ -153,10 +159,20 @@ func (g Generator) lead(ctx context.Context, t *trip) {
 func (g Generator) drive(ctx context.Context, t *trip) {
 	for ; t != nil; ctx = context.Background() {
 		g.travel(ctx, t)
-		// Settled before the riders wake, or a lone one would queue behind itself.
-		next := g.depart()
+		if t.riders == 1 {
+			// Settled before the rider wakes, or it would queue behind itself.
+			next := g.depart()
+			close(t.done)
+			t = next
+			continue
+		}
+		// Busy callers come straight back. Letting them run first fills one trip,
+		// where they would otherwise split into two that take turns.
 		close(t.done)
-		t = next
+		for i := 0; i < maxYields && t.taken.Load() < int64(t.want); i++ {
+			runtime.Gosched()
+		}
+		t = g.depart()
 	}
 }
 
