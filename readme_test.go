@@ -42,7 +42,7 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
 	cmd := exec.Command("bash", "-ec", blocks(t, "README.md", "sh")[0])
-	cmd.Env = append(os.Environ(), "GOBIN="+home, "PATH="+home+":"+os.Getenv("PATH"), "XDG_DATA_HOME="+home, "ALLOT_DSN=")
+	cmd.Env = append(os.Environ(), "GOBIN="+home, "PATH="+home+":"+os.Getenv("PATH"), "XDG_DATA_HOME="+t.TempDir(), "ALLOT_DSN=")
 	if got := output(t, cmd); !strings.HasPrefix(got, "1\n2\n3\n4\n5\n") {
 		t.Fatalf("got %q", got)
 	}
@@ -75,7 +75,7 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("docs/*.md")
 	must(t, err)
 	for _, page := range append(pages, "README.md", "README.zh-CN.md") {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(read(t, page), -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^):# ]*)#?([^): ]*)\)`).FindAllStringSubmatch(read(t, page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -47,7 +48,10 @@ func (a *app) withDatabase(c *cobra.Command, f func(database) error) error {
 		return err
 	}
 	defer db.Close()
-	return f(db)
+	if err = f(db); errors.Is(err, allot.ErrUnavailable) {
+		return fmt.Errorf("%w (the database is %s)", err, db.target)
+	}
+	return err
 }
 
 // withAllocator opens an allocator for the length of f, after migrating the

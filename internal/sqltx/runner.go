@@ -32,7 +32,8 @@ const (
 	UrgentRead
 	// Write is retried, even when a COMMIT may have taken effect.
 	Write
-	// WriteOnce is never retried.
+	// WriteOnce is tried again only after the server refused it a lock, which
+	// leaves no doubt that nothing was written.
 	WriteOnce
 )
 
@@ -127,7 +128,7 @@ func (r *Runner) Do(ctx context.Context, mode Mode, body func(context.Context, *
 		if !passing(err, fault, connected) {
 			return explain(err, fault, r.Dialect)
 		}
-		if mode == WriteOnce || time.Until(deadline) < pause {
+		if (mode == WriteOnce && fault != sqlgen.Locked) || time.Until(deadline) < pause {
 			return r.giveUp(ctx, cause, err)
 		}
 		cause = err
