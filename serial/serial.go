@@ -153,9 +153,13 @@ func (s *Series) draw(ctx context.Context, _ string, packed []int64) (int, error
 
 // Fill sets the elements of serials to consecutive serials of one date. If they
 // do not all fit the digits, it takes none.
-func (s *Series) Fill(ctx context.Context, serials []string) error {
-	if len(serials) == 0 {
+func (s *Series) Fill(ctx context.Context, serials []string) (err error) {
+	switch len(serials) {
+	case 0:
 		return nil
+	case 1: // can share a transaction
+		serials[0], err = s.Next(ctx)
+		return err
 	}
 	first, n, err := s.take(ctx, int64(len(serials)), int64(len(serials)))
 	for i := range n {
