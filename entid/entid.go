@@ -7,7 +7,7 @@
 //
 // A hook alone is not safe. After a bulk insert on MySQL, ent works out the rows'
 // IDs from LastInsertId even if they were given, and writes edges to those. The
-// wrapped driver prevents that.
+// wrapped driver prevents that. The repository's examples/ent is a whole program.
 package entid
 
 import (
