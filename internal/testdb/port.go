@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
+	"syscall"
 	"testing"
 )
 
@@ -29,12 +30,22 @@ func reservePort() (port int, err error) {
 		process.mu.Lock()
 		process.stops = append(process.stops, func() { _ = claim.Close() })
 		process.mu.Unlock()
-		var l net.Listener
-		if l, err = net.Listen("tcp", loopback(port)); err == nil {
-			return port, l.Close()
+		if err = tryListening(port); err == nil {
+			return port, nil
 		}
 	}
 	return 0, fmt.Errorf("no free port: %w", err)
+}
+
+func tryListening(port int) error {
+	// A child forked meanwhile would keep the port busy until it execs.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	l, err := net.Listen("tcp", loopback(port))
+	if err != nil {
+		return err
+	}
+	return l.Close()
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

@@ -52,19 +52,22 @@ func spawn(cmd *exec.Cmd) (*Process, error) {
 // Done is closed once the process has exited and its output has been read.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Pause freezes the process.
-func (p *Process) Pause() { p.each((*ps.Process).Suspend) }
+// Pause freezes the process, and waits for that: its threads run on until one
+// of them has taken the signal.
+func (p *Process) Pause() {
+	for _, member := range p.each((*ps.Process).Suspend) {
+		await(member, ps.Stop)
+	}
+}
 
 // Resume undoes Pause.
 func (p *Process) Resume() { p.each((*ps.Process).Resume) }
 
 // Kill ends the process as kill -9 does, and waits for that.
 func (p *Process) Kill() {
-	p.Pause() // so that none sees another die and shuts down in good order
+	p.each((*ps.Process).Suspend) // so that none sees another die and shuts down in good order
 	for _, member := range p.each((*ps.Process).Kill) {
-		for alive(member) {
-			time.Sleep(2 * time.Millisecond)
-		}
+		await(member, ps.Zombie)
 	}
 	_ = p.proc.Kill()
 	<-p.done
@@ -102,7 +105,11 @@ func (p *Process) each(f func(*ps.Process) error) []*ps.Process {
 	return family
 }
 
-func alive(p *ps.Process) bool {
-	status, err := p.Status()
-	return err == nil && status[0] != ps.Zombie
+// await returns once the process is in the given state, or has exited.
+func await(p *ps.Process, state string) {
+	for start := time.Now(); time.Since(start) < patience; time.Sleep(2 * time.Millisecond) {
+		if status, err := p.Status(); err != nil || status[0] == state || status[0] == ps.Zombie {
+			return
+		}
+	}
 }
