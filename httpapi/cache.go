@@ -19,7 +19,7 @@ const (
 	patience = 800 * time.Millisecond
 )
 
-// perTag holds a T for each of some tags. Add only tags that are known to exist.
+// perTag holds a T for each of some tags. Keep only tags that are known to exist.
 type perTag[T any] struct{ m sync.Map }
 
 func (p *perTag[T]) find(tag string) *T {
@@ -33,6 +33,8 @@ func (p *perTag[T]) add(tag string, value *T) *T {
 	kept, _ := p.m.LoadOrStore(strings.Clone(tag), value)
 	return kept.(*T)
 }
+
+func (p *perTag[T]) remove(tag string) { p.m.Delete(tag) }
 
 // recent keeps the latest answer to a question for the database, so that any
 // number of requests cost one query at a time, and an outage does not hold them up.

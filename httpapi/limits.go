@@ -44,7 +44,8 @@ func (h *Handler) admitBatch(tag string, count int64) error {
 	known := h.rooms.find(tag)
 	cache := known
 	if known == nil {
-		cache = &recent[int64]{value: math.MaxInt64}
+		// Added before the tag is known to exist, so that a crowd shares one read.
+		cache = h.rooms.add(tag, &recent[int64]{value: math.MaxInt64})
 	}
 	room, err := cache.get(patience, func(ctx context.Context) (int64, error) {
 		info, err := h.alloc.Tag(ctx, tag)
@@ -56,8 +57,8 @@ func (h *Handler) admitBatch(tag string, count int64) error {
 	})
 	// After an error the last answer stands: an outage must not stop a tag that
 	// has IDs in memory, and drawing reports an unknown tag by itself.
-	if known == nil && (err == nil || h.alloc.TagStats(tag).Reservations > 0) {
-		h.rooms.add(tag, cache)
+	if known == nil && err != nil && h.alloc.TagStats(tag).Reservations == 0 {
+		h.rooms.remove(tag)
 	}
 	if err = checkBatch(tag, count, room); err != nil && known != nil {
 		return fmt.Errorf("%w (as of up to %v ago)", err, fresh)
