@@ -240,12 +240,18 @@ func (db *DB) drop(t testing.TB, name string) {
 		db.MustExec(t, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)")
 		return
 	}
-	var sessions []int64
-	if err := sqlx.NewDb(db.DB, db.Driver).Select(&sessions, "SELECT id FROM information_schema.processlist WHERE db = ?", name); err != nil {
+	var sessions []struct {
+		ID int64          `db:"Id"`
+		DB sql.NullString `db:"db"`
+	}
+	// MySQL's information_schema.processlist fails while any session runs a statement with binary data.
+	if err := sqlx.NewDb(db.DB, db.Driver).Unsafe().Select(&sessions, "SHOW PROCESSLIST"); err != nil {
 		t.Errorf("listing the sessions of %s: %v", name, err)
 	}
-	for _, id := range sessions {
-		_, _ = db.Exec(fmt.Sprint("KILL ", id)) // it may have just ended
+	for _, s := range sessions {
+		if s.DB.String == name {
+			_, _ = db.Exec(fmt.Sprint("KILL ", s.ID)) // it may have just ended
+		}
 	}
 	db.MustExec(t, "DROP DATABASE IF EXISTS "+name)
 }

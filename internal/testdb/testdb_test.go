@@ -127,3 +127,15 @@ func TestANetworkFailsAndHeals(t *testing.T) {
 	}
 	wantCount(t, db, 7)
 }
+
+func TestADatabaseIsDroppedWhileAnotherSessionSendsBinaryData(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		go db.Exec("DO SLEEP(5), _binary'\x90\xbf\xb0'") //nolint:errcheck // it is killed with its database
+		time.Sleep(200 * time.Millisecond)
+		var name string
+		t.Run("other", func(t *testing.T) { name = testdb.New(t, db.Kind).Name })
+		if db.Int(t, "SELECT COUNT(*) FROM information_schema.schemata WHERE schema_name = ?", name) != 0 {
+			t.Fatal("the database is still there")
+		}
+	}, testdb.MySQL, testdb.MariaDB)
+}
