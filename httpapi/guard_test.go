@@ -132,7 +132,7 @@ func TestAnotherSitesPageIsRefusedOnEveryRoute(t *testing.T) {
 
 func TestTokensAreReadAsPeopleWriteThem(t *testing.T) {
 	a, b := secretOf("a"), secretOf("b")
-	got := must(ParseTokens("\uFEFF# shop\r\n  " + a + "\tDraw, lease,read  order , \"x, y\",two words\r\n\r\n" + b + " admin"))
+	got := must(ParseTokens("\uFEFF# shop\r\n  " + a + "\tDraw, lease,read  order , \"x, y\",two words\r" + b + " admin"))
 	want := []Token{{a, Draw | Lease | Read, []string{"order", "x, y", "two words"}}, {b, Admin, nil}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -64,7 +64,8 @@ func (t Token) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "token(%v %q)", t.Sc
 // Its errors wrap [allot.ErrInvalid] and quote nothing of text.
 func ParseTokens(text string) ([]Token, error) {
 	var tokens []Token
-	for i, line := range strings.Split(strings.TrimPrefix(text, "\uFEFF"), "\n") {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\uFEFF"))
+	for i, line := range strings.Split(text, "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
