@@ -44,7 +44,9 @@ func (d Dialect) ReturnTickets() string {
 
 // SweepTickets deletes spent tickets. Parameters: the lowest to delete, the lowest to keep.
 func (d Dialect) SweepTickets() string {
-	return d.bind("DELETE FROM allot_tickets WHERE id >= ? AND id < ?")
+	const sweep = "DELETE FROM allot_tickets WHERE id >= ? AND id < ?"
+	// PostgreSQL may lock two sweeps' rows in different orders, so neither waits.
+	return d.pick(sweep, "DELETE FROM allot_tickets WHERE id = ANY (ARRAY(SELECT id FROM allot_tickets WHERE id >= ? AND id < ? FOR UPDATE SKIP LOCKED))", sweep)
 }
 
 // TouchTicketRange makes two transactions on different Galera nodes conflict.
