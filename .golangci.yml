@@ -66,8 +66,8 @@ linters:
           allow:
             - $gostd
             - github.com/allot/allot$
-            - github.com/allot/allot/internal/sqltx
-            - github.com/allot/allot/internal/store
+            - github.com/allot/allot/internal/core/sqltx
+            - github.com/allot/allot/internal/core/counter
             - github.com/allot/allot/sqlgen
             - github.com/gofrs/flock
             - github.com/pressly/goose/v3
@@ -76,17 +76,17 @@ linters:
           list-mode: strict
           files:
             - "${config-path}/allocator/**"
-            - "${config-path}/internal/coalesce/**"
-            - "${config-path}/internal/sqltx/**"
-            - "${config-path}/internal/store/**"
+            - "${config-path}/internal/core/coalesce/**"
+            - "${config-path}/internal/core/sqltx/**"
+            - "${config-path}/internal/core/counter/**"
             - "!$test"
           allow:
             - $gostd
             - github.com/allot/allot$
             - github.com/allot/allot/dualbuffer
-            - github.com/allot/allot/internal/coalesce
-            - github.com/allot/allot/internal/sqltx
-            - github.com/allot/allot/internal/store
+            - github.com/allot/allot/internal/core/coalesce
+            - github.com/allot/allot/internal/core/sqltx
+            - github.com/allot/allot/internal/core/counter
             - github.com/allot/allot/sqlgen
             - github.com/jmoiron/sqlx
             - golang.org/x/text

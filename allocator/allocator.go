@@ -21,7 +21,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/dualbuffer"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
 )
 
 // ownConns is the size of the pool that [Open] makes.
@@ -51,13 +51,13 @@ type Config struct {
 // A Sequence is the buffered [allot.Generator] of one tag.
 type Sequence = dualbuffer.Sequence
 
-type ref = store.Ref
+type ref = counter.Ref
 
 // An Allocator hands out the IDs of every tag in one database. It is safe for
 // concurrent use; a process needs only one.
 type Allocator struct {
 	ref
-	store *store.Store
+	store *counter.Store
 	pool  *dualbuffer.Pool
 	close func() error
 	trips trips // shared by the callers of Ordered
@@ -106,18 +106,18 @@ func start(ctx context.Context, db *sql.DB, conns int, closeDB func() error, cfg
 	if err != nil {
 		return nil, errors.Join(err, closeDB())
 	}
-	s, err := store.Open(ctx, db, store.Config{Conns: conns, Timeout: cmp.Or(cfg.Timeout, 10*time.Second), Logger: cfg.Logger})
+	s, err := counter.Open(ctx, db, counter.Config{Conns: conns, Timeout: cmp.Or(cfg.Timeout, 10*time.Second), Logger: cfg.Logger})
 	if err != nil {
 		return nil, errors.Join(err, closeDB())
 	}
 	src.store, src.pool = s, pool
-	s.Notify(&store.Watcher{Drop: pool.Skip})
+	s.Notify(&counter.Watcher{Drop: pool.Skip})
 
 	var watching sync.WaitGroup
 	watchCtx, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	watching.Go(func() { s.Watch(watchCtx) })
 
-	a := &Allocator{ref: store.NewRef(s), store: s, pool: pool}
+	a := &Allocator{ref: counter.NewRef(s), store: s, pool: pool}
 	a.close = sync.OnceValue(func() error {
 		err := pool.Close()
 		stopWatching()
@@ -162,7 +162,7 @@ func (a *Allocator) Warm(ctx context.Context, tags ...string) error {
 // Reserve takes a segment straight from the database, for the caller to issue.
 // It makes the allocator an [allot.Source].
 func (a *Allocator) Reserve(ctx context.Context, tag string, want int64) (allot.Segment, error) {
-	return a.store.Reserve(ctx, tag, store.Request{Want: want})
+	return a.store.Reserve(ctx, tag, counter.Request{Want: want})
 }
 
 // Close hands back each tag's unused IDs if nobody has reserved since, and ends

@@ -4,14 +4,14 @@ import (
 	"context"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/coalesce"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/coalesce"
+	"github.com/allot/allot/internal/core/counter"
 )
 
 // trips are the journeys to the database that callers of [Allocator.Ordered] share.
 type trips struct {
 	coalesce.Group
-	streaks store.Streaks
+	streaks counter.Streaks
 }
 
 // Ordered returns a generator whose IDs rise strictly across processes: a call
@@ -25,7 +25,7 @@ func (a *Allocator) Ordered(tag string) allot.Generator {
 }
 
 func (a *Allocator) drawOrdered(ctx context.Context, tag string, ids []int64) (int, error) {
-	seg, err := a.trips.streaks.Reserve(ctx, a.store, tag, store.Request{Want: int64(len(ids)), Exact: true})
+	seg, err := a.trips.streaks.Reserve(ctx, a.store, tag, counter.Request{Want: int64(len(ids)), Exact: true})
 	if err != nil {
 		return 0, err
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/allottest"
-	"github.com/allot/allot/internal/sqltx"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -80,7 +80,7 @@ func TestCancelledCallsDoNotCostTheConnectionKeptAside(t *testing.T) {
 		var ids [2]int64
 		for i := range ids {
 			ctx, cancel := context.WithCancel(t.Context())
-			must(t, store.Of(a).Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+			must(t, counter.Of(a).Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 				cancel()
 				return tx.Get(ctx, &ids[i], whoAmI)
 			}))

@@ -8,8 +8,8 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/sqltx"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -122,7 +122,7 @@ func TestAnAdvanceIsHeardWhileLoadsWaitForLockedRows(t *testing.T) {
 		next(t, app, "t")
 		holding, release := make(chan struct{}), make(chan struct{})
 		defer close(release)
-		go store.Of(app).Do(t.Context(), sqltx.Read, func(context.Context, *sqltx.Tx) error { //nolint:errcheck // it only takes up the connection
+		go counter.Of(app).Do(t.Context(), sqltx.Read, func(context.Context, *sqltx.Tx) error { //nolint:errcheck // it only takes up the connection
 			holding <- struct{}{}
 			<-release
 			return nil

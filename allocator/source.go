@@ -6,13 +6,13 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/dualbuffer"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
 )
 
 // source feeds the pool from the store, and tells the store on each trip how
 // much the pool has issued, which is what tuning advice goes by.
 type source struct {
-	store *store.Store
+	store *counter.Store
 	pool  *dualbuffer.Pool
 
 	mu       sync.Mutex
@@ -21,7 +21,7 @@ type source struct {
 
 func (s *source) Reserve(ctx context.Context, tag string, want int64) (allot.Segment, error) {
 	stats := s.pool.TagStats(tag)
-	seg, err := s.store.Reserve(ctx, tag, store.Request{Want: want, Start: stats.Reservations == 0, Issued: s.unreported(stats)})
+	seg, err := s.store.Reserve(ctx, tag, counter.Request{Want: want, Start: stats.Reservations == 0, Issued: s.unreported(stats)})
 	if err == nil && stats.Issued > 0 {
 		s.mu.Lock()
 		defer s.mu.Unlock()

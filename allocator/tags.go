@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
 )
 
 // DefaultStep is the step of a tag that is created without one.
@@ -56,7 +56,7 @@ func (a *Allocator) create(ctx context.Context, t Tag) (bool, error) {
 	if t.Start < 0 || (t.Limit > 0 && t.Start > t.Limit) {
 		return false, fmt.Errorf("%w: tag %q cannot start at %d; give an ID from 1 to its limit", allot.ErrInvalid, t.Name, t.Start)
 	}
-	settings := store.Settings{Step: cmp.Or(t.Step, DefaultStep), MaxStep: t.MaxStep, Limit: t.Limit, MaxRate: t.MaxRate}
+	settings := counter.Settings{Step: cmp.Or(t.Step, DefaultStep), MaxStep: t.MaxStep, Limit: t.Limit, MaxRate: t.MaxRate}
 	return a.store.Create(ctx, t.Name, max(t.Start-1, 0), settings)
 }
 
@@ -69,7 +69,7 @@ type TagChange struct {
 // SetTag changes a tag's settings. Running processes follow at their next
 // reservation. A limit below IDs that are already reserved is refused.
 func (a *Allocator) SetTag(ctx context.Context, name string, c TagChange) error {
-	return a.store.Set(ctx, name, func(s *store.Settings) {
+	return a.store.Set(ctx, name, func(s *counter.Settings) {
 		s.Step = *cmp.Or(c.Step, &s.Step)
 		s.MaxStep = *cmp.Or(c.MaxStep, &s.MaxStep)
 		s.Limit = *cmp.Or(c.Limit, &s.Limit)
@@ -104,7 +104,7 @@ type TagInfo struct {
 	LastJump time.Time `json:"last_jump,omitzero"`
 }
 
-func infoOf(r store.Row) TagInfo {
+func infoOf(r counter.Row) TagInfo {
 	info := TagInfo{Name: r.Tag, MaxID: r.MaxID, Step: r.Step, MaxStep: r.MaxStep, Limit: r.Limit, MaxRate: r.MaxRate}
 	if r.JumpedAt != 0 {
 		info.LastJump = time.UnixMilli(r.JumpedAt).UTC()

@@ -12,7 +12,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/autoinc"
-	"github.com/allot/allot/internal/coalesce/ordertest"
+	"github.com/allot/allot/internal/core/coalesce/ordertest"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )

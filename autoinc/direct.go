@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/core/sqltx"
 )
 
 // takeOne takes a ticket without a transaction, when there is nothing else to do.

@@ -14,7 +14,7 @@ package autoinc
 import (
 	"time"
 
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
 )
 
 // maxCatchUp is the furthest that a reservation stretches to reach the counter.
@@ -39,7 +39,7 @@ type state struct {
 
 	MaxID        int64 `db:"max_id"`
 	AdvancedPast int64 `db:"advanced_past"`
-	store.Probe
+	counter.Probe
 	Durable bool `db:"durable"`
 
 	here    string // the origin of this transaction
@@ -75,18 +75,18 @@ func (s state) floor() int64 { return max(s.Highest, s.own) }
 func (s state) behind() int64 { return max(0, s.floor()-s.MaxID) }
 
 // need returns the reservation that makes room for n tickets, if any is needed.
-func (s state) need(n int) store.Request {
+func (s state) need(n int) counter.Request {
 	if s.room() > 0 {
-		return store.Request{}
+		return counter.Request{}
 	}
 	want := int64(n) * s.Stride
 	if s.trusted() {
-		want = max(want, store.NextRange(s.Size, time.Duration(s.Now-s.At)*time.Millisecond))
+		want = max(want, counter.NextRange(s.Size, time.Duration(s.Now-s.At)*time.Millisecond))
 	}
 	if behind := min(s.behind(), maxCatchUp); behind > 0 {
-		return store.Request{Want: behind + want, Exact: true}
+		return counter.Request{Want: behind + want, Exact: true}
 	}
-	return store.Request{Want: want}
+	return counter.Request{Want: want}
 }
 
 // renewed returns the range after first to last has been reserved, and whether

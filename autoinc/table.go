@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/sqltx"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/sqlgen"
 )
 
@@ -35,7 +35,7 @@ var errRewound = errors.New("the counter of allot_tickets has gone back")
 // A table runs the transactions on allot_tickets. It needs no lock, as a
 // generator has one trip under way at a time.
 type table struct {
-	store *store.Store
+	store *counter.Store
 	query string // reads a state
 
 	last   state     // read after the last direct INSERT,
@@ -88,7 +88,7 @@ func (t *table) read(ctx context.Context, tx *sqltx.Tx) (state, error) {
 	return s, nil
 }
 
-func (t *table) origin(v store.View) string {
+func (t *table) origin(v counter.View) string {
 	if onGalera(v.Server) {
 		return v.Server // each node has a copy of its own
 	}
@@ -203,10 +203,10 @@ func (t *table) renew(ctx context.Context, seen state, n int) error {
 		}
 	}
 	var s state
-	return t.store.Supply(ctx, Tag, store.Supply{
-		Need: func(ctx context.Context, tx *sqltx.Tx) (_ store.Request, err error) {
+	return t.store.Supply(ctx, Tag, counter.Supply{
+		Need: func(ctx context.Context, tx *sqltx.Tx) (_ counter.Request, err error) {
 			if s, err = t.read(ctx, tx); err != nil {
-				return store.Request{}, err
+				return counter.Request{}, err
 			}
 			s.rewound = seen.rewound && s.After == seen.After
 			return s.need(n), nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/allot/allot/dualbuffer"
-	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/wire"
 )
 

@@ -24,7 +24,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/metrics"
 	"github.com/allot/allot/opaque"
 	"github.com/allot/allot/serial"
@@ -98,7 +98,7 @@ type Config struct {
 type Handler struct {
 	cfg   Config
 	alloc *allocator.Allocator
-	store *store.Store
+	store *counter.Store
 	guard *guard
 	mux   *http.ServeMux
 	hot   []*endpoint
@@ -145,7 +145,7 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	}
 
 	h := &Handler{
-		cfg: cfg, alloc: a, store: store.Of(a), guard: guard,
+		cfg: cfg, alloc: a, store: counter.Of(a), guard: guard,
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "allot_http_requests_total", Help: "Requests answered, by route and status.",
 		}, []string{"route", "code"}),

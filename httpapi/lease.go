@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/wire"
 )
 
@@ -21,7 +21,7 @@ func (h *Handler) lease(c call) error {
 	}
 	allowed := h.leases.add(c.tag, new(allowance))
 	size, next := allowed.take(time.Now(), info, want, h.cfg.MaxSegment)
-	seg, err := h.store.Reserve(c.r.Context(), c.tag, store.Request{Want: size, Exact: size < info.Step})
+	seg, err := h.store.Reserve(c.r.Context(), c.tag, counter.Request{Want: size, Exact: size < info.Step})
 	if err != nil {
 		allowed.refund(size)
 		return err

@@ -12,8 +12,8 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/dualbuffer"
-	"github.com/allot/allot/internal/store"
-	"github.com/allot/allot/internal/tune"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/ops/tune"
 	"github.com/allot/allot/snowflake"
 )
 
@@ -26,7 +26,7 @@ const (
 
 // An overview is what the dashboard needs from the database.
 type overview struct {
-	rows   []store.Row
+	rows   []counter.Row
 	now    int64
 	leases []snowflake.LeaseInfo
 }
@@ -90,7 +90,7 @@ type stepChange struct {
 
 // A tagView is a tag's row with its buffer, which is zero if it is not in use here.
 type tagView struct {
-	row    *store.Row
+	row    *counter.Row
 	buffer *dualbuffer.Stats
 }
 
@@ -209,7 +209,7 @@ func (s *status) count(t tagView) {
 }
 
 // join pairs rows with buffers. A buffer whose row has not been read yet gets an empty one.
-func join(rows []store.Row, buffers []dualbuffer.Stats) []tagView {
+func join(rows []counter.Row, buffers []dualbuffer.Stats) []tagView {
 	unpaired := make(map[string]*dualbuffer.Stats, len(buffers))
 	for i := range buffers {
 		unpaired[buffers[i].Tag] = &buffers[i]
@@ -221,13 +221,13 @@ func join(rows []store.Row, buffers []dualbuffer.Stats) []tagView {
 		delete(unpaired, rows[i].Tag)
 	}
 	for tag, buffer := range unpaired {
-		views = append(views, tagView{&store.Row{Tag: tag}, buffer})
+		views = append(views, tagView{&counter.Row{Tag: tag}, buffer})
 	}
 	return views
 }
 
 // jumpOf returns a row's latest jump, unless this process made it and logged it.
-func jumpOf(row *store.Row, logged []event) []event {
+func jumpOf(row *counter.Row, logged []event) []event {
 	if row.JumpedAt == 0 {
 		return nil
 	}

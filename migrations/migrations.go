@@ -23,7 +23,7 @@ import (
 	"github.com/sethvargo/go-retry"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/sqlgen"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/pressly/goose/v3/database"
 
-	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/sqlgen"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/coalesce"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/coalesce"
+	"github.com/allot/allot/internal/core/counter"
 )
 
 // draw takes IDs from Redis, after installing a new range if it must.
@@ -57,8 +57,8 @@ func (d *Dispenser) renew(ctx context.Context, t *tag, n int, rejected string) (
 	if err != nil || r.n > 0 {
 		return r, err
 	}
-	want := max(int64(n), store.NextRange(r.grown, time.Duration(r.ageMS)*time.Millisecond))
-	seg, err := d.store.Reserve(ctx, t.name, store.Request{Want: want})
+	want := max(int64(n), counter.NextRange(r.grown, time.Duration(r.ageMS)*time.Millisecond))
+	seg, err := d.store.Reserve(ctx, t.name, counter.Request{Want: want})
 	if err != nil {
 		return reply{}, err
 	}

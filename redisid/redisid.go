@@ -14,8 +14,8 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/coalesce"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/coalesce"
+	"github.com/allot/allot/internal/core/counter"
 )
 
 // Config tunes a [Dispenser]. The zero value works.
@@ -30,7 +30,7 @@ type Config struct {
 // concurrent use. Callers share round trips within a Dispenser, so a process
 // should keep one.
 type Dispenser struct {
-	store  *store.Store
+	store  *counter.Store
 	client redis.Scripter
 	prefix string
 
@@ -45,10 +45,10 @@ type Dispenser struct {
 // closed. Unless it has ContextTimeoutEnabled, its own timeouts bound each trip.
 func New(a *allocator.Allocator, client redis.Scripter, cfg Config) *Dispenser {
 	d := &Dispenser{
-		store: store.Of(a), client: client, prefix: cmp.Or(cfg.Prefix, "allot:"), tags: new(tags),
+		store: counter.Of(a), client: client, prefix: cmp.Or(cfg.Prefix, "allot:"), tags: new(tags),
 		drawScript: redis.NewScript(drawScript), claimScript: redis.NewScript(claimScript), installScript: redis.NewScript(installScript),
 	}
-	stop := d.store.Notify(&store.Watcher{Drop: d.tags.drop})
+	stop := d.store.Notify(&counter.Watcher{Drop: d.tags.drop})
 	runtime.AddCleanup(d, func(stop func()) { stop() }, stop)
 	return d
 }

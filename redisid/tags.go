@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/core/sqltx"
 )
 
 // A tag is what a process knows of a tag that exists. But for advanced, only the

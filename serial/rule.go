@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
 )
 
 // skew is how far the old server's clock may have been ahead of the new one's.
@@ -48,7 +48,7 @@ type row struct {
 // current moves the row to the present date, and reports whether numbers that it
 // does not show may have been issued in that period. own is the latest serial
 // that this process was given.
-func (c calendar) current(r row, a store.Arrival, own position, digits int) (_ row, doubt bool) {
+func (c calendar) current(r row, a counter.Arrival, own position, digits int) (_ row, doubt bool) {
 	today := max(r.Date, own.Date, c.dateAt(a.Now))
 	began := c.period(today) > c.period(r.Date)
 	touched := a.Since > 0 && c.period(today) <= max(c.period(c.dateAt(a.Since+skew.Milliseconds())), c.period(r.Date))

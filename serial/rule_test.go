@@ -8,14 +8,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
 )
 
 func at(text string) int64 { return must(time.Parse(time.RFC3339, text)).UnixMilli() }
 
 // step takes n numbers of six digits as a process with no memory would.
 func step(c calendar, r row, now, since, n int64) (_ row, first int64, err error) {
-	r, doubt := c.current(r, store.Arrival{View: store.View{Now: now}, Since: since}, position{}, 6)
+	r, doubt := c.current(r, counter.Arrival{View: counter.View{Now: now}, Since: since}, position{}, 6)
 	if doubt {
 		r.Number = c.jump(r, now)
 	}

@@ -17,9 +17,9 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/coalesce"
-	"github.com/allot/allot/internal/sqltx"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/coalesce"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltx"
 )
 
 // Config describes a series. For one that exists, Tag is enough, and an empty
@@ -44,7 +44,7 @@ type Config struct {
 // A Series hands out the serials of one tag. It is safe for concurrent use, and
 // needs no closing.
 type Series struct {
-	store    *store.Store
+	store    *counter.Store
 	def      definition
 	format   format
 	calendar calendar
@@ -63,14 +63,14 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Series, erro
 	if a == nil {
 		return nil, fmt.Errorf("%w: the allocator is nil", allot.ErrInvalid)
 	}
-	if err := store.CheckTag(cfg.Tag); err != nil {
+	if err := counter.CheckTag(cfg.Tag); err != nil {
 		return nil, err
 	}
 	mode := sqltx.Write
 	if cfg.Format == "" {
 		mode = sqltx.Read
 	}
-	s := &Series{store: store.Of(a)}
+	s := &Series{store: counter.Of(a)}
 	err := s.store.Do(ctx, mode, func(ctx context.Context, tx *sqltx.Tx) error {
 		var stored row
 		err := tx.Get(ctx, &stored, s.store.Dialect.SelectSeries(false), strings.ToLower(cfg.Tag))

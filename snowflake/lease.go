@@ -12,8 +12,8 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/sqltx"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/sqlgen"
 )
 
@@ -38,12 +38,12 @@ func Lease(ctx context.Context, a *allocator.Allocator, cfg Config) (*Generator,
 		cfg.Holder = fmt.Sprintf("%s:%d", host, os.Getpid())
 	}
 	cfg.Holder = fmt.Sprintf("%.128s", strings.ToValidUTF8(strings.ReplaceAll(cfg.Holder, "\x00", ""), "?"))
-	return start(ctx, cfg, &database{store.Of(a), cfg, rand.Text()}, cfg.Runway/renewals)
+	return start(ctx, cfg, &database{counter.Of(a), cfg, rand.Text()}, cfg.Runway/renewals)
 }
 
 // A database keeps one generator's stretches in the lease tables.
 type database struct {
-	*store.Store
+	*counter.Store
 	cfg   Config
 	token string
 }
@@ -115,7 +115,7 @@ func (d *database) write(ctx context.Context, tx *sqltx.Tx, l ledger, row lease)
 	return nil
 }
 
-func readLedger(ctx context.Context, s *store.Store, tx *sqltx.Tx, lock bool) (ledger, error) {
+func readLedger(ctx context.Context, s *counter.Store, tx *sqltx.Tx, lock bool) (ledger, error) {
 	l := ledger{leases: map[int]lease{}}
 	if err := tx.Get(ctx, &l.fleet, s.Dialect.SelectFleet(lock)); err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return l, err

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/sqltx"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltx"
 )
 
 // LeaseInfo is a worker that is leased. Its holder may have been killed.
@@ -21,7 +21,7 @@ type LeaseInfo struct {
 // Leases returns the leases that have neither ended nor been given back, sorted
 // by worker.
 func Leases(ctx context.Context, a *allocator.Allocator) ([]LeaseInfo, error) {
-	l, err := look(ctx, store.Of(a))
+	l, err := look(ctx, counter.Of(a))
 	if err != nil {
 		return nil, err
 	}
@@ -37,14 +37,14 @@ func Leases(ctx context.Context, a *allocator.Allocator) ([]LeaseInfo, error) {
 // LayoutOf returns the layout that a's database is fixed to, or [Default] if
 // nothing has been leased from it.
 func LayoutOf(ctx context.Context, a *allocator.Allocator) (Layout, error) {
-	l, err := look(ctx, store.Of(a))
+	l, err := look(ctx, counter.Of(a))
 	if err != nil || l.Layout == "" {
 		return Default(), err
 	}
 	return ParseLayout(l.Layout)
 }
 
-func look(ctx context.Context, s *store.Store) (l ledger, err error) {
+func look(ctx context.Context, s *counter.Store) (l ledger, err error) {
 	err = s.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
 		if l, err = readLedger(ctx, s, tx, false); err == nil {
 			l.View, err = s.View(ctx, tx)

@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
 )
 
 // Every process on a database relies on these bounds, so they must never grow.
@@ -59,7 +59,7 @@ type lease struct {
 // A ledger is the two tables as one transaction read them.
 type ledger struct {
 	fleet
-	store.Arrival
+	counter.Arrival
 	workers int // in the layout
 	leases  map[int]lease
 }

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/allot/allot/internal/adopt"
-	"github.com/allot/allot/internal/sqltx"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/ops/adopt"
 )
 
 func (a *app) adoptCommand() *cobra.Command {
@@ -92,7 +92,7 @@ func (a *app) adoptBeginCommand() *cobra.Command {
 	var wait time.Duration
 	c := adoptStep("begin --table T", "Fence the native counter and ready the tag", "  allot adopt begin --table orders --tag order",
 		func(c *cobra.Command, req adopt.Request) error {
-			return a.adoptChange(c, wait, func(s *store.Store) (adopt.Status, error) { return adopt.Begin(c.Context(), s, req) })
+			return a.adoptChange(c, wait, func(s *counter.Store) (adopt.Status, error) { return adopt.Begin(c.Context(), s, req) })
 		})
 	waitFlag(c, &wait)
 	return c
@@ -105,7 +105,7 @@ func (a *app) adoptFinishCommand() *cobra.Command {
 			if err := positive("quiet-for", quiet); err != nil {
 				return err
 			}
-			return a.adoptChange(c, wait, func(s *store.Store) (adopt.Status, error) {
+			return a.adoptChange(c, wait, func(s *counter.Store) (adopt.Status, error) {
 				if before, err := adopt.StatusOf(c.Context(), s.Runner, req); err == nil && before.Stage != adopt.Planned && before.Native != nil {
 					c.PrintErrf("allot: watching %s for old writers, for %v\n", printable(before.Table), quiet)
 				}
@@ -117,12 +117,12 @@ func (a *app) adoptFinishCommand() *cobra.Command {
 	return c
 }
 
-func (a *app) adoptChange(c *cobra.Command, wait time.Duration, change func(*store.Store) (adopt.Status, error)) error {
+func (a *app) adoptChange(c *cobra.Command, wait time.Duration, change func(*counter.Store) (adopt.Status, error)) error {
 	if err := positive("wait", wait); err != nil {
 		return err
 	}
 	// One attempt gets half of the timeout, and must outlast its wait for the lock.
-	return a.withStore(c, max(wait, sqltx.Patience), func(_ database, s *store.Store) error {
+	return a.withStore(c, max(wait, sqltx.Patience), func(_ database, s *counter.Store) error {
 		status, err := change(s)
 		if err != nil {
 			return err

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/allot/allot/internal/doctor"
-	"github.com/allot/allot/internal/importer"
+	"github.com/allot/allot/internal/ops/doctor"
+	"github.com/allot/allot/internal/ops/importer"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

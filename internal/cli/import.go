@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/importer"
-	"github.com/allot/allot/internal/sqltx"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/ops/importer"
 )
 
 func (a *app) importCommand() *cobra.Command {
@@ -64,13 +64,13 @@ func (a *app) importSystemCommand(system importer.System) *cobra.Command {
 		case *dryRun:
 			return a.withRunner(c, func(db database, r *sqltx.Runner) error { return runImport(c, db, r, *from, req, nil) })
 		}
-		return a.withStore(c, operatorTimeout, func(db database, s *store.Store) error { return runImport(c, db, s.Runner, *from, req, s) })
+		return a.withStore(c, operatorTimeout, func(db database, s *counter.Store) error { return runImport(c, db, s.Runner, *from, req, s) })
 	}
 	return jsonFlag(c)
 }
 
 // runImport works out an import, and applies it to s unless that is nil.
-func runImport(c *cobra.Command, db database, r *sqltx.Runner, from []string, req importer.Request, s *store.Store) error {
+func runImport(c *cobra.Command, db database, r *sqltx.Runner, from []string, req importer.Request, s *counter.Store) error {
 	return withSources(c, db, from, func(sources []importer.Source) error {
 		if req.Sources = sources; len(sources) == 0 {
 			req.Sources = []importer.Source{{Runner: r}}

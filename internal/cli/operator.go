@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/dsn"
-	"github.com/allot/allot/internal/importer"
-	"github.com/allot/allot/internal/sqltx"
-	"github.com/allot/allot/internal/store"
+	"github.com/allot/allot/internal/ops/importer"
 	"github.com/allot/allot/migrations"
 )
 
@@ -30,12 +30,12 @@ func (a *app) withRunner(c *cobra.Command, f func(database, *sqltx.Runner) error
 }
 
 // withStore opens the counters for the length of f.
-func (a *app) withStore(c *cobra.Command, timeout time.Duration, f func(database, *store.Store) error) error {
+func (a *app) withStore(c *cobra.Command, timeout time.Duration, f func(database, *counter.Store) error) error {
 	return a.withDatabase(c, func(db database) error {
 		if err := migrateEmbedded(c, db); err != nil {
 			return err
 		}
-		s, err := store.Open(c.Context(), db.DB, store.Config{Conns: 1, Timeout: timeout, Logger: a.log})
+		s, err := counter.Open(c.Context(), db.DB, counter.Config{Conns: 1, Timeout: timeout, Logger: a.log})
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/sqltx"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/sqlgen"
 )

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/allot/allot/internal/store"
-	"github.com/allot/allot/internal/tune"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/ops/tune"
 )
 
 func (a *app) tuneCommand() *cobra.Command {
@@ -17,8 +17,8 @@ func (a *app) tuneCommand() *cobra.Command {
 	}
 	apply := c.Flags().Bool("apply", false, "set the recommended steps; running processes follow at their next reservation")
 	c.RunE = func(c *cobra.Command, args []string) error {
-		return a.withStore(c, operatorTimeout, func(_ database, s *store.Store) (err error) {
-			rows, view := make([]store.Row, 1), store.View{}
+		return a.withStore(c, operatorTimeout, func(_ database, s *counter.Store) (err error) {
+			rows, view := make([]counter.Row, 1), counter.View{}
 			if len(args) == 1 {
 				rows[0], view, err = s.Get(c.Context(), tagArg(args[0]))
 			} else {

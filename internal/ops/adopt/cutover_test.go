@@ -1,0 +1,373 @@
+package adopt_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/ops/adopt"
+	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
+)
+
+var orders = adopt.Request{Table: "orders"}
+
+// A fleet is two writers of one version of an application.
+type fleet struct {
+	t        *testing.T
+	inserted atomic.Int64
+	stop     func()
+}
+
+func (f fixture) deploy(total *atomic.Int64, insert func() (rows int64, err error)) *fleet {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	fl := &fleet{t: f.t, stop: func() { cancel(); running.Wait() }}
+	f.t.Cleanup(fl.stop)
+	for range 2 {
+		running.Go(func() {
+			for ctx.Err() == nil {
+				rows, err := insert()
+				if err != nil {
+					f.t.Errorf("an insert failed: %v", err)
+					return
+				}
+				fl.inserted.Add(rows)
+				total.Add(rows)
+				time.Sleep(time.Millisecond)
+			}
+		})
+	}
+	return fl
+}
+
+// work waits until each fleet has inserted some more.
+func work(fleets ...*fleet) {
+	for _, fl := range fleets {
+		for goal := fl.inserted.Load() + 40; fl.inserted.Load() < goal; time.Sleep(time.Millisecond) {
+			if fl.t.Failed() {
+				fl.t.FailNow()
+			}
+		}
+	}
+}
+
+func (f fixture) cutOver(table string) {
+	t, req := f.t, adopt.Request{Table: table}
+	before := f.Int(t, "SELECT COUNT(*) FROM "+table)
+	var total atomic.Int64
+	deployOld := func() *fleet {
+		return f.deploy(&total, func() (int64, error) {
+			_, err := f.Exec("INSERT INTO " + table + " (n) VALUES (1), (1)")
+			return 2, err
+		})
+	}
+	deployNew := func() *fleet {
+		a := f.allocator()
+		return f.deploy(&total, func() (int64, error) {
+			id, err := a.Next(context.Background(), table)
+			if err == nil {
+				_, err = f.Exec(fmt.Sprintf("INSERT INTO %s (id, n) VALUES (%d, 2)", table, id))
+			}
+			return 1, err
+		})
+	}
+
+	old := deployOld()
+	work(old)
+	fence := f.begin(req).Fence
+	fresh := deployNew() // the roll-out
+	work(old, fresh)
+	old.stop()
+	work(fresh)
+	old = deployOld() // the rollback
+	work(old, fresh)
+	fresh.stop()
+	work(old)
+	fresh = deployNew() // the second roll-out
+	work(old, fresh)
+
+	_, err := adopt.Finish(t.Context(), f.store, req, 20*time.Second)
+	refused(t, err, allot.ErrUnsafe, "old writers are still inserting")
+	work(old, fresh)
+	old.stop()
+
+	s := f.status(table)
+	if s.Problem != "" || s.Native.Counter <= s.Native.Start || s.Allot.Counter <= s.Allot.Start {
+		t.Errorf("status does not show both sides at work: %+v, %+v, %+v", s, s.Native, s.Allot)
+	}
+	if under := map[bool]*adopt.Side{true: s.Native, false: s.Allot}[f.Kind == testdb.Postgres]; fence-(under.Counter+under.Room) > 1 || under.Counter+under.Room > fence {
+		t.Errorf("the room under the fence at %d is given as %+v", fence, under)
+	}
+
+	f.finish(req)
+	later := deployNew()
+	work(fresh, later)
+	fresh.stop()
+	later.stop()
+	if _, err := f.Exec("INSERT INTO " + table + " (n) VALUES (1)"); err == nil {
+		t.Error("an old writer can still insert")
+	}
+	if got := f.Int(t, "SELECT COUNT(DISTINCT id) FROM "+table); got != before+total.Load() {
+		t.Errorf("the table has %d IDs after %d inserts", got, before+total.Load())
+	}
+	if id, highest := f.next(table), f.Int(t, "SELECT MAX(id) FROM "+table); id <= highest || f.row(table).Limit == fence-1 {
+		t.Errorf("the tag gives %d under a limit of %d, with %d in the table", id, f.row(table).Limit, highest)
+	}
+}
+
+func TestOldAndNewWritersRunThroughRollOutRollbackAndFinish(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		f.cutOver("orders")
+	})
+}
+
+func TestEveryKindOfSequenceCutsOver(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.MustExec(t, `CREATE TABLE always (id INT GENERATED ALWAYS AS IDENTITY (CACHE 1000) PRIMARY KEY, n INT);
+			CREATE SEQUENCE loose CACHE 1000 INCREMENT 50 CYCLE;
+			CREATE TABLE parted (id BIGINT DEFAULT nextval('loose') PRIMARY KEY, n INT) PARTITION BY HASH (id);
+			CREATE TABLE part0 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+			CREATE TABLE part1 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1)`)
+		f.cutOver("always")
+		f.cutOver("parted")
+	}, testdb.Postgres)
+}
+
+// This is why a fence is needed at all.
+func TestStartingAboveTheHighestIDCollidesWithAutoIncrement(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		must(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "orders", Start: 1_000_000_000}))
+		f.MustExec(t, "INSERT INTO orders (id) VALUES (?)", f.next("orders"))
+		f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
+		if _, err := f.Exec("INSERT INTO orders (id) VALUES (?)", f.next("orders")); err == nil || !strings.Contains(err.Error(), "Duplicate") {
+			t.Fatalf("got %v; want a duplicate", err)
+		}
+	}, testdb.MySQL, testdb.MariaDB)
+}
+
+func TestFinishSeesAnOldWriterThatHasCachedSequenceValues(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		f.MustExec(t, "ALTER SEQUENCE orders_id_seq CACHE 1000000")
+		session, err := f.Conn(t.Context())
+		must(t, err)
+		defer session.Close()
+		insert := func() {
+			_, err := session.ExecContext(t.Context(), "INSERT INTO orders (n) VALUES (1)")
+			must(t, err)
+		}
+		insert()
+		before := f.begin(orders)
+		insert()
+		if after := f.status("orders"); before.Fence <= 1_000_000 || after.Native.Counter != before.Native.Counter+1 {
+			t.Errorf("with the fence at %d, an insert moved the counter from %d to %d", before.Fence, before.Native.Counter, after.Native.Counter)
+		}
+	}, testdb.Postgres)
+}
+
+func TestAnOpenTransactionDelaysBeginButDoesNotStallOtherWriters(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		tx, err := f.Begin()
+		must(t, err)
+		defer func() { _ = tx.Rollback() }()
+		_, err = tx.Exec("INSERT INTO orders (id, n) VALUES (" + f.pick("5000", "nextval('orders_id_seq')") + ", 1)")
+		must(t, err)
+
+		done := make(chan error, 1)
+		go func() {
+			_, err := adopt.Begin(t.Context(), f.store, orders)
+			done <- err
+		}()
+		// These inserts queue behind the ALTER, and would wait for ever if it did.
+		for start := f.store.Retries(); f.store.Retries() == start; time.Sleep(10 * time.Millisecond) {
+			select {
+			case err := <-done:
+				t.Fatalf("begin did not wait for the transaction: %v", err)
+			default:
+				f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
+			}
+		}
+		must(t, tx.Commit())
+		must(t, <-done)
+		if id, highest := f.next("orders"), f.Int(t, "SELECT MAX(id) FROM orders WHERE id < ?", f.status("orders").Fence); id <= highest {
+			t.Errorf("the tag gives %d, and the table has %d", id, highest)
+		}
+	})
+}
+
+func TestBeginGivesUpOnALockAndCanBeRunAgain(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		tx, err := f.Begin()
+		must(t, err)
+		defer func() { _ = tx.Rollback() }()
+		_, err = tx.Exec("INSERT INTO orders (n) VALUES (1)")
+		must(t, err)
+		_, err = adopt.Begin(t.Context(), open(t, f.DB, 4*time.Second).store, orders)
+		if !errors.Is(err, allot.ErrUnavailable) {
+			t.Fatalf("got %v; want ErrUnavailable", err)
+		}
+		must(t, tx.Commit())
+		f.begin(orders)
+	}, testdb.MariaDB, testdb.Postgres)
+}
+
+func TestEachStepGoesOnFromWhereverItWasInterrupted(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		for cut := 2; cut <= 3; cut++ {
+			table := fmt.Sprint("cut", cut)
+			req := adopt.Request{Table: table}
+			f.create(table)
+			// What a run had done when it died: the record, and then the DDL too.
+			plan := f.plan(req)
+			f.asDBA(firstStatements(plan.BeginSQL, cut))
+			if s := f.status(table); s.Stage != adopt.Planned || s.Allot != nil || s.Problem == "" {
+				t.Errorf("an interrupted begin shows as %+v", s)
+			}
+			_, err := adopt.Finish(t.Context(), f.store, req, instant)
+			refused(t, err, allot.ErrInvalid, "has not begun")
+			f.MustExec(t, "INSERT INTO "+table+" (n) VALUES (1)")
+
+			first := f.begin(req)
+			row := f.row(table)
+			if again := f.begin(req); first.Fence != plan.Fence || again.Fence != plan.Fence || f.row(table) != row {
+				t.Errorf("the fence went %d, %d, %d, or the tag changed", plan.Fence, first.Fence, again.Fence)
+			}
+			f.MustExec(t, "INSERT INTO "+table+" (id) VALUES (?)", f.next(table))
+
+			f.asDBA(firstStatements(f.plan(req).FinishSQL, cut))
+			f.finish(req)
+			row = f.row(table)
+			f.finish(req)
+			if s := f.begin(req); s.Stage != adopt.Finished || f.row(table) != row {
+				t.Errorf("running the steps after the end gave %+v", s)
+			}
+			if id, highest := f.next(table), f.Int(t, "SELECT MAX(id) FROM "+table); id <= highest {
+				t.Errorf("the tag gives %d, and the table has %d", id, highest)
+			}
+		}
+	})
+}
+
+// firstStatements cuts a script short after n statements.
+func firstStatements(script string, n int) string {
+	if list := statements(script); len(list) > 1 {
+		return "DELIMITER //\n" + strings.Join(list[:n], " //\n") + " //\nDELIMITER ;\n"
+	}
+	list := strings.SplitAfter(script, ";\n")
+	return strings.Join(list[:n+1], "") + "COMMIT;"
+}
+
+func TestAUserWithoutDDLRightsHandsTheStatementsToADBA(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		user, password := f.NewUser(t)
+		for _, g := range f.store.Dialect.Grants(true) {
+			f.MustExec(t, f.store.Dialect.GrantTo(g, user))
+		}
+		f.MustExec(t, "GRANT SELECT ON orders"+f.pick("", ", orders_id_seq")+" TO "+user)
+		operator := open(t, f.As(t, user, password), time.Minute)
+		handOver := func(_ adopt.Status, err error) {
+			t.Helper()
+			if err == nil || !strings.Contains(err.Error(), "have a DBA run this") {
+				t.Fatalf("got %v; want a script", err)
+			}
+			_, script, _ := strings.Cut(err.Error(), "\n\n")
+			f.asDBA(script)
+		}
+		handOver(adopt.Begin(t.Context(), operator.store, orders))
+		operator.begin(orders)
+		handOver(adopt.Finish(t.Context(), operator.store, orders, instant))
+		operator.finish(orders)
+		if _, err := f.Exec("INSERT INTO orders (n) VALUES (1)"); err == nil {
+			t.Error("an old writer can still insert")
+		}
+	})
+}
+
+func TestAFenceThatFellIsShownAndRaisedAgain(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		fence := f.begin(orders).Fence
+		f.MustExec(t, f.pick("ALTER TABLE orders AUTO_INCREMENT = 1", "ALTER SEQUENCE orders_id_seq NO MAXVALUE"))
+		if s := f.status("orders"); !strings.Contains(s.Problem, "fence is down") {
+			t.Errorf("status says %q", s.Problem)
+		}
+		if s := f.begin(orders); s.Fence != fence {
+			t.Errorf("the fence moved from %d to %d", fence, s.Fence)
+		}
+		_, err := adopt.Begin(t.Context(), f.store, adopt.Request{Table: "orders", Fence: 2 * fence})
+		refused(t, err, allot.ErrUnsafe, "cannot move")
+	})
+}
+
+func TestTheFenceOutlastsARebuildAndACrash(t *testing.T) {
+	t.Parallel()
+	server := testdb.Start(t, testdb.MariaDB)
+	db := server.NewDB(t)
+	db.SetMaxIdleConns(0)
+	must(t, migrations.Up(t.Context(), db.DB))
+	f := open(t, db, time.Minute)
+	f.create("orders")
+	fence := f.begin(orders).Fence
+	f.MustExec(t, "INSERT INTO orders (id) VALUES (?)", f.next("orders"))
+	f.MustExec(t, "ALTER TABLE orders FORCE")
+	server.Kill()
+	server.Restart()
+	f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
+	if id := f.Int(t, "SELECT MAX(id) FROM orders"); id < fence {
+		t.Errorf("an old writer got %d, under the fence at %d", id, fence)
+	}
+}
+
+func TestATableThatWasMadeAgainIsNotTakenForAdopted(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		f.begin(orders)
+		f.finish(orders)
+		f.MustExec(t, "DROP TABLE orders")
+		f.create("orders")
+		_, err := adopt.Begin(t.Context(), f.store, orders)
+		refused(t, err, allot.ErrUnsafe, "start over after ")
+		_, forget, _ := strings.Cut(err.Error(), "start over after ")
+		f.MustExec(t, forget)
+		f.begin(orders)
+	})
+}
+
+func TestATableIsAdoptedThroughPgBouncer(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		pooled := open(t, testdb.StartPgBouncer(t, f.DB), time.Minute)
+		fence := pooled.begin(orders).Fence
+		pooled.finish(orders)
+		if id := pooled.next("orders"); id != fence+1 {
+			t.Errorf("the tag gives %d, with the fence at %d", id, fence)
+		}
+	}, testdb.Postgres)
+}
+
+func TestRowSecurityCannotHideTheHighestID(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		user, password := f.NewUser(t)
+		f.MustExec(t, "GRANT SELECT ON ALL TABLES IN SCHEMA public TO "+user+"; GRANT SELECT ON orders_id_seq TO "+user)
+		reader := open(t, f.As(t, user, password), time.Minute)
+		reader.plan(orders)
+		f.MustExec(t, "ALTER TABLE orders ENABLE ROW LEVEL SECURITY")
+		if _, err := adopt.Prepare(t.Context(), reader.store.Runner, orders); err == nil || !strings.Contains(err.Error(), "all of its rows") {
+			t.Errorf("got %v; want a refusal", err)
+		}
+	}, testdb.Postgres)
+}

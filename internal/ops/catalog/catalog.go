@@ -1,0 +1,81 @@
+// Package catalog finds the table that a user means.
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/sqlgen"
+)
+
+// ErrNoTable means that no table has the name, or that the user cannot see it.
+var ErrNoTable = errors.New("no such table")
+
+const maxTyped = 300
+
+// A part is a name in double quotes, in backticks, or bare.
+const part = "(\"(?:[^\"]|\"\")+\"|`(?:[^`]|``)+`|[^.\"`][^.]*)"
+
+var qualified = regexp.MustCompile(`^(?:` + part + `\.)?` + part + `$`)
+
+// A name is a schema's or a table's, as typed. In quotes its case counts.
+type name struct {
+	text   string
+	quoted bool
+}
+
+func unquote(typed string) name {
+	if typed == "" || (typed[0] != '"' && typed[0] != '`') {
+		return name{text: typed}
+	}
+	mark := typed[:1]
+	return name{strings.ReplaceAll(typed[1:len(typed)-1], mark+mark, mark), true}
+}
+
+// rejects reports whether n rules out a name that matches it in all but case.
+func (n name) rejects(stored string) bool {
+	return stored != "" && n.text != "" && n.text != stored && (n.quoted || !strings.EqualFold(n.text, stored))
+}
+
+// Find returns the table that a user typed as TABLE or SCHEMA.TABLE. A bare name
+// matches in any letter case, as long as only one table does.
+func Find(ctx context.Context, r *sqltx.Runner, typed string) (sqlgen.Table, error) {
+	typed = strings.TrimSpace(typed)
+	var parts []string
+	if len(typed) <= maxTyped && utf8.ValidString(typed) && !strings.ContainsRune(typed, 0) {
+		parts = qualified.FindStringSubmatch(typed)
+	}
+	if parts == nil {
+		return sqlgen.Table{}, fmt.Errorf("%w: %.80q is not a table's name; write TABLE or SCHEMA.TABLE, with double quotes around a name that holds a dot", allot.ErrInvalid, typed)
+	}
+	schema, table := unquote(parts[1]), unquote(parts[2])
+
+	var found []sqlgen.Table
+	err := r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+		return tx.Select(ctx, &found, r.Dialect.FindTables(), schema.text, table.text)
+	})
+	if err != nil {
+		return sqlgen.Table{}, err
+	}
+	found = slices.DeleteFunc(found, func(t sqlgen.Table) bool { return schema.rejects(t.Schema) || table.rejects(t.Name) })
+	if len(found) == 0 {
+		return sqlgen.Table{}, fmt.Errorf("%w: %w: %q; check the name, the database, and that the user may read the table", allot.ErrInvalid, ErrNoTable, typed)
+	}
+	if len(found) == 1 {
+		return found[0], nil
+	}
+	// SQL itself reads a bare name in lower case as just that.
+	for _, t := range found {
+		if typed == strings.ToLower(typed) && t.Name == table.text && (schema.text == "" || t.Schema == "" || t.Schema == schema.text) {
+			return t, nil
+		}
+	}
+	return sqlgen.Table{}, fmt.Errorf("%w: %q could be any of %v; put the exact name in double quotes", allot.ErrInvalid, typed, found)
+}

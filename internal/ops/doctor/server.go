@@ -1,0 +1,98 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/sqlgen"
+)
+
+const maxSkew = time.Minute
+
+func (e *exam) durability() (string, error) {
+	s := e.server
+	if err := s.Refusal(e.Dialect); err != nil {
+		e.refused(Error, "", err)
+	}
+	const jumps = ", so a power cut can lose commits, and every restart counts as a failover and makes each counter jump"
+	switch {
+	case s.Cluster != "" || !s.Writes:
+	case !s.Flushes && e.Dialect == sqlgen.Postgres:
+		e.add(Warning, "", "fsync is off"+jumps, "set fsync = on")
+	case !s.Flushes:
+		e.add(Warning, "", "innodb_flush_log_at_trx_commit is 2"+jumps, "set it to 1")
+	}
+	if s.Cluster == "" && !s.SyncsLog {
+		e.add(Warning, "", "the binary log is on and sync_binlog is not 1"+jumps, "set sync_binlog = 1")
+	}
+	return "commits are durable, and a plain restart moves no counter", nil
+}
+
+func (e *exam) replication(ctx context.Context) (string, error) {
+	if e.Dialect == sqlgen.SQLite {
+		return "", nil
+	}
+	var rows []struct {
+		Name  string `db:"Variable_name"`
+		Value string `db:"Value"`
+	}
+	err := e.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+		return tx.Select(ctx, &rows, e.Dialect.SelectReplication())
+	})
+	if err != nil {
+		return "", err
+	}
+	settings := map[string]string{}
+	for _, row := range rows {
+		settings[row.Name] = row.Value
+	}
+	if e.server.Cluster != "" {
+		return "a Galera cluster, where every node has every commit", nil
+	}
+
+	const oneWriter = "send all of Allot's traffic to one server; two primaries at once issue the same IDs"
+	if step := settings["auto_increment_increment"]; step != "" && step != "1" && settings["group_replication_single_primary_mode"] == "" {
+		e.add(Warning, "", "auto_increment_increment is "+step+", as it is where several primaries replicate to each other", oneWriter)
+	}
+	if settings["group_replication_single_primary_mode"] == "OFF" {
+		e.add(Warning, "", "Group Replication has several primaries, and a counter jumps whenever another one reserves from it", "send all of Allot's traffic to one member")
+	}
+	if n := settings["subscribed"]; n != "" && n != "0" {
+		e.add(Warning, "id_generator", "the table is a logical replica, and yet is writable", oneWriter)
+	}
+	if e.Dialect == sqlgen.MariaDB && settings["log_bin"] == "ON" && settings["server_id"] == "1" {
+		e.add(Warning, "", "server_id is the default, 1, and Allot tells MariaDB servers apart by it", "give each server and each restored copy a server_id of its own")
+	}
+	if settings["full_page_writes"] == "off" {
+		e.add(Warning, "", "full_page_writes is off, so a crash can leave a torn page", "set it on, unless the file system writes pages whole")
+	}
+
+	if settings["log_bin"] != "ON" && (settings["standbys"] == "" || settings["standbys"] == "0") {
+		return "no replica follows this server", nil
+	}
+	var capped int
+	for _, row := range e.rows {
+		if row.MaxRate > 0 {
+			capped++
+		}
+	}
+	return fmt.Sprintf("on a promoted replica each counter jumps; %d of %d tags have a max rate, which makes that safe at any lag", capped, len(e.rows)), nil
+}
+
+// clock matters because a jump goes by the database's time since the last write.
+func (e *exam) clock() (string, error) {
+	const remedy = "set the clock right and keep it synchronised; while the database's is behind, a jump after a failover can fall short"
+	if skew := time.Until(time.UnixMilli(e.view.Now)); skew.Abs() > maxSkew {
+		e.add(Warning, "", fmt.Sprintf("the database's clock differs from this machine's by %v", skew.Round(time.Second)), remedy)
+	}
+	var latest int64
+	for _, row := range e.rows {
+		latest = max(latest, row.Ceiling.At, row.Usage.At)
+	}
+	if back := time.UnixMilli(latest).Sub(time.UnixMilli(e.view.Now)); back > maxSkew {
+		e.add(Warning, "", fmt.Sprintf("the database's clock is %v behind a time that it has recorded", back.Round(time.Second)), remedy)
+	}
+	return "the database's clock agrees with this machine's", nil
+}

@@ -1,0 +1,227 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/sqlgen"
+)
+
+// A Request says what to import.
+type Request struct {
+	System  System
+	Sources []Source
+	Table   string   // default: the system's usual one
+	Tags    []string // default: all
+
+	// Namespace, for CosId, takes only the names under it, and leaves it out of the tags.
+	Namespace string
+
+	// Ahead is how many IDs are left to the system, and zero if it has stopped. The
+	// default is the larger of a thousand of its largest reservations, and all that
+	// it has reserved so far.
+	Ahead *int64
+	Limit *int64
+}
+
+func (r Request) table() string { return cmp.Or(r.Table, r.System.Table()) }
+
+func (r Request) tagOf(name string) string {
+	if r.Namespace == "" {
+		return name
+	}
+	return strings.TrimPrefix(name, r.Namespace+".")
+}
+
+// A Record is a row of allot_imports.
+type Record struct {
+	System  System `db:"system_name"`
+	Tag     string `db:"biz_tag"`
+	Sources string `db:"sources"` // each source's name, one a line
+	Table   string `db:"source_table"`
+	Name    string `db:"source_name"`
+	Last    int64  `db:"source_id"` // the system's counter at the time
+	Fence   int64  `db:"fence"`
+	At      int64  `db:"imported_ms"`
+}
+
+// Records returns every import that is still watched.
+func Records(ctx context.Context, r *sqltx.Runner) ([]Record, error) {
+	return sqltx.SelectIfMigrated[Record](ctx, r, sqlgen.SelectImports)
+}
+
+// A Plan is an import that has been worked out.
+type Plan struct {
+	Outcomes []Outcome // sorted by name
+
+	req      Request
+	advanced []counter.Row // as they were before
+	counters map[string]sourceCounter
+	earlier  map[string]Record
+}
+
+// Prepare works out an import into the database of r. It changes nothing, and
+// works before Allot's tables exist.
+func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (*Plan, error) {
+	counters, err := readCounters(ctx, req.System, req.table(), req.Sources)
+	if err != nil {
+		return nil, err
+	}
+	names, err := req.choose(slices.Sorted(maps.Keys(counters)))
+	if err != nil {
+		return nil, err
+	}
+	rows, err := sqltx.SelectIfMigrated[counter.Row](ctx, r, r.Dialect.SelectTags())
+	if err != nil {
+		return nil, err
+	}
+	records, err := Records(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{req: req, counters: counters, earlier: map[string]Record{}}
+	for _, record := range records {
+		if record.System == req.System {
+			p.earlier[record.Tag] = record
+		}
+	}
+
+	byTag := counter.ByTag(rows)
+	spellings := map[string][]string{}
+	for _, row := range rows {
+		spellings[strings.ToLower(row.Tag)] = append(spellings[strings.ToLower(row.Tag)], row.Tag)
+	}
+	for _, name := range names {
+		tag := req.tagOf(name)
+		spellings[strings.ToLower(tag)] = append(spellings[strings.ToLower(tag)], tag)
+	}
+	for _, name := range names {
+		tag := req.tagOf(name)
+		o := decide(req, name, counters[name], byTag[tag], p.earlier[tag])
+		for _, other := range spellings[strings.ToLower(tag)] {
+			if other != tag && o.Action == Create {
+				o = Outcome{Name: name, Tag: tag, Last: o.Last, Action: Refuse, Reason: fmt.Sprintf("it differs from %q only by case, which two tags must not; rename one", other)}
+			}
+		}
+		if o.Action == Advance {
+			p.advanced = append(p.advanced, byTag[tag])
+		}
+		p.Outcomes = append(p.Outcomes, o)
+	}
+	return p, nil
+}
+
+// choose returns the names that the request asks for.
+func (r Request) choose(names []string) ([]string, error) {
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return r.Namespace != "" && r.tagOf(name) == name || len(r.Tags) > 0 && !slices.Contains(r.Tags, r.tagOf(name))
+	})
+	for _, tag := range r.Tags {
+		if !slices.ContainsFunc(names, func(name string) bool { return r.tagOf(name) == tag }) {
+			return nil, fmt.Errorf("%w: table %s has no counter %q; list them with --dry-run", allot.ErrInvalid, r.table(), tag)
+		}
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%w: table %s has no counter to import; check --from, --table and any --namespace", allot.ErrInvalid, r.table())
+	}
+	return names, nil
+}
+
+// Apply carries out the plan, a batch of tags and their records a transaction.
+// Each tag is decided again under its lock, and Outcomes shows what was done.
+func (p *Plan) Apply(ctx context.Context, s *counter.Store) error {
+	var sources []string
+	for _, source := range p.req.Sources {
+		sources = append(sources, source.Name)
+	}
+	var pending []*Outcome
+	for i := range p.Outcomes {
+		if p.Outcomes[i].changes {
+			pending = append(pending, &p.Outcomes[i])
+		}
+	}
+	for batch := range slices.Chunk(pending, counter.BatchSize) {
+		err := s.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
+			return p.write(ctx, s, tx, batch, strings.Join(sources, "\n"))
+		})
+		if err != nil {
+			return fmt.Errorf("importing from tag %q on: %w; running the import again goes on from there", batch[0].Tag, err)
+		}
+	}
+	return counter.AwaitWatchers(ctx, p.advanced...)
+}
+
+func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch []*Outcome, sources string) error {
+	var tags []string
+	for _, o := range batch {
+		tags = append(tags, o.Tag)
+	}
+	rows, err := s.Lock(ctx, tx, tags...)
+	if err != nil {
+		return err
+	}
+	v, err := s.View(ctx, tx)
+	if err != nil {
+		return err
+	}
+	var (
+		claims  []counter.Claim
+		records []any
+	)
+	tags = tags[:0]
+	for _, o := range batch {
+		if *o = decide(p.req, o.Name, p.counters[o.Name], rows[o.Tag], p.earlier[o.Tag]); o.changes {
+			tags = append(tags, o.Tag)
+			claims = append(claims, counter.Claim{Tag: o.Tag, Past: o.Fence, Settings: o.settings})
+			records = append(records, string(p.req.System), o.Tag, sources, p.req.table(), o.Name, o.Last, o.Fence, v.Now)
+		}
+	}
+	if len(tags) == 0 {
+		return nil
+	}
+	if err := s.Claim(ctx, tx, rows, claims...); err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, s.Dialect.DeleteImports(len(tags)), sqltx.Args(tags, string(p.req.System))...); err != nil {
+		return err
+	}
+	_, err = tx.Exec(ctx, s.Dialect.InsertImports(len(tags)), records...)
+	return err
+}
+
+// Forget ends the watch on a system that has been retired, for some tags or for
+// all, and returns the tags. Their counters stay.
+func Forget(ctx context.Context, r *sqltx.Runner, system System, only []string) (tags []string, err error) {
+	records, err := Records(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	for _, record := range records {
+		if record.System == system && (len(only) == 0 || slices.Contains(only, record.Tag)) {
+			tags = append(tags, record.Tag)
+		}
+	}
+	for _, tag := range only {
+		if !slices.Contains(tags, tag) {
+			return nil, fmt.Errorf("%w: no import of tag %q from %s is being watched; see `allot doctor`", allot.ErrInvalid, tag, system)
+		}
+	}
+	for batch := range slices.Chunk(tags, counter.BatchSize) {
+		err := r.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
+			_, err := tx.Exec(ctx, r.Dialect.DeleteImports(len(batch)), sqltx.Args(batch, string(system))...)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(tags)
+	return tags, nil
+}
