@@ -76,17 +76,13 @@ linters:
           list-mode: strict
           files:
             - "${config-path}/allocator/**"
-            - "${config-path}/internal/core/coalesce/**"
-            - "${config-path}/internal/core/sqltx/**"
-            - "${config-path}/internal/core/counter/**"
+            - "${config-path}/internal/core/**"
             - "!$test"
           allow:
             - $gostd
             - github.com/allot/allot$
             - github.com/allot/allot/dualbuffer
-            - github.com/allot/allot/internal/core/coalesce
-            - github.com/allot/allot/internal/core/sqltx
-            - github.com/allot/allot/internal/core/counter
+            - github.com/allot/allot/internal/core
             - github.com/allot/allot/sqlgen
             - github.com/jmoiron/sqlx
             - golang.org/x/text

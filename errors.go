@@ -19,6 +19,10 @@ var (
 	// in time. A later call may succeed.
 	ErrUnavailable = errors.New("store unavailable")
 
+	// ErrOverBudget comes with [ErrUnavailable] when a tag or a series is asked for
+	// numbers faster than its budget allows. The message names the remedy.
+	ErrOverBudget = errors.New("over budget")
+
 	// ErrClosed means that the generator has been closed.
 	ErrClosed = errors.New("closed")
 

@@ -21,6 +21,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/core/coalesce"
 	"github.com/allot/allot/internal/core/counter"
 )
 
@@ -44,7 +45,7 @@ type Config struct {
 	// [allot.ErrUnavailable]. One attempt may take half of it. Default: 10 seconds.
 	Timeout time.Duration
 
-	// Logger hears of failed loads, jumps and repairs. Default: [slog.Default].
+	// Logger hears of failed loads, failovers and repairs. Default: [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -60,7 +61,7 @@ type Allocator struct {
 	store *counter.Store
 	pool  *dualbuffer.Pool
 	close func() error
-	trips trips // shared by the callers of Ordered
+	trips coalesce.Group // shared by the callers of Ordered
 }
 
 var _ allot.Source = (*Allocator)(nil)
@@ -145,18 +146,45 @@ func (a *Allocator) Fill(ctx context.Context, tag string, ids []int64) error {
 	return a.pool.Sequence(tag).Fill(ctx, ids)
 }
 
-// Warm waits until each of the tags has IDs in memory.
+// Warm waits until each of the tags has IDs in memory. It loads many tags in batches.
 func (a *Allocator) Warm(ctx context.Context, tags ...string) error {
+	// A batch locks its rows for two round trips, which a few tags are not worth.
+	const fewestBatched = 16
+	if len(tags) >= fewestBatched {
+		batches := slices.Collect(slices.Chunk(slices.Sorted(slices.Values(tags)), counter.BatchSize))
+		if err := inParallel(ctx, batches, a.pool.Preload); err != nil {
+			return err
+		}
+		tags = slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return a.pool.TagStats(tag).Current > 0 })
+	}
+	return inParallel(ctx, tags, a.pool.Warm)
+}
+
+// inParallel calls do for each item, a few at a time, up to the first error.
+func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(ownConns)
-	for _, tag := range tags {
+	for _, item := range items {
 		if ctx.Err() != nil {
 			break
 		}
-		group.Go(func() error { return a.pool.Warm(ctx, tag) })
+		group.Go(func() error { return do(ctx, item) })
 	}
 	interrupted := ctx.Err()
 	return cmp.Or(group.Wait(), interrupted)
+}
+
+// Check returns nil if the allocator could reserve IDs now: the database answers,
+// is the primary, and is not sealed. It costs one query and takes no ID.
+//
+// Buffered IDs are still served while Check fails, so use it to report health and
+// not to take a process out of service.
+func (a *Allocator) Check(ctx context.Context) error {
+	v, err := a.store.History.Poll(ctx)
+	if err != nil {
+		return err
+	}
+	return v.Writable()
 }
 
 // Reserve takes a segment straight from the database, for the caller to issue.
@@ -173,14 +201,22 @@ func (a *Allocator) Close() error { return a.close() }
 type Stats struct {
 	Reservations int64 // segments reserved
 	Retries      int64 // attempts repeated after a conflict or a lost connection
-	Jumps        int64 // counters moved up because the server had changed
-	Repairs      int64 // counters found below what this process had reserved
+	Jumps        int64 // counters moved up after a failover
+	Repairs      int64 // counters found deleted, or below what this process had reserved
+
+	// Failovers counts those in the database's history, as of the last heartbeat.
+	// LastFailover is when the latest was recorded, or zero.
+	Failovers    int64
+	LastFailover time.Time
 
 	Tags []dualbuffer.Stats // the tags in use, sorted
 }
 
 // Stats returns a snapshot. It does no I/O.
 func (a *Allocator) Stats() Stats {
-	c := a.store.Counts()
-	return Stats{Reservations: c.Reservations, Retries: c.Retries, Jumps: c.Jumps, Repairs: c.Repairs, Tags: a.pool.Stats()}
+	c, v := a.store.Counts(), a.store.History.Last()
+	return Stats{
+		Reservations: c.Reservations, Retries: c.Retries, Jumps: c.Jumps, Repairs: c.Repairs,
+		Failovers: int64(len(v.Failovers)), LastFailover: timeOf(v.LastFailover), Tags: a.pool.Stats(),
+	}
 }

@@ -8,12 +8,6 @@ import (
 	"github.com/allot/allot/internal/core/counter"
 )
 
-// trips are the journeys to the database that callers of [Allocator.Ordered] share.
-type trips struct {
-	coalesce.Group
-	streaks counter.Streaks
-}
-
 // Ordered returns a generator whose IDs rise strictly across processes: a call
 // that starts after another has returned gets a greater ID. It buffers nothing,
 // so each call waits for a commit, which concurrent callers share.
@@ -25,7 +19,7 @@ func (a *Allocator) Ordered(tag string) allot.Generator {
 }
 
 func (a *Allocator) drawOrdered(ctx context.Context, tag string, ids []int64) (int, error) {
-	seg, err := a.trips.streaks.Reserve(ctx, a.store, tag, counter.Request{Want: int64(len(ids)), Exact: true})
+	seg, err := a.store.Reserve(ctx, tag, counter.Request{Want: int64(len(ids)), Exact: true})
 	if err != nil {
 		return 0, err
 	}

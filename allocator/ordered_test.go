@@ -68,7 +68,7 @@ func TestAStreamOfOrderedIDsSurvivesACrashWithSynchronousCommitOff(t *testing.T)
 	must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "t"}))
 	equal(t, "the last ID", ordertest.Above(t, ordertest.Singly(a.Ordered("t")), 20, 0), 20)
 	server.Restart()
-	ordertest.Gives(t, open(t, db).Ordered("t"), 21)
+	equal(t, "max_id", maxID(t, db.Via(t, server.Addr)), 20)
 }
 
 func TestAStreamOfOrderedIDsStopsAtALimitSetByHand(t *testing.T) {

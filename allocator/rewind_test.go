@@ -17,25 +17,30 @@ import (
 // These tests edit the row to look as it would after a loss. Package faults
 // causes the losses for real.
 
-func moveToAnotherServer(t *testing.T, db *testdb.DB) {
-	db.MustExec(t, "UPDATE id_generator SET server_identity = 'elsewhere', max_id = 0")
+// failOver makes the tag "t" lose every reservation, and the database name another server.
+func failOver(t *testing.T, db *testdb.DB) {
+	db.MustExec(t, "UPDATE id_generator SET max_id = 0 WHERE biz_tag = 't'")
+	db.PretendFailover(t)
 }
 
-func TestARowFromAnotherServerJumpsOnce(t *testing.T) {
+func TestAFailoverIsRecordedOnceAndEachTagJumpsOnce(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		old := open(t, db)
 		next(t, old, "t")
 		must(t, old.Close())
-		moveToAnotherServer(t, db)
+		failOver(t, db)
 
 		a, b := open(t, db), open(t, db)
 		id := next(t, a, "t")
-		equal(t, "jumped about a million", id > 1e6 && id < 1.1e6, true)
+		equal(t, "jumped by the burst and a few seconds of the rate", id > 9.8e9 && id < 1.1e10, true)
 		equal(t, "the next segment follows on", next(t, b, "t"), id+10)
 		equal(t, "jumps", a.Stats().Jumps+b.Stats().Jumps, 1)
 		info, err := a.Tag(t.Context(), "t")
 		must(t, err)
-		equal(t, "the jump is dated", info.LastJump.IsZero(), false)
+		h, err := b.History(t.Context())
+		must(t, err)
+		equal(t, "failovers", len(h.Failovers), 1)
+		equal(t, "the jump's date", info.LastJump, h.Failovers[0].To)
 	})
 }
 
@@ -43,7 +48,7 @@ func TestAJumpPastTheLimitStopsUntilTheOperatorActs(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db)
 		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(5000))}))
-		moveToAnotherServer(t, db)
+		failOver(t, db)
 		fails(t, nextErr(t, a, "t"), allot.ErrUnsafe, "allot tag resume", "--limit")
 		fails(t, a.AdvanceTag(t.Context(), "t", 100), allot.ErrUnsafe)
 		must(t, a.ResumeTag(t.Context(), "t", 100))
@@ -51,24 +56,11 @@ func TestAJumpPastTheLimitStopsUntilTheOperatorActs(t *testing.T) {
 		fails(t, a.ResumeTag(t.Context(), "t", 100), allot.ErrUnsafe, "this process")
 		must(t, a.Close())
 
-		moveToAnotherServer(t, db)
+		failOver(t, db)
 		a = open(t, db)
 		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(math.MaxInt32))}))
-		equal(t, "jumped under the new limit", next(t, a, "t") > 1e6, true)
-	})
-}
-
-func TestAMaxRateJumpsToItsLineAndThenWaitsForIt(t *testing.T) {
-	each(t, func(t *testing.T, db *testdb.DB) {
-		a := open(t, db)
-		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{MaxRate: new(int64(100))}))
-		line := db.Int(t, "SELECT ceiling_id FROM id_generator")
-		moveToAnotherServer(t, db)
-		ids := make([]int64, 30)
-		must(t, a.Fill(t.Context(), "t", ids))
-		equal(t, "past the line", ids[0] > line, true)
-		equal(t, "the line is where it was", db.Int(t, "SELECT ceiling_id FROM id_generator"), line)
-		equal(t, "under the line at each write", db.Int(t, "SELECT COUNT(*) FROM id_generator WHERE max_id <= ceiling_id + (usage_ms - ceiling_ms) / 10"), 1)
+		id := next(t, a, "t")
+		equal(t, "jumped by the old limit's budget", id > 9e5 && id < 1.1e6, true)
 	})
 }
 
@@ -78,7 +70,8 @@ func TestAnIdleProcessRepairsARewindAndDropsItsBuffer(t *testing.T) {
 		next(t, a, "t")
 		db.MustExec(t, "UPDATE id_generator SET max_id = 0")
 		eventually(t, "a repair", func() bool { return a.Stats().Repairs == 1 })
-		eventually(t, "the buffer is dropped", func() bool { return a.Stats().Tags[0].Reservations == 2 })
+		eventually(t, "the buffer is dropped", func() bool { return a.Stats().Tags[0].Current != 9 })
+		eventually(t, "the other tags are told to jump", func() bool { return a.Stats().Failovers == 1 })
 		equal(t, "well past", next(t, a, "t") > 1e6, true)
 	})
 }
@@ -89,8 +82,23 @@ func TestATagThatIsDeletedAndMadeAgainDoesNotRestartInALivingProcess(t *testing.
 		_, err := a.Reserve(t.Context(), "t", 0)
 		must(t, err)
 		db.MustExec(t, "DELETE FROM id_generator")
-		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "t"}))
+		must(t, open(t, db).EnsureTag(t.Context(), allocator.Tag{Name: "t"}))
 		equal(t, "well past", next(t, a, "t") > 1e6, true)
+	})
+}
+
+func TestAnIdleProcessPutsADeletedRowBack(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		next(t, a, "t")
+		db.MustExec(t, "DELETE FROM id_generator")
+		eventually(t, "a repair", func() bool { return a.Stats().Repairs == 1 })
+		b := open(t, db)
+		fails(t, b.CreateTag(t.Context(), allocator.Tag{Name: "t"}), allot.ErrTagExists)
+		info, err := b.Tag(t.Context(), "t")
+		must(t, err)
+		equal(t, "the step is kept, and the counter is well past", info.Step == 10 && info.MaxID > 1e6, true)
+		equal(t, "failovers", b.Stats().Failovers, 0)
 	})
 }
 
@@ -133,32 +141,33 @@ func TestAnAdvanceIsHeardWhileLoadsWaitForLockedRows(t *testing.T) {
 	}, servers...)
 }
 
-func TestATableReloadedUnderARunningProcessIsNoticedAtOnce(t *testing.T) {
+func TestATableReloadedUnderARunningProcessIsNoticed(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
-		time.Sleep(time.Second) // creation times count whole seconds
-		a := open(t, db)
 		reserve := func(a *allocator.Allocator) int64 {
 			seg, err := a.Reserve(t.Context(), "t", 0)
 			must(t, err)
 			return seg.First
 		}
-		reserve(a)
+		a := open(t, db)
 		db.MustExec(t, map[string]string{"mysql": "CREATE TABLE dump LIKE id_generator", "pgx": "CREATE TABLE dump (LIKE id_generator INCLUDING ALL)"}[db.Driver])
-		const columns = "biz_tag, max_id, step, server_identity, ceiling_id, ceiling_ms, ceiling_rate"
-		db.MustExec(t, "INSERT INTO dump ("+columns+") SELECT "+columns+" FROM id_generator")
-		reserve(open(t, db))
+		db.MustExec(t, "INSERT INTO dump (biz_tag, max_id, step) SELECT biz_tag, max_id, step FROM id_generator")
+		reserve(a)
 		db.MustExec(t, "DROP TABLE id_generator")
 		db.MustExec(t, "ALTER TABLE dump RENAME TO id_generator")
 		equal(t, "jumped", reserve(a) > 1e6, true)
 	}, servers...)
 }
 
-func TestWhereAuroraSaysItIsTheIdentityIsTheStartTime(t *testing.T) {
-	each(t, func(t *testing.T, db *testdb.DB) {
-		db.MustExec(t, "CREATE FUNCTION aurora_version() RETURNS text LANGUAGE sql AS 'SELECT 1::text'")
-		next(t, open(t, db), "t")
-		equal(t, "rows signed so", db.Int(t, "SELECT COUNT(*) FROM id_generator WHERE strpos(server_identity, ':' || extract(epoch FROM pg_postmaster_start_time())) > 0"), 1)
-	}, testdb.Postgres)
+func TestWhereAuroraSaysItIsEachStartIsAFailover(t *testing.T) {
+	t.Parallel()
+	server := testdb.Start(t, testdb.Postgres)
+	db := server.NewDB(t)
+	db.MustExec(t, "CREATE FUNCTION aurora_version() RETURNS text LANGUAGE sql AS 'SELECT 1::text'")
+	must(t, migrations.Up(t.Context(), db.DB))
+	equal(t, "failovers at first", open(t, db).Stats().Failovers, 0)
+	server.Stop()
+	server.Restart()
+	equal(t, "failovers after a clean restart", open(t, db).Stats().Failovers, 1)
 }
 
 func TestAServerThatMayLoseCommitsJumpsAtARestartAndOnlyThen(t *testing.T) {

@@ -21,7 +21,9 @@ type source struct {
 
 func (s *source) Reserve(ctx context.Context, tag string, want int64) (allot.Segment, error) {
 	stats := s.pool.TagStats(tag)
-	seg, err := s.store.Reserve(ctx, tag, counter.Request{Want: want, Start: stats.Reservations == 0, Issued: s.unreported(stats)})
+	seg, err := s.store.Reserve(ctx, tag, counter.Request{
+		Want: want, Need: stats.Needed, Preload: stats.Needed == 0, Start: stats.Reservations == 0, Issued: s.unreported(stats),
+	})
 	if err == nil && stats.Issued > 0 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -30,8 +32,16 @@ func (s *source) Reserve(ctx context.Context, tag string, want int64) (allot.Seg
 	return seg, err
 }
 
-func (s *source) Release(ctx context.Context, tag string, unused allot.Segment) error {
-	return s.store.Release(ctx, tag, unused, s.unreported(s.pool.TagStats(tag)))
+func (s *source) ReserveMany(ctx context.Context, tags []string) (map[string]allot.Segment, error) {
+	return s.store.ReserveMany(ctx, tags)
+}
+
+func (s *source) ReleaseMany(ctx context.Context, tails []dualbuffer.Tail) (int, error) {
+	reports := make([]counter.Tail, len(tails))
+	for i, tail := range tails {
+		reports[i] = counter.Tail{Tag: tail.Tag, Unused: tail.Unused, Issued: s.unreported(s.pool.TagStats(tail.Tag))}
+	}
+	return s.store.Release(ctx, reports...)
 }
 
 func (s *source) unreported(stats dualbuffer.Stats) int64 {

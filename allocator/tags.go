@@ -29,12 +29,20 @@ type Tag struct {
 	// MaxStep caps the size of a segment. Default: no cap.
 	MaxStep int64
 
-	// Limit is the highest ID that may be issued. Default: 2^63-1.
+	// Limit is the highest ID that may be issued. Default: 2^63-1. Give it for a tag
+	// that feeds a column narrower than BIGINT: with no limit, a failover skips over
+	// ten billion IDs.
 	Limit int64
 
-	// MaxRate caps reservations, in IDs a second over all processes. With it, IDs
-	// stay unique through any lag and any number of failovers. Default: no cap.
+	// MaxRate is the tag's budget, in IDs reserved a second by all processes. Ten
+	// minutes of it can be taken at once, and a failover skips about that many. Default:
+	// 10 million with no limit, and 107 with that of an int32; see docs/guarantees.md.
 	MaxRate int64
+
+	// NeverUsed vouches that the tag is new. Without it, a tag that is created within
+	// a day after a failover may be one that was lost, and starts as if it had jumped.
+	// Do not leave it in code that runs at every start.
+	NeverUsed bool
 }
 
 // CreateTag adds a tag, or fails with [allot.ErrTagExists].
@@ -57,11 +65,11 @@ func (a *Allocator) create(ctx context.Context, t Tag) (bool, error) {
 		return false, fmt.Errorf("%w: tag %q cannot start at %d; give an ID from 1 to its limit", allot.ErrInvalid, t.Name, t.Start)
 	}
 	settings := counter.Settings{Step: cmp.Or(t.Step, DefaultStep), MaxStep: t.MaxStep, Limit: t.Limit, MaxRate: t.MaxRate}
-	return a.store.Create(ctx, t.Name, max(t.Start-1, 0), settings)
+	return a.store.Create(ctx, counter.NewTag{Name: t.Name, MaxID: max(t.Start-1, 0), Settings: settings, NeverUsed: t.NeverUsed})
 }
 
 // A TagChange lists the settings to change, as in TagChange{Step: new(int64(5000))}.
-// A nil field stays as it is, and zero lifts a cap. See [Tag] for their meaning.
+// A nil field stays as it is, and zero brings back the default. See [Tag] for their meaning.
 type TagChange struct {
 	Step, MaxStep, Limit, MaxRate *int64
 }
@@ -91,7 +99,19 @@ func (a *Allocator) ResumeTag(ctx context.Context, name string, past int64) erro
 	return a.store.Resume(ctx, name, past)
 }
 
-// TagInfo is a tag as the database holds it. A cap of zero means none.
+// RetireTag ends a tag and keeps its counter, so that the name can never start
+// again at 1. Its calls fail with [allot.ErrExhausted]: at once in this allocator, and
+// within three seconds in every other.
+func (a *Allocator) RetireTag(ctx context.Context, name string) error {
+	return a.store.Retire(ctx, name, true)
+}
+
+// ReviveTag undoes [Allocator.RetireTag]. The tag goes on from its counter.
+func (a *Allocator) ReviveTag(ctx context.Context, name string) error {
+	return a.store.Retire(ctx, name, false)
+}
+
+// TagInfo is a tag as the database holds it. A setting of zero means the default.
 type TagInfo struct {
 	Name    string `json:"tag"`
 	MaxID   int64  `json:"max_id,string"` // the highest ID reserved
@@ -102,14 +122,15 @@ type TagInfo struct {
 
 	// LastJump is when the counter last moved up after a failover or a rewind.
 	LastJump time.Time `json:"last_jump,omitzero"`
+
+	Retired bool `json:"retired,omitzero"`
 }
 
 func infoOf(r counter.Row) TagInfo {
-	info := TagInfo{Name: r.Tag, MaxID: r.MaxID, Step: r.Step, MaxStep: r.MaxStep, Limit: r.Limit, MaxRate: r.MaxRate}
-	if r.JumpedAt != 0 {
-		info.LastJump = time.UnixMilli(r.JumpedAt).UTC()
+	return TagInfo{
+		Name: r.Tag, MaxID: r.MaxID, Step: r.Step, MaxStep: r.MaxStep, Limit: r.Limit, MaxRate: r.MaxRate,
+		LastJump: timeOf(r.JumpedAt), Retired: r.RetiredAt != 0,
 	}
-	return info
 }
 
 // Tag returns one tag, or fails with [allot.ErrUnknownTag].

@@ -112,3 +112,38 @@ func TestOfManyWhoCreateOneTagExactlyOneSucceeds(t *testing.T) {
 		equal(t, "creators", created.Load(), 1)
 	})
 }
+
+func TestANameThatLooksLikeAnotherIsRefused(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		for _, pair := range [][2]string{{"caf\u00e9", "cafe\u0301"}, {"the\u0301", "th\u00e9"}, {"order", "ｏｒｄｅｒ"}, {"éTÉ", "Été"}, {"\u2764", "\u2764\ufe0f"}} {
+			must(t, a.CreateTag(t.Context(), allocator.Tag{Name: pair[0]}))
+			fails(t, a.EnsureTag(t.Context(), allocator.Tag{Name: pair[1]}), allot.ErrTagExists)
+			fails(t, nextErr(t, a, pair[1]), allot.ErrUnknownTag)
+		}
+		fails(t, nextErr(t, a, "cafe\u0301"), allot.ErrUnknownTag, "encoded in the other way")
+		for _, name := range []string{"t\u3164", "\u115ft", "t\u2800", "t\u034f"} {
+			fails(t, a.CreateTag(t.Context(), allocator.Tag{Name: name}), allot.ErrInvalid, "invisible")
+		}
+	})
+}
+
+func TestAnOlderWriterThatLocksOnAVersionColumnSeesEveryChange(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		db.MustExec(t, `CREATE TABLE id_generator (biz_tag VARCHAR(64) PRIMARY KEY, max_id BIGINT NOT NULL, step INT NOT NULL DEFAULT 10,
+			version BIGINT NOT NULL DEFAULT 0, lock_version INT, updated_at TIMESTAMP NULL)`)
+		must(t, migrations.Up(t.Context(), db.DB))
+		tags, a := insertTags(t, db, 20), open(t, db)
+		reserve := func() error { _, err := a.Reserve(t.Context(), tags[0], 0); return err }
+		for _, change := range []func() error{
+			func() error { return a.Warm(t.Context(), tags...) }, reserve, reserve,
+			func() error { return a.AdvanceTag(t.Context(), tags[0], 5000) },
+		} {
+			const versions = "SELECT version + COALESCE(lock_version, 0) FROM id_generator WHERE biz_tag = ?"
+			before := db.Int(t, versions, tags[0])
+			must(t, change())
+			equal(t, "both columns rose", db.Int(t, versions, tags[0]) >= before+2, true)
+		}
+	})
+}

@@ -46,7 +46,7 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Generator, e
 		return nil, err
 	}
 	s := counter.Of(a)
-	t := &table{store: s, query: s.Dialect.WithDurable(s.Dialect.TicketState())}
+	t := &table{store: s, query: s.Dialect.TicketState(), insertOne: s.Dialect.InsertTicket(s.LockTimeout())}
 	if err := t.check(ctx); err != nil {
 		return nil, err
 	}

@@ -2,50 +2,42 @@ package autoinc
 
 import (
 	"context"
-	"errors"
 	"time"
 
+	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/sqlgen"
 )
 
-// takeOne takes a ticket without a transaction, when there is nothing else to do.
-// It returns 0 if it cannot, with rewound set if the counter has gone back.
-func (t *table) takeOne(ctx context.Context) (id int64, before state) {
-	before, fresh := t.last, time.Since(t.lastAt) <= sqltx.Streak
-	t.lastAt = time.Time{}
-	if time.Since(t.inspected) >= inspectionLife || t.hasChores(before) {
-		return 0, state{}
+// takeOne takes a ticket with one INSERT and no transaction. It returns
+// [sqltx.ErrConflict] if the ticket turns out to lie outside the range.
+//
+// The range is read on both sides of the INSERT, but in a stream of tickets one
+// reading serves for as long as it is fresh. In that time a counter that is set back
+// could pass a low Highest again, so the first tickets always read.
+func (t *table) takeOne(ctx context.Context, tx *sqltx.Tx, v history.View, before state) (id int64, err error) {
+	if t.store.Dialect == sqlgen.Postgres {
+		err = tx.Get(ctx, &id, t.insertOne, v.Guard()...)
+	} else {
+		id, err = lastInsertID(tx.Exec(ctx, t.insertOne, 0))
 	}
-	t.store.Direct(ctx, func(ctx context.Context, tx *sqltx.Tx) error {
-		if !fresh {
-			if err := tx.Get(ctx, &before, t.query, Tag); err != nil {
-				return err
-			}
+	if err = t.checkRising(id, before.floor(), err); err != nil {
+		return 0, err
+	}
+	after := before
+	if time.Since(t.readAt) >= history.Fresh || before.Highest < maxRows || id > before.Last {
+		if after, err = t.read(ctx, tx, v); err != nil {
+			return 0, err
 		}
-		v, known := t.store.Sighted(before.Probe)
-		before.here, before.own = t.origin(v), t.own
-		if !known || !before.Durable || before.room() == 0 || t.hasChores(before) {
-			return nil
-		}
-		drawn, err := t.insert(ctx, tx, 1, before.Highest)
-		if before.rewound = errors.Is(err, errRewound); before.rewound {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		var after state
-		if err := tx.Get(ctx, &after, t.query, Tag); err != nil {
-			return err
-		}
-		if before.encloses(drawn[0], after) {
-			id, t.own, t.last, t.lastAt = drawn[0], drawn[0], after, time.Now()
-		}
-		return nil
-	})
-	return id, before
+	}
+	if !before.encloses(id, after) {
+		return 0, sqltx.ErrConflict
+	}
+	t.last.Highest = max(t.last.Highest, id)
+	return id, nil
 }
 
-// hasChores reports whether a ticket needs more than its INSERT.
-func (t *table) hasChores(s state) bool {
-	return s.Highest == 0 || s.Highest-t.swept >= sweepEvery || onGalera(s.Origin)
+// needsTransaction reports whether the next ticket takes more than its INSERT.
+func (t *table) needsTransaction(s state, v history.View) bool {
+	return s.Highest == 0 || s.Highest-t.swept >= sweepEvery || s.Origin != s.here.String() || v.Cluster != ""
 }

@@ -4,7 +4,8 @@ groups:
   - name: allot
     rules:
       - alert: AllotCounterRepaired
-        expr: increase(allot_repairs_total[15m]) > 0
+        # The second half is for a repair that came before the first scrape.
+        expr: increase(allot_repairs_total[15m]) > 0 or (allot_repairs_total > 0 unless allot_repairs_total offset 15m)
         labels: { severity: page }
         annotations:
           summary: "{{ $labels.instance }} found a counter that had gone back. Check for IDs issued twice."
@@ -37,7 +38,7 @@ groups:
           summary: "Tag {{ $labels.tag }} has used {{ $value | humanizePercentage }} of its IDs. Widen its columns, then raise its limit."
 
       - alert: AllotCounterJumped
-        expr: increase(allot_jumps_total[15m]) > 0
+        expr: time() - max by (job) (allot_last_failover_timestamp_seconds) < 900
         labels: { severity: info }
         annotations:
-          summary: "{{ $labels.instance }} saw a database failover, and skipped IDs that may have been issued."
+          summary: "The database of {{ $labels.job }} has failed over, and its counters skip IDs that may have been issued. See `allot db history`."

@@ -29,7 +29,8 @@ type buffer struct {
 	waiters list.List       // of *waiter, oldest first
 	demand  int64           // IDs that the waiters still need
 	loading bool
-	attempt int64 // counts calls to the source
+	attempt int64         // counts calls to the source
+	wake    chan struct{} // see landing
 	closed  bool
 	traffic meter
 	lastErr error
@@ -66,6 +67,10 @@ func (b *buffer) request(ids []int64) *waiter {
 	w.place = b.waiters.PushBack(w)
 	b.demand += int64(len(ids))
 	b.waits++
+	if b.wake != nil {
+		close(b.wake)
+		b.wake = nil
+	}
 	return w
 }
 

@@ -17,24 +17,28 @@ func (b *buffer) load(want int64) {
 	backoff := newBackoff()
 	for {
 		seg, err := p.source.Reserve(p.loadCtx, b.seq.tag, want)
-		next, again := b.land(seg, err)
-		if !again {
-			if err != nil {
+		next := b.land(seg, err)
+		if next.warn {
+			p.cfg.Logger.Warn("allot: cannot load the next segment", "tag", b.seq.tag, "held", next.held, "error", next.err)
+		}
+		if !next.again {
+			if next.err != nil {
 				p.forget(b)
 			}
 			return
 		}
-		want = next
-		if err == nil || final(err) {
+		if want = next.want; !next.pause {
 			backoff = newBackoff()
 			continue
 		}
 		pause, _ := backoff.Next()
 		select {
 		case <-time.After(pause):
+		case <-next.wake:
 		case <-p.closing:
 			return
 		}
+		want = b.retry()
 	}
 }
 
@@ -42,8 +46,21 @@ func newBackoff() retry.Backoff {
 	return retry.WithJitterPercent(25, retry.WithCappedDuration(time.Second, retry.NewExponential(20*time.Millisecond)))
 }
 
-// land takes in the source's answer, and says whether to ask again and for how much.
-func (b *buffer) land(seg allot.Segment, err error) (want int64, again bool) {
+// A landing is what a load does after an answer from the source.
+type landing struct {
+	again bool
+	want  int64
+	pause bool          // before asking again
+	wake  chan struct{} // if not nil, a caller who has to wait closes it to end the pause
+
+	// The logger is the user's code, so it is called only once the lock is free.
+	warn bool
+	held int64
+	err  error
+}
+
+// land takes in the source's answer.
+func (b *buffer) land(seg allot.Segment, err error) (next landing) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err == nil && (seg.First <= b.latest.Last || seg.Last < seg.First) {
@@ -51,9 +68,14 @@ func (b *buffer) land(seg allot.Segment, err error) (want int64, again bool) {
 			allot.ErrUnsafe, b.seq.tag, seg.First, seg.Last, b.latest.Last)
 	}
 	b.settle()
-	if err == nil {
+	overBudget := errors.Is(err, allot.ErrOverBudget)
+	switch w := b.first(); {
+	case err == nil:
 		b.accept(seg)
-	} else {
+	case overBudget && (w == nil || w.arrived == b.attempt):
+		// Only a preload was put off, which is no failure.
+	default:
+		next.warn = b.lastErr == nil && b.reservations > 0 && !b.closed
 		b.fail(err)
 	}
 	p := b.plan()
@@ -64,7 +86,22 @@ func (b *buffer) land(seg allot.Segment, err error) (want int64, again bool) {
 	hopeful := err == nil || (b.reservations > 0 && !final(err))
 	b.loading = !b.closed && p.load && (hopeful || b.waiters.Len() > 0)
 	b.attempt++
-	return p.want, b.loading
+	next.again, next.want, next.held, next.err = b.loading, p.want, b.held(), err
+	next.pause = err != nil && !final(err) && (!overBudget || b.waiters.Len() == 0)
+	if next.again && next.pause && overBudget {
+		b.wake = make(chan struct{})
+		next.wake = b.wake
+	}
+	return next
+}
+
+// retry begins an attempt after a pause, and returns how much to ask for.
+func (b *buffer) retry() (want int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.attempt++
+	b.wake = nil
+	return b.plan().want
 }
 
 func (b *buffer) accept(seg allot.Segment) {
@@ -87,14 +124,14 @@ func (b *buffer) fail(err error) {
 	if !refused && !errors.Is(err, allot.ErrUnavailable) {
 		err = fmt.Errorf("%w: %w", allot.ErrUnavailable, err)
 	}
-	if b.lastErr == nil && b.reservations > 0 && !b.closed {
-		b.seq.pool.cfg.Logger.Warn("allot: cannot load the next segment", "tag", b.seq.tag, "held", b.held(), "error", err)
-	}
 	b.lastErr = err
 	b.failures++
 	// A refusal may be out of date for a caller who came after the question was
 	// put: the tag could have been created in between. That caller gets another try.
 	for w := b.first(); w != nil && (!refused || w.arrived < b.attempt); w = b.first() {
 		b.dismiss(w, err)
+		if errors.Is(err, allot.ErrOverBudget) {
+			break // the next caller may need less
+		}
 	}
 }

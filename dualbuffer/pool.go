@@ -120,7 +120,8 @@ func (p *Pool) Skip(tag string, past int64) {
 
 // Close makes every call fail with [allot.ErrClosed]. If the source is an
 // [allot.Releaser], it then offers each tag's unused tail back, once. It takes
-// at most six seconds. An error means only that a gap was left.
+// at most six seconds. An error means only that a gap was left, and says for how
+// many tags.
 func (p *Pool) Close() error {
 	p.mu.Lock()
 	wasClosed := p.closed
@@ -140,27 +141,7 @@ func (p *Pool) Close() error {
 	grace.Stop()
 	p.abort()
 
-	releaser, ok := p.source.(allot.Releaser)
-	if !ok {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-	defer cancel()
-	var first error
-	for _, b := range buffers {
-		tail, ok := b.tail()
-		if !ok {
-			continue
-		}
-		err := releaser.Release(ctx, b.seq.tag, tail)
-		if ctx.Err() != nil {
-			break // out of time: the remaining tails stay gaps
-		}
-		if err != nil && first == nil {
-			first = fmt.Errorf("handing back unused IDs of tag %q: %w", b.seq.tag, err)
-		}
-	}
-	return first
+	return p.handBack(buffers)
 }
 
 func (p *Pool) find(tag string) *buffer {

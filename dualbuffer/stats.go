@@ -20,6 +20,10 @@ type Stats struct {
 	CurrentSize int64 // that segment's full size
 	Preloaded   int64 // IDs held beyond it
 
+	// Needed is how many IDs the caller who has waited longest still lacks, or 0 if
+	// nobody waits. A source that is short of IDs can give just that many.
+	Needed int64
+
 	Rate float64 // IDs a second, over about the last half minute
 
 	// Runway is how long the held IDs last at Rate, capped at a year.
@@ -61,6 +65,9 @@ func (b *buffer) stats() Stats {
 		Reservations: b.reservations, Failures: b.failures, Waits: b.waits, Err: b.lastErr,
 	}
 	s.Rate = b.traffic.observed(time.Now(), s.Issued).rate()
+	if w := b.first(); w != nil {
+		s.Needed = max(int64(len(w.ids)), 1)
+	}
 	held := b.held() - used
 	if held > 0 {
 		s.Current = b.queue[0].Len() - used

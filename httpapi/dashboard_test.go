@@ -132,7 +132,7 @@ func (s *server) shop() {
 		s.db.MustExec(s.t, `UPDATE id_generator SET max_id = ?, usage_reservations = ?, usage_reserved = ?, usage_issued = ?,
 			usage_starts = ?, usage_closes = ?, usage_seconds = 80000, usage_ms = ? WHERE biz_tag = ?`, append(day, time.Now().UnixMilli(), tag)...)
 	}
-	s.db.MustExec(s.t, "UPDATE id_generator SET server_identity = 'old primary' WHERE biz_tag = 'user'")
+	s.db.MustExec(s.t, "UPDATE id_generator SET jumped_to = max_id + 1000000, jumped_ms = usage_ms WHERE biz_tag = 'user'")
 	s.snowflakes(snowflake.Config{Holder: "ids-2"})
 
 	ticks := 1
@@ -164,7 +164,7 @@ func TestDashboard(t *testing.T) {
 		b.shows("header", "SQLite connected")
 		b.shows("#tags", "order", "/s", "current", "next", "left", "of 2.15B", "Lower: 41 processes started")
 		b.shows("#leases", "ids-1", "ids-2")
-		b.shows("#events", "user: the database server has changed")
+		b.shows("#events", "user: the counter was moved up after a failover")
 		eventually(t, "a chart", func() bool {
 			return evaluate[bool](b, `/L/.test(document.querySelector("#tags .line").getAttribute("d"))`)
 		})

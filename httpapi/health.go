@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/allot/allot/dualbuffer"
-	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/wire"
 )
 
@@ -17,10 +16,7 @@ func live(c call) error { return c.send(http.StatusOK, textType, []byte("ok\n"))
 // server sees the same dry tag, and failing for it would cut off the other tags.
 func (h *Handler) ready(c call) error {
 	_, err := h.ping.get(patience, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, h.store.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-			_, err := h.store.View(ctx, tx)
-			return err
-		})
+		return struct{}{}, h.alloc.Check(ctx)
 	})
 	if err != nil && !h.hasRunway(c.r.Context()) {
 		return err

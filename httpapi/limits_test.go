@@ -27,7 +27,7 @@ func TestNoBatchUsesUpATagWithASmallLimit(t *testing.T) {
 
 func TestRepeatedLeasesShrinkLongBeforeTheyUseUpATag(t *testing.T) {
 	s := newServer(t, Config{})
-	s.create(allocator.Tag{Name: "int32", Limit: math.MaxInt32})
+	s.create(allocator.Tag{Name: "int32", Limit: math.MaxInt32, MaxRate: 1e6})
 	var last wire.Segment
 	for range 100 {
 		last = decode[wire.Segment](s.do("POST /v1/segments/int32?want=9223372036854775807").is(200))

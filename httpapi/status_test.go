@@ -38,14 +38,15 @@ func TestTheStatusIsSearchedSortedAndPaged(t *testing.T) {
 
 func TestAJumpIsListedOnceWhicheverProcessMadeIt(t *testing.T) {
 	s := newServer(t, Config{})
-	s.db.MustExec(t, "UPDATE id_generator SET server_identity = 'old primary'")
+	s.db.PretendFailover(t)
 	must(s.alloc.Next(t.Context(), "order"))
 	other := *s
 	other.events = new(Events)
 	for _, s := range []*server{s, other.with(Config{})} {
 		var got status
 		eventually(t, "the tags", func() bool { got = decode[status](s.do("GET /v1/status")); return got.Outage == "" })
-		if len(got.Events) != 1 || got.Events[0].Tag != "order" {
+		jumps := slices.DeleteFunc(got.Events, func(e event) bool { return e.Tag == "" }) // the failover itself is logged too
+		if len(jumps) != 1 || jumps[0].Tag != "order" {
 			t.Errorf("got %+v", got.Events)
 		}
 	}

@@ -72,7 +72,8 @@ func NewCollector(a *allocator.Allocator) prometheus.Collector {
 		totals: families[totals]{
 			describe("reservations_total", "Reservations committed, for every scheme.", func(s totals) int64 { return s.Reservations }),
 			describe("retries_total", "Attempts repeated after a conflict or a lost connection.", func(s totals) int64 { return s.Retries }),
-			describe("jumps_total", "Counters moved up because the database server had changed.", func(s totals) int64 { return s.Jumps }),
+			describe("jumps_total", "Counters that this process moved up after a failover.", func(s totals) int64 { return s.Jumps }),
+			describe("last_failover_timestamp_seconds", "When the database's latest failover was recorded, or 0.", func(s totals) int64 { return max(s.LastFailover.Unix(), 0) }),
 			describe("repairs_total", "Counters found below what this process had reserved.", func(s totals) int64 { return s.Repairs }),
 		},
 		buffers: families[buffer]{

@@ -91,7 +91,7 @@ func TestOnlyTagsInUseOrWithALimitGetSeries(t *testing.T) {
 			got = append(got, fmt.Sprint(line, " ", value))
 		}
 	}
-	const want = "database_up 1; ids_held order 997; ids_issued_total order 3; ids_reserved_total order 1000; jumps_total 0; limit_used_ratio order 0.25; " +
+	const want = "database_up 1; ids_held order 997; ids_issued_total order 3; ids_reserved_total order 1000; jumps_total 0; last_failover_timestamp_seconds 0; limit_used_ratio order 0.25; " +
 		"load_failures_total order 0; repairs_total 0; reservations_total 1; retries_total 0; runway_seconds order 1; waits_total order 1"
 	if strings.Join(got, "; ") != want {
 		t.Errorf("got  %s\nwant %s", strings.Join(got, "; "), want)

@@ -154,7 +154,7 @@ func run(ctx context.Context, db *sql.DB, f func(*goose.Provider, versions) erro
 		switch d.Classify(err) {
 		case sqlgen.Conflict, sqlgen.Locked:
 			return retry.RetryableError(err)
-		case sqlgen.Exists, sqlgen.Duplicate:
+		case sqlgen.Exists, sqlgen.Duplicate, sqlgen.Missing:
 			// A race is lost at most once a statement; more means a real clash.
 			if clashes++; clashes <= 2*len(p.ListSources()) {
 				return retry.RetryableError(err)

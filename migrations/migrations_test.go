@@ -191,12 +191,18 @@ func TestAnAppWithoutDDLRightsRunsOnTheDBAsSchema(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		script, err := migrations.SQL(sqlgen.Dialect(db.Kind))
 		must(t, err)
-		db.SetMaxOpenConns(1) // the script is for one session
-		for statement := range strings.SplitSeq(strings.TrimSuffix(script, ";\n"), ";\n") {
-			db.MustExec(t, statement)
+		dsn := db.DSN
+		if db.Driver == "mysql" {
+			dsn = db.With("multiStatements=true")
 		}
+		dba, err := sql.Open(db.Driver, dsn)
+		must(t, err)
+		defer dba.Close()
+		_, err = dba.Exec(script)
+		must(t, err)
 		user, password := db.NewUser(t)
 		db.MustExec(t, "GRANT SELECT, INSERT, UPDATE ON id_generator TO "+user)
+		db.GrantRequired(t, user)
 		app := db.As(t, user, password)
 		expectNext(t, app, 1)
 

@@ -58,7 +58,7 @@ func (d *Dispenser) renew(ctx context.Context, t *tag, n int, rejected string) (
 		return r, err
 	}
 	want := max(int64(n), counter.NextRange(r.grown, time.Duration(r.ageMS)*time.Millisecond))
-	seg, err := d.store.Reserve(ctx, t.name, counter.Request{Want: want})
+	seg, err := d.store.Reserve(ctx, t.name, counter.Request{Want: want, Need: int64(n)})
 	if err != nil {
 		return reply{}, err
 	}

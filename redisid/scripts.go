@@ -31,7 +31,7 @@ import (
 const prelude = `
 local info = redis.pcall('INFO', 'replication')
 local replid = type(info) == 'string' and string.match(info, 'master_replid:(%x+)')
-if not replid then return redis.error_reply('NOREPLID cannot read the replication ID') end
+if not replid then return redis.error_reply('NOREPLID ' .. (type(info) == 'table' and info.err or 'INFO does not show it')) end
 if not string.find(info, 'role:master', 1, true) then return redis.error_reply('READONLY this server is a replica') end
 
 local key, here = KEYS[1], replid .. '/' .. ARGV[1]
@@ -137,14 +137,18 @@ func parse(values []any) (r reply, ok bool) {
 // explain gives an error of Redis its kind and its remedy.
 func explain(err error, key string) error {
 	has := func(s string) bool { return strings.Contains(err.Error(), s) }
+	deniedByACL := has("NOPERM") || has("The user executing the script") || has("ACL failure")
 	switch {
-	case has("NOREPLID"):
+	case has("NOREPLID") && deniedByACL:
 		return fmt.Errorf("%w: a script cannot read master_replid from INFO on this Redis, so a restart or failover would go unseen; allow the command with ACL SETUSER name +info", allot.ErrUnsafe)
+	case has("NOREPLID"):
+		return fmt.Errorf("%w: this server does not let a script read master_replid from INFO, so a restart or failover would go unseen. "+
+			"Redis Cloud and Redis Enterprise forbid it whatever the ACL; use ordered IDs, or another Redis (%w)", allot.ErrUnsafe, err)
 	case has("WRONGTYPE"):
 		return fmt.Errorf("%w: the Redis key %q is in use for something else; choose another prefix (%w)", allot.ErrInvalid, key, err)
 	case has("NOAUTH"), has("WRONGPASS"):
 		return fmt.Errorf("%w: Redis refused the login; check the user and the password (%w)", allot.ErrInvalid, err)
-	case has("NOPERM"), has("The user executing the script"), has("ACL failure"):
+	case deniedByACL:
 		return fmt.Errorf("%w: the Redis user needs +eval +evalsha +info +time +hmget +hset +hincrby on the key %q (%w)", allot.ErrInvalid, key, err)
 	}
 	return fmt.Errorf("%w: Redis: %w", allot.ErrUnavailable, err)

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/core/sqltx"
 )
 
 // A tag is what a process knows of a tag that exists. But for advanced, only the
@@ -15,9 +14,9 @@ import (
 type tag struct {
 	name, key string
 
-	// origin names the database, so that a range from another one is never used.
-	origin   string
-	location string
+	// origin names the database and its last failover, so that a range from another
+	// database or another copy is never used.
+	origin string
 
 	reserved int64        // the row's max_id, as last seen
 	issued   int64        // the last ID that this process issued
@@ -53,13 +52,7 @@ func (d *Dispenser) tag(ctx context.Context, name string) (*tag, error) {
 	}
 	t := &tag{name: name, key: d.prefix + "{" + name + "}"}
 	d.tags.byName.Store(name, t) // first, so as not to miss an advance
-	err := d.store.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-		return tx.Get(ctx, &t.location, d.store.Dialect.Location())
-	})
-	if err == nil {
-		err = d.verify(ctx, t, 0)
-	}
-	if err != nil {
+	if err := d.verify(ctx, t, 0); err != nil {
 		d.tags.byName.Delete(name)
 		return nil, err
 	}
@@ -74,7 +67,12 @@ func (d *Dispenser) verify(ctx context.Context, t *tag, held int64) error {
 	if err != nil {
 		return err
 	}
-	t.origin, t.reserved = v.Server+"/"+t.location, row.MaxID
+	if secured, err := row.Secured(v); err == nil {
+		row = secured // as it will be after a jump that is due
+	} else if held > row.MaxID {
+		return err
+	}
+	t.origin, t.reserved = fmt.Sprint(v.DatabaseID, "/", v.LastFailover), row.MaxID
 	t.advance(row.AdvancedPast)
 	if held <= row.MaxID {
 		return nil

@@ -39,8 +39,8 @@ func (c calendar) dateAt(ms int64) date {
 // period returns a number that rises from each period to the next.
 func (c calendar) period(d date) date { return d / c.reset.span() }
 
-// elapsed returns how much of a date's period has passed at a time, from 0 to 1.
-func (c calendar) elapsed(d date, ms int64) float64 {
+// bounds returns the start and the end of a date's period, in Unix milliseconds.
+func (c calendar) bounds(d date) (from, to int64) {
 	y, m, dd := int(d/10000), time.Month(d/100%100), int(d%100)
 	start, end := time.Date(y, m, dd, 0, 0, 0, 0, c.zone), time.Date(y, m, dd+1, 0, 0, 0, 0, c.zone)
 	switch c.reset {
@@ -50,7 +50,7 @@ func (c calendar) elapsed(d date, ms int64) float64 {
 		start, end = time.Date(y, 1, 1, 0, 0, 0, 0, c.zone), time.Date(y+1, 1, 1, 0, 0, 0, 0, c.zone)
 	case Day:
 	}
-	return min(max(float64(ms-start.UnixMilli())/float64(max(end.Sub(start).Milliseconds(), 1)), 0), 1)
+	return start.UnixMilli(), max(end.UnixMilli(), start.UnixMilli()+1)
 }
 
 // loadZone finds a zone by its IANA name, forgiving the usual slips of case.

@@ -1,6 +1,7 @@
 package serial
 
 import (
+	"slices"
 	"testing"
 	"time"
 	_ "time/tzdata"
@@ -8,20 +9,29 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/budget"
+	"github.com/allot/allot/internal/core/history"
 )
 
 func at(text string) int64 { return must(time.Parse(time.RFC3339, text)).UnixMilli() }
 
 // step takes n numbers of six digits as a process with no memory would.
-func step(c calendar, r row, now, since, n int64) (_ row, first int64, err error) {
-	r, doubt := c.current(r, counter.Arrival{View: counter.View{Now: now}, Since: since}, position{}, 6)
-	if doubt {
-		r.Number = c.jump(r, now)
+func step(c calendar, r row, v history.View, n int64) (_ row, first int64, err error) {
+	if r.Digits == 0 {
+		r = newRow(definition{}, 6, v)
 	}
+	r = c.refilled(c.secure(c.onDate(r, c.dateAt(v.Now)), v), v.Now, 6)
 	first = r.Number + 1
-	r, _, err = r.take(n, n, 6)
+	r, _, err = c.take(r, v.Now, n, n)
 	return r, first, err
+}
+
+func viewAt(now int64, losses ...budget.Loss) history.View {
+	v := history.View{Now: now}
+	for _, l := range losses {
+		v.Failovers, v.LastFailover = append(v.Failovers, history.Failover{Loss: l}), l.To
+	}
+	return v
 }
 
 func TestAPeriodStartsAtItsZonesMidnight(t *testing.T) {
@@ -46,8 +56,8 @@ func TestAPeriodStartsAtItsZonesMidnight(t *testing.T) {
 		{"America/St_Johns", Day, "2006-10-29T02:30:30Z", "2006-10-29T02:32:00Z", 20061029, 2},
 	} {
 		cal := calendar{must(loadZone(c.zone)), c.reset}
-		r, _, _ := step(cal, row{}, at(c.from), 0, 1)
-		if r, _, _ = step(cal, r, at(c.to), 0, 1); r.position != (position{c.date, c.number}) {
+		r, _, _ := step(cal, row{}, viewAt(at(c.from)), 1)
+		if r, _, _ = step(cal, r, viewAt(at(c.to)), 1); r.position != (position{c.date, c.number}) {
 			t.Errorf("%+v gave %+v", c, r.position)
 		}
 	}
@@ -64,48 +74,80 @@ func TestZonesAreNamedInAnyUsualCaseAndNeverLocal(t *testing.T) {
 }
 
 func TestAJumpIsScaledToTheDigitsAndHappensOnce(t *testing.T) {
+	const minute, hour = 60_000, 3_600_000
 	cal, noon := calendar{time.UTC, Day}, at("2027-01-02T12:00:00Z")
+	stored := func(on date, number int64) row {
+		return row{position: position{on, number}, Digits: 6, Bucket: budget.Full()}
+	}
+	lastMinute := budget.Loss{From: noon - minute, To: noon}
 	for name, c := range map[string]struct {
-		stored     position
-		since, now int64
-		want       int64
+		stored row
+		loss   budget.Loss
+		want   int64
 	}{
-		"numbers were lost":            {position{20270102, 7}, noon, noon, 700_001},
-		"the day's start was lost":     {position{20270101, 7}, noon, noon, 700_001},
-		"the series was lost":          {position{}, noon, noon, 700_001},
-		"above the line":               {position{20270102, 800_000}, noon, noon, 820_001},
-		"the old clock was ahead":      {position{20270101, 7}, at("2027-01-01T23:59:30Z"), at("2027-01-02T00:00:00Z"), 500_001},
-		"the failover was a day ago":   {position{20270101, 7}, at("2027-01-01T12:00:00Z"), noon, 1},
-		"the row is ahead of the time": {position{20270103, 7}, noon, noon, 500_001},
+		"a minute was lost":          {stored(20270102, 7), lastMinute, 100_778},
+		"the day's start was lost":   {stored(20270101, 7), lastMinute, 100_771},
+		"the series was lost":        {row{}, lastMinute, 100_771},
+		"a week was lost":            {stored(20261226, 7), budget.Loss{From: noon - 7*24*hour, To: noon}, 575_311},
+		"near the line":              {stored(20270102, 740_000), lastMinute, 750_001},
+		"a row of schema 5":          {row{position: position{20270101, 7}, Digits: 6}, lastMinute, 750_001},
+		"the failover was yesterday": {stored(20270101, 7), budget.Loss{From: noon - 14*hour, To: noon - 13*hour}, 1},
 	} {
-		r, first, _ := step(cal, row{position: c.stored}, c.now, c.since, 1)
-		if _, second, _ := step(cal, r, c.now, c.since, 1); first != c.want || second != first+1 {
-			t.Errorf("%s: got %d and %d, want %d", name, first, second, c.want)
+		v := viewAt(noon+1000, c.loss)
+		r, first, err := step(cal, c.stored, v, 1)
+		if _, second, _ := step(cal, r, v, 1); err != nil || first != c.want || second != first+1 {
+			t.Errorf("%s: got %d and %d (%v), want %d", name, first, second, err, c.want)
 		}
 	}
 }
 
-func TestAFailoverToAnyOlderRowRepeatsNothingWhileHalfTheNumbersAreFree(t *testing.T) {
+func TestASeriesWaitsRatherThanPassWhatAFailoverWouldSkip(t *testing.T) {
+	cal, v := calendar{time.UTC, Day}, viewAt(at("2027-01-02T00:00:00Z"))
+	_, _, err := step(cal, row{}, v, 100_001)
+	fails(t, err, allot.ErrInvalid, "at most 100000 numbers at once")
+	r, _, _ := step(cal, row{}, v, 100_000)
+	_, _, err = step(cal, r, v, 1)
+	fails(t, err, allot.ErrOverBudget, "{n:7}")
+	v.Now += 100
+	if _, first, err := step(cal, r, v, 1); err != nil || first != 100_001 {
+		t.Errorf("a tenth of a second later, got %d, %v", first, err)
+	}
+}
+
+// A greedy caller draws while the database fails over again and again, each time to
+// any version that the primary descends from.
+func TestNoChainOfFailoversRepeatsASerial(t *testing.T) {
+	type version struct {
+		row       row
+		heartbeat int64
+		losses    []budget.Loss
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		cal := calendar{must(loadZone("America/New_York")), rapid.SampledFrom([]Period{Day, Month, Year}).Draw(t, "reset")}
-		now, since := at("2026-12-30T00:00:00Z"), int64(0)
-		r, history, issued := row{}, []row{{}}, map[date]int64{}
-		steps := rapid.SliceOfN(rapid.Int64Range(-30_000, 20*3600_000), 2, 20).Draw(t, "steps")
-		failAt := rapid.IntRange(1, len(steps)-1).Draw(t, "failAt")
-		for i, d := range steps {
-			if now += d; i == failAt {
-				r, since = rapid.SampledFrom(history).Draw(t, "replica"), now
-			} else if d < 0 {
-				now -= d // only the new server's clock is behind
+		now := at("2026-12-31T00:00:00Z")
+		line, issued := []version{{heartbeat: now}}, map[date]int64{}
+		for range 60 {
+			now += rapid.SampledFrom([]int64{1, 1000, 60_000, 1_200_000}).Draw(t, "ms")
+			db := line[len(line)-1]
+			switch rapid.IntRange(0, 5).Draw(t, "what") {
+			case 0:
+				line = line[:rapid.IntRange(1, len(line)).Draw(t, "copy")]
+				db = line[len(line)-1]
+				db.heartbeat, db.losses = now, append(slices.Clip(db.losses), budget.Loss{From: db.heartbeat, To: now})
+			case 1:
+				db.heartbeat = now
+			default:
+				for n := int64(1 << 17); n > 0; n /= 2 { // as many as it can get
+					next, first, err := step(cal, db.row, viewAt(now, db.losses...), n)
+					if err != nil && !refusal(err) || err == nil && first <= issued[cal.period(next.Date)] {
+						t.Fatalf("%d of %d came after %d: %v", first, next.Date, issued[cal.period(next.Date)], err)
+					}
+					if err == nil {
+						db.row, issued[cal.period(next.Date)] = next, next.Number
+					}
+				}
 			}
-			next, first, err := step(cal, r, now, since, rapid.Int64Range(1, 25_000).Draw(t, "n"))
-			if err != nil {
-				continue
-			}
-			if r = next; first <= issued[cal.period(r.Date)] {
-				t.Fatalf("%d of %d came after %d", first, r.Date, issued[cal.period(r.Date)])
-			}
-			history, issued[cal.period(r.Date)] = append(history, r), r.Number
+			line = append(slices.Clip(line), db)
 		}
 	})
 }

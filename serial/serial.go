@@ -17,13 +17,16 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/core/budget"
 	"github.com/allot/allot/internal/core/coalesce"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
 // Config describes a series. For one that exists, Tag is enough, and an empty
-// field takes its stored value. Of the rest, only the number's width may change.
+// field takes its stored value. Of the rest, only the number's width may change,
+// and it only grows.
 type Config struct {
 	// Tag names the series, under the rules of [allocator.Tag].
 	Tag string
@@ -50,8 +53,10 @@ type Series struct {
 	calendar calendar
 	trips    coalesce.Group
 
+	selectRow, lockRow, moveRow string
+
 	mu  sync.Mutex
-	own position // the latest that this Series has taken
+	own row // the latest that this Series has written
 }
 
 // New returns a series, and creates it if cfg has a format and it does not exist.
@@ -70,10 +75,13 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Series, erro
 	if cfg.Format == "" {
 		mode = sqltx.Read
 	}
-	s := &Series{store: counter.Of(a)}
+	store := counter.Of(a)
+	s := &Series{
+		store: store, selectRow: store.Dialect.SelectSeries(false), lockRow: store.Dialect.SelectSeries(true), moveRow: store.Dialect.MoveSeries(store.LockTimeout()),
+	}
 	err := s.store.Do(ctx, mode, func(ctx context.Context, tx *sqltx.Tx) error {
 		var stored row
-		err := tx.Get(ctx, &stored, s.store.Dialect.SelectSeries(false), strings.ToLower(cfg.Tag))
+		err := tx.Get(ctx, &stored, s.selectRow, strings.ToLower(cfg.Tag))
 		exists := err == nil
 		switch {
 		case !exists && !errors.Is(err, sql.ErrNoRows):
@@ -89,7 +97,11 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Series, erro
 		if exists {
 			return s.match(stored)
 		}
-		return s.insert(ctx, tx)
+		v, err := s.store.History.Read(ctx, tx)
+		if err == nil {
+			_, err = s.insert(ctx, tx, v)
+		}
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -124,7 +136,7 @@ func (s *Series) match(r row) error {
 	case r.Tag != s.def.Tag || r.Pattern != s.def.Pattern || r.Reset != s.def.Reset || !strings.EqualFold(r.Zone, s.def.Zone):
 		return fmt.Errorf("%w: series %q is %q in zone %s, starting again each %s, and a change could repeat a serial; keep those, or start a series with another tag and prefix",
 			allot.ErrUnsafe, r.Tag, withDigits(r.Pattern, r.Digits), r.Zone, r.Reset)
-	case r.Number < 0 || r.Date < 0 || r.Date > 90001231 || r.Digits > maxDigits || r.Reset.span() < s.format.finest().span():
+	case r.Number < 0 || r.Date < 0 || r.Date > 90001231 || r.Digits < 1 || r.Digits > maxDigits || r.Base < 0 || r.Base > r.Number || r.Reset.span() < s.format.finest().span():
 		return fmt.Errorf("%w: the row of series %q in allot_serials has a value out of range; set it to the last serial in use", allot.ErrUnsafe, r.Tag)
 	}
 	return nil
@@ -132,18 +144,37 @@ func (s *Series) match(r row) error {
 
 func (s *Series) key() string { return strings.ToLower(s.def.Tag) }
 
-func (s *Series) insert(ctx context.Context, tx *sqltx.Tx) error {
-	return s.store.Insert(ctx, tx, s.store.Dialect.InsertSeries(), s.key(), s.def.Tag, s.def.Pattern, s.def.Zone, string(s.def.Reset), s.format.digits)
+// insert adds the series' row, and returns it.
+func (s *Series) insert(ctx context.Context, tx *sqltx.Tx, v history.View) (row, error) {
+	r := newRow(s.def, s.widest().digits, v)
+	if err := v.Writable(); err != nil {
+		return r, err
+	}
+	return r, tx.Insert(ctx, s.store.Dialect.InsertSeries(), s.key(), r.Tag, r.Pattern, r.Zone, string(r.Reset), r.Digits, r.Left, r.At, r.Failover)
+}
+
+func (s *Series) latest() row {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.own
+}
+
+// widest returns the format with the stored width, if another process has raised that.
+func (s *Series) widest() format {
+	f := s.format
+	f.digits = max(f.digits, s.latest().Digits)
+	return f
 }
 
 // Next returns one serial. Concurrent callers share a transaction. It fails with
-// [allot.ErrExhausted] when the number has outgrown its digits.
+// [allot.ErrExhausted] when the number has outgrown its digits, and with
+// [allot.ErrOverBudget] while it runs ahead of what a failover would skip.
 func (s *Series) Next(ctx context.Context) (string, error) {
 	packed, err := s.trips.Generator(s.def.Tag, s.draw).Next(ctx)
 	if err != nil {
 		return "", err
 	}
-	return s.format.write(date(packed/perDate), packed%perDate), nil
+	return s.widest().write(date(packed/perDate), packed%perDate), nil
 }
 
 func (s *Series) draw(ctx context.Context, _ string, packed []int64) (int, error) {
@@ -162,31 +193,23 @@ func (s *Series) Fill(ctx context.Context, serials []string) (err error) {
 		return err
 	}
 	first, n, err := s.take(ctx, int64(len(serials)), int64(len(serials)))
+	format := s.widest()
 	for i := range n {
-		serials[i] = s.format.write(first.Date, first.Number+i)
+		serials[i] = format.write(first.Date, first.Number+i)
 	}
 	return err
 }
 
 func (s *Series) take(ctx context.Context, least, want int64) (first position, n int64, err error) {
-	var before, after int64
-	last, err := s.change(ctx, func(r row, doubt bool, now int64) (_ row, err error) {
-		if before = r.Number; doubt {
-			r.Number = s.calendar.jump(r, now)
-		}
-		after = r.Number
-		r, n, err = r.take(least, want, s.format.digits)
+	last, err := s.change(ctx, func(r row, v history.View) (_ row, err error) {
+		r = s.calendar.refilled(s.calendar.secure(r, v), v.Now, s.format.digits)
+		r, n, err = s.calendar.take(r, v.Now, least, want)
 		return r, err
 	})
 	if err != nil {
 		return position{}, 0, err
 	}
-	if half := highest(s.format.digits) / 2; after != before {
-		s.store.Logger.Warn("allot: the database may have lost serials in a failover or restore, so the number jumped", "series", s.def.Tag, "from", before, "to", after)
-	} else if before <= half && last.Number > half {
-		s.store.Logger.Warn("allot: the series has used half of its numbers, so a failover could repeat one; give its format another digit", "series", s.def.Tag)
-	}
-	return position{last.Date, after + 1}, n, nil
+	return position{last.Date, last.Number - n + 1}, n, nil
 }
 
 // Resume makes the numbers of the current period greater than past, on the
@@ -194,52 +217,94 @@ func (s *Series) take(ctx context.Context, least, want int64) (first position, n
 // numbering, and takes the place of a jump that has not happened yet. It never
 // lowers the number.
 func (s *Series) Resume(ctx context.Context, past int64) error {
-	if past < 0 || past > highest(s.format.digits) {
-		return fmt.Errorf("%w: cannot resume series %q past %d; give a number from 0 to %d", allot.ErrInvalid, s.def.Tag, past, highest(s.format.digits))
+	if most := highest(s.widest().digits); past < 0 || past > most {
+		return fmt.Errorf("%w: cannot resume series %q past %d; give a number from 0 to %d", allot.ErrInvalid, s.def.Tag, past, most)
 	}
-	_, err := s.change(ctx, func(r row, _ bool, _ int64) (row, error) {
-		r.Number = max(r.Number, past)
-		return r, nil
+	_, err := s.change(ctx, func(r row, v history.View) (row, error) {
+		return s.calendar.refilled(r.resumed(v, past), v.Now, s.format.digits), nil
 	})
 	return err
 }
 
-// change brings the row to the present and edits it, in one transaction.
-func (s *Series) change(ctx context.Context, edit func(r row, doubt bool, now int64) (row, error)) (position, error) {
-	var r row
-	err := s.store.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
-		// Taken before the row is read, so that the row must be at or above it.
+// change brings the row to the present date, edits it, and writes it back if nobody
+// else has. It first tries that on the row as this Series left it, in one statement.
+func (s *Series) change(ctx context.Context, edit func(row, history.View) (row, error)) (row, error) {
+	for {
+		var (
+			r       row
+			v       history.View
+			rewound bool
+		)
+		write := func(ctx context.Context, tx *sqltx.Tx, old, own row) (err error) {
+			r = s.calendar.onDate(old, max(own.Date, s.calendar.dateAt(v.Now)))
+			// If the row is below this process's own last serial, no failover may have been
+			// recorded. It is first put right as far as is known, and no serial is taken.
+			rewound = s.calendar.period(own.Date) == s.calendar.period(r.Date) && s.calendar.secure(r, v).Number < own.Number
+			if rewound {
+				r.Number = own.Number
+			} else if r, err = edit(r, v); err != nil {
+				return err
+			}
+			r.Revision++
+			return tx.Swap(ctx, s.moveRow, v.Guard(r.Digits, int64(r.Date), r.Number, r.Base, r.Left, r.At, r.Failover,
+				s.key(), old.Number, old.Revision, v.Now+budget.Delay)...)
+		}
+		err := s.store.History.Issue(ctx, sqltx.Write|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) (_ history.View, err error) {
+			own := s.latest() // taken before the row is read, so that the row must be at or above it
+			if v, err = s.store.History.Read(ctx, tx); err != nil {
+				return v, err
+			}
+			if err := v.Writable(); err != nil {
+				return v, err
+			}
+			if tx.Autocommit && own.Revision > 0 {
+				// A refusal may be out of date, as the row may have been widened or resumed.
+				if err := write(ctx, tx, own, own); !errors.Is(err, sqltx.ErrConflict) && !refusal(err) {
+					return v, err
+				}
+			}
+			old, err := s.read(ctx, tx, v)
+			if err == nil {
+				err = write(ctx, tx, old, own)
+			}
+			return v, err
+		})
+		if err == nil && rewound {
+			err = s.store.History.Rewound(ctx, v, fmt.Sprintf("a running process saw series %q go back", s.def.Tag))
+		}
+		if err != nil {
+			return row{}, err
+		}
 		s.mu.Lock()
-		own := s.own
+		if cmp.Or(cmp.Compare(r.Date, s.own.Date), cmp.Compare(r.Number, s.own.Number)) >= 0 {
+			s.own = r
+		}
 		s.mu.Unlock()
+		if !rewound {
+			return r, nil
+		}
+	}
+}
 
-		err := tx.Get(ctx, &r, s.store.Dialect.SelectSeries(true), s.key())
-		if errors.Is(err, sql.ErrNoRows) { // lost since New
-			r, err = row{definition: s.def}, s.insert(ctx, tx)
-		}
-		if err != nil {
-			return err
-		}
-		if err := s.match(r); err != nil {
-			return err
-		}
-		a, err := s.store.Arrival(ctx, tx)
-		if err != nil {
-			return err
-		}
-		current, doubt := s.calendar.current(r, a, own, s.format.digits)
-		if r, err = edit(current, doubt, a.Now); err != nil {
-			return err
-		}
-		return tx.Swap(ctx, s.store.Dialect.MoveSeries(), r.Digits, int64(r.Date), r.Number, r.Since, s.key(), r.Revision)
-	})
-	if err != nil {
-		return position{}, err
+// refusal reports whether err is the rule's answer rather than the database's.
+func refusal(err error) bool {
+	return errors.Is(err, allot.ErrExhausted) || errors.Is(err, allot.ErrOverBudget) || errors.Is(err, allot.ErrInvalid)
+}
+
+// read returns the series' row, locked if there is a transaction. It puts back a row
+// that has been lost since New.
+func (s *Series) read(ctx context.Context, tx *sqltx.Tx, v history.View) (r row, err error) {
+	query := s.lockRow
+	if tx.Autocommit {
+		query = s.selectRow
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if cmp.Or(cmp.Compare(r.Date, s.own.Date), cmp.Compare(r.Number, s.own.Number)) > 0 {
-		s.own = r.position
+	switch err = tx.Get(ctx, &r, query, s.key()); {
+	case errors.Is(err, sql.ErrNoRows) && tx.Autocommit:
+		return r, sqltx.ErrConflict // the next attempt has a transaction
+	case errors.Is(err, sql.ErrNoRows):
+		return s.insert(ctx, tx, v)
+	case err != nil:
+		return r, err
 	}
-	return r.position, nil
+	return r, s.match(r)
 }

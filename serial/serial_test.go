@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
@@ -87,12 +88,17 @@ func TestAFreshDatabaseCountsFromOneWithNoGapAcrossProcesses(t *testing.T) {
 func TestThreeClocksTwoSecondsApartCrossMidnight(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, _ *allocator.Allocator) {
 		var got []string
+		zone := must(loadZone("Asia/Shanghai"))
+		y, m, d := time.Now().In(zone).Date()
+		midnight := time.Date(y, m, d, 0, 0, 0, 0, zone)
 		for _, second := range []int64{-5, -3, -1, -3, -1, 1, -1, 1, 3} {
-			a := connect(t, db, db.With(fmt.Sprint("timestamp=", at("2027-01-02T16:00:00Z")/1000+second)))
+			a := connect(t, db, db.With(fmt.Sprint("timestamp=", midnight.Unix()+second)))
 			s := must(New(t.Context(), a, Config{Tag: "order", Format: "{date}-{n:2}", Zone: "Asia/Shanghai"}))
 			got = append(got, must(s.Next(t.Context())))
+			must(0, a.Close())
 		}
-		const want = "20270102-01 20270102-02 20270102-03 20270102-04 20270102-05 20270103-01 20270103-02 20270103-03 20270103-04"
+		want := strings.NewReplacer("before", midnight.Add(-time.Second).Format("20060102"), "after", midnight.Format("20060102")).
+			Replace("before-01 before-02 before-03 before-04 before-05 after-01 after-02 after-03 after-04")
 		if strings.Join(got, " ") != want || db.Int(t, "SELECT count(*) FROM allot_serials") != 1 {
 			t.Errorf("got %v", got)
 		}
@@ -103,13 +109,28 @@ func TestOutgrowingTheDigitsIsAnErrorUntilTheyAreWidened(t *testing.T) {
 	each(t, func(t *testing.T, _ *testdb.DB, a *allocator.Allocator) {
 		s, batch := yearly(t, a, 2), make([]string, 100)
 		fails(t, s.Fill(t.Context(), batch), allot.ErrExhausted, "99 of its 2-digit")
-		must(0, s.Fill(t.Context(), batch[:99]))
+		must(0, s.Fill(t.Context(), batch[:49]))
+		must(0, s.Resume(t.Context(), 99))
 		fails(t, errOf(s.Next(t.Context())), allot.ErrExhausted, "{n:3}")
-		if n := next(t, yearly(t, a, 3)); batch[0][5:] != "01" || batch[98][5:] != "99" || n != 100 {
+		if n := next(t, yearly(t, a, 3)); batch[0][5:] != "01" || batch[48][5:] != "49" || n != 100 {
 			t.Errorf("got %v, then %d", batch, n)
 		}
-		fails(t, errOf(s.Next(t.Context())), allot.ErrExhausted, "has 0 of")
+		if got := must(s.Next(t.Context())); got[5:] != "101" {
+			t.Errorf("the series that was opened with two digits gave %q", got)
+		}
 	})
+}
+
+func TestACallUnderADatabaseClockThatIsAYearAheadStoresNothing(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
+		s := yearly(t, a, 6)
+		next(t, s)
+		ahead := db.With(fmt.Sprint("timestamp=", time.Now().AddDate(1, 0, 0).Unix()))
+		fails(t, errOf(allocator.Open(t.Context(), db.Driver, ahead, allocator.Config{})), allot.ErrUnavailable, "clock is 87")
+		if got, want := must(s.Next(t.Context())), fmt.Sprint(time.Now().UTC().Year(), "-000002"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}, testdb.MySQL, testdb.MariaDB)
 }
 
 func TestASeriesKeepsItsDefinition(t *testing.T) {
@@ -134,39 +155,36 @@ func TestASeriesKeepsItsDefinition(t *testing.T) {
 }
 
 func TestLostSerialsAreNotIssuedAgain(t *testing.T) {
-	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
-		const fresh, moved = "UPDATE allot_server SET since_ms = 0", "UPDATE allot_server SET server_identity = 'old'"
-		for name, c := range map[string]struct {
-			loss  []string
-			alive bool
-		}{
-			"numbers":                {loss: []string{"UPDATE allot_serials SET last_number = 1", moved}},
-			"the period's start":     {loss: []string{"UPDATE allot_serials SET last_date = 20200101, last_number = 5", moved}},
-			"the series":             {loss: []string{"DELETE FROM allot_serials", moved + ", since_ms = -1"}},
-			"numbers, on one server": {loss: []string{"UPDATE allot_serials SET last_number = 1"}, alive: true},
-			"the row, on one server": {loss: []string{"DELETE FROM allot_serials"}, alive: true},
-		} {
-			db.MustExec(t, "DELETE FROM allot_serials")
-			s := yearly(t, a, 6)
-			must(0, s.Resume(t.Context(), 1000))
-			db.MustExec(t, fresh)
-			db.MustExec(t, "UPDATE allot_serials SET since_ms = 0")
-			for _, statement := range c.loss {
-				db.MustExec(t, statement)
-			}
-			if !c.alive {
-				s = yearly(t, a, 6)
-			}
-			if first, second := next(t, s), next(t, yearly(t, a, 6)); first <= 500_000 || first > 900_001 || second != first+1 {
-				t.Errorf("losing %s: got %d and %d", name, first, second)
-			}
-		}
-	})
+	for name, c := range map[string]struct {
+		loss  string
+		alive bool // the process that issued them is, and there is no other sign
+	}{
+		"numbers":                {loss: "UPDATE allot_serials SET last_number = 1"},
+		"the period's start":     {loss: "UPDATE allot_serials SET last_date = 20200101, last_number = 5"},
+		"the series":             {loss: "DELETE FROM allot_serials"},
+		"numbers, on one server": {loss: "UPDATE allot_serials SET last_number = 1", alive: true},
+		"the row, on one server": {loss: "DELETE FROM allot_serials", alive: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
+				s := yearly(t, a, 8)
+				must(0, s.Fill(t.Context(), make([]string, 1000)))
+				db.MustExec(t, c.loss)
+				if !c.alive {
+					db.PretendFailover(t)
+					s = yearly(t, a, 8)
+				}
+				if first, second := next(t, s), next(t, yearly(t, a, 8)); first < 9_999_000 || first > 10_002_000 || second != first+1 {
+					t.Errorf("got %d and %d", first, second)
+				}
+			})
+		})
+	}
 }
 
 func TestResumeTakesThePlaceOfAJumpAndNeverLowers(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
-		db.MustExec(t, "UPDATE allot_server SET server_identity = 'old'")
+		db.PretendFailover(t)
 		s := yearly(t, a, 6)
 		fails(t, s.Resume(t.Context(), 1_000_000), allot.ErrInvalid, "0 to 999999")
 		must(0, s.Resume(t.Context(), 41))
@@ -183,13 +201,14 @@ func TestARestartLeavesNoGapAndAPromotedReplicaThatMissedTheSeriesJumps(t *testi
 	must(0, migrations.Up(t.Context(), db.DB))
 	standby := primary.StartStandby(fmt.Sprintf("--primary_conninfo=host=127.0.0.1 port=%d", testdb.Port(t)))
 	for want := 1; want <= 2; want++ {
+		primary.Stop()
 		primary.Restart()
 		if n := next(t, yearly(t, connect(t, db, db.DSN), 6)); n != want {
 			t.Errorf("got %d, want %d", n, want)
 		}
 	}
 	standby.Admin(t).MustExec(t, "SELECT pg_promote()")
-	if n := next(t, yearly(t, connect(t, db, db.Via(t, standby.Addr).DSN), 6)); n <= 500_000 {
+	if n := next(t, yearly(t, connect(t, db, db.Via(t, standby.Addr).DSN), 6)); n <= 100_000 {
 		t.Errorf("got %d", n)
 	}
 }

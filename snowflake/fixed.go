@@ -111,7 +111,7 @@ func (f *file) load() error {
 
 func (f *file) reserve(_ context.Context, req request) (stretch, error) {
 	until := max(f.state.until, max(req.need, f.from)+fileRunway)
-	return stretch{[]int{f.state.worker}, f.from, until}, f.save(until)
+	return stretch{workers: []int{f.state.worker}, from: f.from, until: until}, f.save(until)
 }
 
 func (f *file) release(_ context.Context, used int64) error {

@@ -239,7 +239,7 @@ func (g *Generator) sleep(ctx context.Context, d time.Duration) error {
 	case <-time.After(min(d, 50*time.Millisecond)):
 		return nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return gaveUp(ctx)
 	}
 }
 

@@ -292,17 +292,22 @@ func TestFiveThousandStartsEachGetAWorker(t *testing.T) {
 	}
 }
 
-func TestTimestampsStayTrueThroughAFailoverThatLosesEveryLease(t *testing.T) {
+func TestAFailoverThatLosesEveryLeasePutsOnlyANewHolderAheadForHalfAMinute(t *testing.T) {
 	bubble(t, "default", func(t *testing.T, db *tables) {
 		empty, used := db.clone(), slots{}
 		cutOff, living := db.lease(t, Config{}), db.lease(t, Config{})
 		cutOff.keeper.(*mortal).dead.Store(true)
-		db.restore(empty, "b", time.Now().UnixMilli())
+		db.restore(empty, time.Now().UnixMilli())
+		sparesFree := time.Now().Add((spareLead + 1) * time.Millisecond)
 		time.Sleep(time.Millisecond)
 		fresh := db.lease(t, Config{})
 		for second := range 15 * 60 {
 			for _, g := range []*Generator{living, fresh, cutOff}[:3-min(second/600, 1)] {
-				if p := used.draw(t, g); !p.Time.Equal(time.Now()) {
+				want := time.Now()
+				if g == fresh && want.Before(sparesFree) {
+					want = sparesFree
+				}
+				if p := used.draw(t, g); !p.Time.Equal(want) {
 					t.Fatalf("got %v at %v", p.Time, time.Now())
 				}
 			}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -89,9 +90,9 @@ func (l ledger) clone() ledger {
 }
 
 // restore puts an old copy on a new server.
-func (l *ledger) restore(old ledger, server string, now int64) {
+func (l *ledger) restore(old ledger, now int64) {
 	*l = old.clone()
-	l.Server, l.Arrival.Since = server, max(now, old.Arrival.Since+1)
+	l.view.LastFailover = max(now, old.view.LastFailover+1)
 }
 
 // apply makes a grant as a transaction does.
@@ -125,8 +126,13 @@ type client struct {
 func (c client) reserve(_ context.Context, req request) (stretch, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.Now, c.workers = time.Now().UnixMilli(), 1<<c.cfg.Layout.WorkerBits
-	return c.apply(c.token, c.cfg.Workers, c.cfg.Runway.Milliseconds(), req)
+	c.view.Now, c.workers = time.Now().UnixMilli(), 1<<c.cfg.Layout.WorkerBits
+	s, err := c.apply(c.token, c.cfg.Workers, c.cfg.Runway.Milliseconds(), req)
+	if wait, ok := errors.AsType[*sqltx.NotYetError](err); ok { // as a transaction is retried
+		c.view.Now += wait.Delay.Milliseconds()
+		return c.apply(c.token, c.cfg.Workers, c.cfg.Runway.Milliseconds(), req)
+	}
+	return s, err
 }
 
 func (c client) release(_ context.Context, used int64) error {

@@ -7,12 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/sqlgen"
 )
@@ -38,7 +39,13 @@ func Lease(ctx context.Context, a *allocator.Allocator, cfg Config) (*Generator,
 		cfg.Holder = fmt.Sprintf("%s:%d", host, os.Getpid())
 	}
 	cfg.Holder = fmt.Sprintf("%.128s", strings.ToValidUTF8(strings.ReplaceAll(cfg.Holder, "\x00", ""), "?"))
-	return start(ctx, cfg, &database{counter.Of(a), cfg, rand.Text()}, cfg.Runway/renewals)
+	d := &database{Store: counter.Of(a), cfg: cfg, token: rand.Text()}
+	g, err := start(ctx, cfg, d, cfg.Runway/renewals)
+	if err != nil {
+		return nil, err
+	}
+	d.unwatch = d.Notify(&counter.Watcher{Failover: g.askRenewal})
+	return g, nil
 }
 
 // A database keeps one generator's stretches in the lease tables.
@@ -46,34 +53,39 @@ type database struct {
 	*counter.Store
 	cfg   Config
 	token string
+
+	unwatch func()
+	since   int64 // the To of the last failover before the latest stretch
 }
 
 func (d *database) reserve(ctx context.Context, req request) (stretch, error) {
 	var (
-		l      ledger
-		s      stretch
-		fenced bool
+		l       ledger
+		s       stretch
+		rewound bool
 	)
 	layout := d.cfg.Layout.String()
-	err := d.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) (err error) {
+	grant := func(ctx context.Context, tx *sqltx.Tx) (err error) {
 		if l, err = readLedger(ctx, d.Store, tx, true); err != nil {
+			return err
+		}
+		if err := l.view.Writable(); err != nil {
 			return err
 		}
 		if l.Layout != "" && l.Layout != layout {
 			return fmt.Errorf("%w: this database's Snowflake layout is %s, and IDs of %s could equal its IDs; use that layout, or another database", allot.ErrUnsafe, l.Layout, layout)
 		}
-		if l.Arrival, err = d.Arrival(ctx, tx); err != nil {
-			return err
-		}
 		l.workers = 1 << d.cfg.Layout.WorkerBits
-		fenced = l.secure(req.held)
-		if s, err = l.grant(d.token, d.cfg.Workers, d.cfg.Runway.Milliseconds(), req); err != nil {
-			return err
+		// After a rewind the fence is committed first, as a grant may have to wait for it.
+		if s, rewound = (stretch{}), l.secure(req.held); !rewound {
+			if s, err = l.grant(d.token, d.cfg.Workers, d.cfg.Runway.Milliseconds(), req); err != nil {
+				return err
+			}
 		}
 		// Written every time, so that grants conflict even where locks are per node.
-		args := []any{layout, l.fleet.Since, l.Fence, l.SpareFence, l.Revision}
+		args := []any{layout, l.Since, l.Fence, l.SpareFence, l.Revision}
 		if l.Layout == "" {
-			err = d.Insert(ctx, tx, d.Dialect.InsertFleet(), args...)
+			err = tx.Insert(ctx, d.Dialect.InsertFleet(), args...)
 		} else {
 			err = tx.Swap(ctx, d.Dialect.UpdateFleet(), args...)
 		}
@@ -83,15 +95,29 @@ func (d *database) reserve(ctx context.Context, req request) (stretch, error) {
 			}
 		}
 		return err
-	})
-	if err == nil && fenced && l.sparesOpen() {
-		d.cfg.Logger.Warn("allot: the database may have lost Snowflake leases, so spare workers serve until those have ended", "until", time.UnixMilli(l.Fence).UTC())
 	}
-	return s, err
+	err := d.History.Issue(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) (history.View, error) {
+		err := grant(ctx, tx)
+		return l.view, err
+	})
+	if err != nil {
+		return s, err
+	}
+	if rewound {
+		// Other holders hear of it in this way, and move too.
+		if err := d.History.Rewound(ctx, l.view, "a running process saw its Snowflake lease go back"); err != nil {
+			return s, err
+		}
+		return d.reserve(ctx, req)
+	}
+	s.displaces = slices.ContainsFunc(l.view.After(d.since), func(f history.Failover) bool { return f.Late })
+	d.since = l.view.LastFailover
+	return s, nil
 }
 
 // release may be retried: it touches only rows that still bear this token.
 func (d *database) release(ctx context.Context, used int64) error {
+	d.unwatch()
 	return d.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
 		l, err := readLedger(ctx, d.Store, tx, true)
 		for _, row := range l.leases {
@@ -108,7 +134,7 @@ func (d *database) write(ctx context.Context, tx *sqltx.Tx, l ledger, row lease)
 	args := []any{row.Token, row.Holder, row.From, row.Until, row.Worker}
 	switch old, exists := l.leases[row.Worker]; {
 	case !exists:
-		return d.Insert(ctx, tx, d.Dialect.InsertLease(), args...)
+		return tx.Insert(ctx, d.Dialect.InsertLease(), args...)
 	case old != row:
 		return tx.Swap(ctx, d.Dialect.UpdateLease(), append(args, old.Token, old.Until)...)
 	}
@@ -122,6 +148,9 @@ func readLedger(ctx context.Context, s *counter.Store, tx *sqltx.Tx, lock bool) 
 	}
 	var rows []lease
 	err := tx.Select(ctx, &rows, sqlgen.SelectLeases)
+	if err == nil {
+		l.view, err = s.History.Read(ctx, tx)
+	}
 	for _, row := range rows {
 		l.leases[row.Worker] = row
 	}

@@ -44,6 +44,27 @@ func truthful(t *testing.T, g *Generator) Parts {
 	return p
 }
 
+// onASpare draws an ID, checks that it is a spare's and no further ahead than a
+// spare's can be, and returns its worker.
+func onASpare(t *testing.T, g *Generator) int {
+	t.Helper()
+	p := draw(t, g)
+	if p.Worker < 768 || time.Until(p.Time) > spareLead*time.Millisecond+time.Second {
+		t.Fatalf("worker %d is %v ahead", p.Worker, time.Until(p.Time))
+	}
+	return p.Worker
+}
+
+// renewNow returns once a renewal that began after the call has ended.
+func renewNow(t *testing.T, g *Generator) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for range 2 {
+		g.askRenewal()
+		must(0, g.awaitRenewal(t.Context()))
+	}
+}
+
 func TestAFreshDatabaseLeasesWorkerZeroAndACloseGivesItBack(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
 		holder := "it's 工人\x00" + strings.Repeat("é", 200)
@@ -122,9 +143,8 @@ func TestLostLeasesAreNotLeasedAgain(t *testing.T) {
 		loss    []string
 		noticed bool // by the holder, before anyone else leases
 	}{
-		"the first lease":     {loss: append(forget, "UPDATE allot_server SET server_identity = 'old', since_ms = -1")},
-		"renewals":            {loss: []string{"UPDATE allot_leases SET until_ms = 1", "UPDATE allot_server SET server_identity = 'old'"}},
-		"all but the schema":  {loss: append(forget, "DELETE FROM allot_server")},
+		"the first lease":     {loss: forget},
+		"renewals":            {loss: []string{"UPDATE allot_leases SET until_ms = 1"}},
 		"rows, on one server": {loss: forget, noticed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -134,11 +154,13 @@ func TestLostLeasesAreNotLeasedAgain(t *testing.T) {
 					db.MustExec(t, statement)
 				}
 				if c.noticed {
-					must(0, old[0].renew(t.Context()))
+					renewNow(t, old[0])
+				} else {
+					db.PretendFailover(t)
 				}
-				fresh := truthful(t, leased(t, a, Config{})).Worker
-				must(0, old[1].renew(t.Context()))
-				if moved := truthful(t, old[1]).Worker; fresh < 768 || moved == fresh {
+				fresh := onASpare(t, leased(t, a, Config{}))
+				renewNow(t, old[1])
+				if moved := draw(t, old[1]).Worker; moved == fresh || (c.noticed && moved < 768) {
 					t.Errorf("the newcomer has worker %d, and an old holder %d", fresh, moved)
 				}
 			})
@@ -157,17 +179,18 @@ func TestAPromotedReplicaThatMissedTheFirstLeaseGivesAnotherWorker(t *testing.T)
 	if n := promoted.Int(t, "SELECT count(*) FROM allot_leases"); n != 0 {
 		t.Fatal("the replica saw the lease")
 	}
-	if p := truthful(t, leased(t, open(t, promoted), Config{})); p.Worker == lost.Worker {
-		t.Errorf("both have worker %d", p.Worker)
+	if worker := onASpare(t, leased(t, open(t, promoted), Config{})); worker == lost.Worker {
+		t.Errorf("both have worker %d", worker)
 	}
 }
 
 func TestLeasingNeedsOnlySelectInsertAndUpdate(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, _ *allocator.Allocator) {
 		user, password := db.NewUser(t)
-		for _, table := range []string{"id_generator", "allot_server", "allot_snowflake", "allot_leases"} {
+		for _, table := range []string{"id_generator", "allot_snowflake", "allot_leases"} {
 			db.MustExec(t, "GRANT SELECT, INSERT, UPDATE ON "+table+" TO "+user)
 		}
+		db.GrantRequired(t, user)
 		g := leased(t, open(t, db.As(t, user, password)), Config{})
 		if p := truthful(t, g); p.Worker != 0 {
 			t.Errorf("got worker %d", p.Worker)

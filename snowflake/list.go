@@ -27,7 +27,7 @@ func Leases(ctx context.Context, a *allocator.Allocator) ([]LeaseInfo, error) {
 	}
 	var list []LeaseInfo
 	for _, w := range slices.Sorted(maps.Keys(l.leases)) {
-		if row := l.leases[w]; row.Token != "" && row.Until >= l.Now {
+		if row := l.leases[w]; row.Token != "" && row.Until >= l.view.Now {
 			list = append(list, LeaseInfo{w, row.Holder, time.UnixMilli(row.Until).UTC()})
 		}
 	}
@@ -46,9 +46,7 @@ func LayoutOf(ctx context.Context, a *allocator.Allocator) (Layout, error) {
 
 func look(ctx context.Context, s *counter.Store) (l ledger, err error) {
 	err = s.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		if l, err = readLedger(ctx, s, tx, false); err == nil {
-			l.View, err = s.View(ctx, tx)
-		}
+		l, err = readLedger(ctx, s, tx, false)
 		return err
 	})
 	return l, err

@@ -2,9 +2,12 @@ package snowflake
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"sync"
 	"time"
+
+	"github.com/allot/allot"
 )
 
 const (
@@ -21,6 +24,9 @@ const (
 type stretch struct {
 	workers     []int
 	from, until int64
+
+	spare     bool // its workers are spares, whose leases are short
+	displaces bool // the stretch before it may have been granted twice, and must be left at once
 }
 
 // A request asks for a stretch. Times are Unix milliseconds.
@@ -74,6 +80,22 @@ func start(ctx context.Context, cfg Config, k keeper, interval time.Duration) (*
 	return g, nil
 }
 
+// renewAfter returns how long to go without renewing s, given the usual interval.
+func (s stretch) renewAfter(interval time.Duration) time.Duration {
+	if s.spare {
+		return min(interval, spareLead*time.Millisecond/10)
+	}
+	return interval
+}
+
+// askRenewal makes the next renewal start now.
+func (g *Generator) askRenewal() {
+	select {
+	case g.kick <- struct{}{}:
+	default:
+	}
+}
+
 func (g *Generator) keepRenewing(ctx context.Context, interval time.Duration) {
 	var failing bool
 	for {
@@ -82,7 +104,7 @@ func (g *Generator) keepRenewing(ctx context.Context, interval time.Duration) {
 			case <-ctx.Done():
 				return
 			case <-g.kick:
-			case <-time.After(interval):
+			case <-time.After(g.latest.renewAfter(interval)):
 			}
 		}
 		err := g.renew(ctx)
@@ -110,7 +132,7 @@ func (g *Generator) renew(ctx context.Context) error {
 	g.mu.Unlock()
 
 	s, err := g.keeper.reserve(ctx, req)
-	if lead := s.from - g.cfg.Clock().UnixMilli(); err == nil && s.from != req.held.from && lead > minStretch {
+	if lead := s.from - g.cfg.Clock().UnixMilli(); err == nil && s.from != req.held.from && lead > minStretch && !s.spare {
 		g.cfg.Logger.Warn("allot: earlier Snowflake timestamps may have been used, so IDs will carry a time ahead of the clock until it catches up",
 			"ahead", time.Duration(lead)*time.Millisecond)
 	}
@@ -119,6 +141,11 @@ func (g *Generator) renew(ctx context.Context) error {
 	defer g.mu.Unlock()
 	if err == nil {
 		g.latest = s
+	}
+	if err == nil && s.displaces {
+		// As if the tick were full, and the stretch had ended.
+		g.shutWindow()
+		g.current, g.slot, g.issued = stretch{}, g.slots(), 0
 	}
 	if !g.closed {
 		g.renewal.err = err
@@ -139,10 +166,7 @@ func (g *Generator) cover(tick int64) (int64, stretch) {
 	}
 	tick = max(tick, l.tickFrom(s.from), l.tickAt(g.cfg.FloorTime.UnixMilli())+1, 1)
 	if l.startOf(tick)+lowWater > g.latest.until {
-		select {
-		case g.kick <- struct{}{}:
-		default:
-		}
+		g.askRenewal()
 	}
 	return tick, s
 }
@@ -156,6 +180,11 @@ func (g *Generator) awaitRenewal(ctx context.Context) error {
 	case <-r.done:
 		return r.err
 	case <-ctx.Done():
-		return ctx.Err()
+		return gaveUp(ctx)
 	}
+}
+
+// gaveUp returns the error for a caller whose context ended while it waited.
+func gaveUp(ctx context.Context) error {
+	return fmt.Errorf("%w: waiting for a Snowflake ID: %w", allot.ErrUnavailable, ctx.Err())
 }

@@ -8,27 +8,31 @@ package snowflake
 // gives back its unused end.
 //
 // A promoted replica or a loaded dump may lack any of those rows. But no server
-// grants past its ceiling, a fixed lead over its own time. So on arrival the new
-// server puts a fence at the old one's ceiling, and starts regular workers after
-// it. Until its time reaches the fence, it also leases the top quarter of the
-// workers, the spares, which nobody uses otherwise and whose timestamps are
-// therefore true. Their holders move back at the first renewal after that.
+// grants past its ceiling, a fixed lead over its own time. So after a failover the
+// new server puts a fence at the ceiling as of then, and starts every worker after
+// it. That holds whatever the copy has missed, other failovers included.
+//
+// For regular workers the lead is twelve minutes, which would put IDs that far in
+// the future. So until its time reaches their fence, the server leases the top
+// quarter of the workers, the spares, whose lead is only half a minute. Their
+// holders move back at the first renewal after that.
 
 import (
 	"cmp"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"time"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/sqltx"
 )
 
 // Every process on a database relies on these bounds, so they must never grow.
 const (
 	maxRunway = 10 * 60_000
 	slack     = 2 * 60_000 // for fast clocks, and for holders that start ahead
+	spareLead = 30_000
 )
 
 // minStretch is all that a holder gets at first if it has to start ahead, so
@@ -41,7 +45,7 @@ func regular(workers int) int { return workers - workers/4 }
 // A fleet is the row of allot_snowflake.
 type fleet struct {
 	Layout     string `db:"layout"`
-	Since      int64  `db:"since_ms"`       // the last arrival that was fenced off
+	Since      int64  `db:"since_ms"`       // the To of the last failover that was fenced off
 	Fence      int64  `db:"fence_ms"`       // lost leases of regular workers end by then
 	SpareFence int64  `db:"spare_fence_ms"` // and those of spares
 	Revision   int64  `db:"revision"`
@@ -59,27 +63,32 @@ type lease struct {
 // A ledger is the two tables as one transaction read them.
 type ledger struct {
 	fleet
-	counter.Arrival
+	view    history.View
 	workers int // in the layout
 	leases  map[int]lease
 }
 
-// ceiling bounds what is granted by a time.
-func (f fleet) ceiling(at int64) int64 { return max(at+maxRunway, f.Fence) + slack }
+// ceiling bounds what is granted on a worker by a time.
+func ceiling(spare bool, at int64) int64 {
+	if spare {
+		return at + spareLead
+	}
+	return at + maxRunway + slack
+}
 
 // fenced returns the fleet after the loss of anything written before a time.
 func (f fleet) fenced(at int64) fleet {
-	f.SpareFence = max(f.SpareFence, at)
-	if f.Fence > 0 {
-		f.SpareFence = max(f.SpareFence, f.ceiling(min(at, f.Fence)))
-	}
-	f.Fence = f.ceiling(at)
+	f.Fence, f.SpareFence = max(f.Fence, ceiling(false, at)), max(f.SpareFence, ceiling(true, at))
 	return f
 }
 
 func (l *ledger) spare(worker int) bool { return worker >= regular(l.workers) }
 
-func (l *ledger) sparesOpen() bool { return l.Now <= l.Fence }
+// sparesServe reports whether spares are in use, and reach far enough for a holder
+// that needs a timestamp now or within moments.
+func (l *ledger) sparesServe(need int64) bool {
+	return l.view.Now <= l.Fence && need <= ceiling(true, l.view.Now)+minStretch
+}
 
 func (l *ledger) fence(worker int) int64 {
 	if l.spare(worker) {
@@ -91,24 +100,24 @@ func (l *ledger) fence(worker int) int64 {
 // free returns the first time at which nobody can have reserved a worker.
 func (l *ledger) free(worker int) int64 { return max(l.leases[worker].Until, l.fence(worker)) + 1 }
 
-// secure fences off whatever the tables may have lost, and reports whether it had to.
-func (l *ledger) secure(held stretch) bool {
-	before := l.fleet
-	if since := l.Arrival.Since; since != l.fleet.Since {
-		l.fleet = l.fenced(since)
-		l.fleet.Since = since
+// secure fences off whatever the tables may have lost. It reports whether the holder
+// knows of a lease that they do not, with no failover to explain that.
+func (l *ledger) secure(held stretch) (rewound bool) {
+	if last := l.view.LastFailover; last > l.Since {
+		l.fleet = l.fenced(last)
+		l.Since = last
 	}
-	// A second line: the holder knows of a lease that the tables do not.
 	for _, w := range held.workers {
 		if held.until >= l.free(w) {
-			l.fleet = l.fenced(l.Now)
-			l.Fence = max(l.Fence, held.until)
+			l.fleet, rewound = l.fenced(l.view.Now), true
 			if l.spare(w) {
-				l.SpareFence = l.Fence
+				l.SpareFence = max(l.SpareFence, held.until)
+			} else {
+				l.Fence = max(l.Fence, held.until)
 			}
 		}
 	}
-	return l.fleet != before
+	return rewound
 }
 
 // grant returns the held stretch made longer, or else the n workers that are
@@ -120,20 +129,24 @@ func (l *ledger) grant(token string, n int, runway int64, req request) (stretch,
 		// The token alone could be from a later grant whose reply was lost, with
 		// another holder's stretch in between.
 		row := l.leases[w]
-		ours = ours && row.Token == token && row.From == s.from && l.fence(w) <= s.until && (!l.spare(w) || l.sparesOpen())
+		ours = ours && row.Token == token && row.From == s.from && l.fence(w) <= s.until &&
+			(!l.spare(w) || l.sparesServe(req.need))
 	}
 	need := req.need + runway
 	if !ours {
 		s = l.soonest(n, req.need)
 		need = max(s.from, req.need) + minStretch
 	}
-	ceiling := l.ceiling(l.Now)
-	s.until = max(s.until, min(max(need, max(req.now, l.Now)+runway), ceiling))
-	switch {
-	case req.now > ceiling:
+	now := l.view.Now
+	s.spare = l.spare(s.workers[0])
+	s.until = max(s.until, min(max(need, max(req.now, now)+runway), ceiling(s.spare, now)))
+	switch short := max(s.from, req.need) - s.until; {
+	case req.now > ceiling(false, now):
 		return s, fmt.Errorf("%w: this machine's clock is %v ahead of the database's; set whichever is wrong",
-			allot.ErrUnavailable, (time.Duration(req.now-l.Now) * time.Millisecond).Round(time.Second))
-	case s.until < max(s.from, req.need):
+			allot.ErrUnavailable, (time.Duration(req.now-now) * time.Millisecond).Round(time.Second))
+	case short > 0 && short <= minStretch: // as just after a failover
+		return s, &sqltx.NotYetError{Delay: time.Duration(short) * time.Millisecond, Reason: "no Snowflake timestamp is free yet"}
+	case short > 0:
 		return s, fmt.Errorf("%w: every Snowflake worker is reserved as far ahead as it can be; close generators that are not needed, or use a layout with more worker bits", allot.ErrUnavailable)
 	}
 	return s, nil
@@ -142,14 +155,17 @@ func (l *ledger) grant(token string, n int, runway int64, req request) (stretch,
 // soonest returns n workers and their common start, as early as need if it can be.
 func (l *ledger) soonest(n int, need int64) stretch {
 	var candidates []int
-	for w := range regular(l.workers) {
-		candidates = append(candidates, w)
+	if l.sparesServe(need) {
+		for w := regular(l.workers); w < l.workers; w++ {
+			if l.free(w) <= max(need, l.SpareFence+1) || (l.leases[w].Token == "" && l.free(w) <= ceiling(true, l.view.Now)) {
+				candidates = append(candidates, w)
+			}
+		}
 	}
-	if spares := l.workers - regular(l.workers); l.sparesOpen() && spares > 0 {
-		// Two servers that each missed the other's arrival most likely differ here.
-		first := int(crc32.ChecksumIEEE([]byte(l.Server)) % uint32(spares))
-		for i := range spares {
-			candidates = append(candidates, regular(l.workers)+(first+i)%spares)
+	if len(candidates) < n {
+		candidates = candidates[:0]
+		for w := range regular(l.workers) {
+			candidates = append(candidates, w)
 		}
 	}
 	starts := make([]int64, l.workers)

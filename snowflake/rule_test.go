@@ -22,8 +22,7 @@ func TestNoTwoHoldersEverHaveOneWorkerAtOneTime(t *testing.T) {
 		now := int64(1e12)
 		holders := make([]*holder, 5)
 		var all []*holder
-		// A copy must have seen the latest arrival, unless its spares have ended.
-		copies, settled := []ledger{l.clone()}, int64(0)
+		copies := []ledger{l.clone()}
 
 		reserve := func(t *rapid.T) {
 			i := rapid.IntRange(0, len(holders)-1).Draw(t, "holder")
@@ -40,18 +39,15 @@ func TestNoTwoHoldersEverHaveOneWorkerAtOneTime(t *testing.T) {
 			if len(h.stretches) > 0 {
 				req.held = h.stretches[len(h.stretches)-1]
 			}
-			l.Now = now
+			l.view.Now = now
 			if s, err := l.apply(fmt.Sprintf("%p", h), h.n, h.runway, req); err == nil && rapid.IntRange(0, 9).Draw(t, "reply") < 9 {
 				h.stretches = append(h.stretches, s)
-			}
-			if l.Fence > 0 {
-				settled = max(settled, l.ceiling(l.Fence))
 			}
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"reserve": reserve, "reserve too": reserve,
 			"wait": func(t *rapid.T) {
-				now += rapid.SampledFrom([]int64{1, 30 * second, 300 * second, 721 * second, 1500 * second}).Draw(t, "ms")
+				now += rapid.SampledFrom([]int64{1, 5 * second, 30 * second, 300 * second, 721 * second, 1500 * second}).Draw(t, "ms")
 			},
 			"stop": func(t *rapid.T) {
 				i := rapid.IntRange(0, len(holders)-1).Draw(t, "holder")
@@ -66,11 +62,8 @@ func TestNoTwoHoldersEverHaveOneWorkerAtOneTime(t *testing.T) {
 			"copy": func(*rapid.T) { copies = append(copies, l.clone()) },
 			"fail over": func(t *rapid.T) {
 				old := rapid.SampledFrom(copies).Draw(t, "copy")
-				if now <= settled && old.fleet != l.fleet {
-					return
-				}
 				now++
-				l.restore(old, fmt.Sprint(now), now)
+				l.restore(old, now)
 			},
 			"": func(t *rapid.T) {
 				for i, a := range all {

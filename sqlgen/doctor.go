@@ -3,7 +3,7 @@ package sqlgen
 // SelectReplication selects the name and value of the settings that bear on
 // failover. A setting that the server lacks has no row.
 func (d Dialect) SelectReplication() string {
-	return d.pick("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'server_id', 'auto_increment_increment', 'group_replication_single_primary_mode')",
+	return d.pick("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'server_id', 'auto_increment_increment', 'group_replication_single_primary_mode', 'wsrep_cluster_name')",
 		`SELECT name AS "Variable_name", value AS "Value" FROM (VALUES
   ('full_page_writes', current_setting('full_page_writes')),
   ('standbys', (SELECT count(*)::text FROM pg_stat_replication)),

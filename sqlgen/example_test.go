@@ -11,6 +11,6 @@ func ExampleParseDialect() {
 	if err != nil {
 		panic(err)
 	}
-	fmt.Println(d.SetTag())
-	// Output: UPDATE id_generator SET step = $1, max_step = $2, id_limit = $3, max_rate = $4 WHERE biz_tag = $5
+	fmt.Println(d.SetSteps(1))
+	// Output: UPDATE id_generator SET step = $1, max_step = $2, revision = revision + 1 WHERE step = $3 AND max_step = $4 AND biz_tag IN ($5)
 }

@@ -62,13 +62,14 @@ func mysqlFault(number int) Fault {
 		return Conflict
 	case 1205:
 		return Locked
-	case 1040, 1047, 1053, 1158, 1159, 1160, 1161, 1203, 1226, 1290, 1792, 1836, 1927, 3100, 4031:
+	case 1040, 1047, 1053, 1158, 1159, 1160, 1161, 1203, 1226, 1290, 1792, 1836, 1927, 3100, 4031,
+		2002, 2003, 2006, 2013, 9001, 9002: // MySQL Router and ProxySQL send these when they have no backend
 		return Away
 	case 1062:
 		return Duplicate
 	case 1050, 1060, 1061:
 		return Exists
-	case 1054, 1146:
+	case 1054, 1091, 1146:
 		return Missing
 	case 1044, 1142, 1143, 1227:
 		return Denied

@@ -10,10 +10,14 @@ type Grant struct {
 	Object     string
 	Privileges []string
 	Purpose    string
+	Required   bool // no scheme works without it
 
 	column   string // any one of a table's
 	sequence bool
+	only     Dialect // the family that has the object, if not all do
 }
+
+const historyPurpose = "noticing a failover or a restore"
 
 // Grants lists what an application needs to use every scheme. An operator also
 // records adoptions and imports. SQLite has no grants.
@@ -22,6 +26,7 @@ func (d Dialect) Grants(operator bool) []Grant {
 		return nil
 	}
 	read := []string{"SELECT"}
+	add := []string{"SELECT", "INSERT"}
 	write := []string{"SELECT", "INSERT", "UPDATE"}
 	all := []string{"SELECT", "INSERT", "UPDATE", "DELETE"}
 	records, purpose := read, "allot doctor"
@@ -30,17 +35,21 @@ func (d Dialect) Grants(operator bool) []Grant {
 	}
 	grants := []Grant{
 		{Object: "id_generator", column: "step", Privileges: write, Purpose: "every tag; INSERT only to create one"},
+		{Object: "allot_history", column: "revision", Privileges: write, Purpose: historyPurpose, Required: true},
+		{Object: "allot_failovers", column: "late", Privileges: add, Purpose: historyPurpose, Required: true},
+		{Object: "id_generator_marker", column: "dump_check", Privileges: write, Purpose: historyPurpose, Required: true, only: MySQL},
+		{Object: "allot_restore_marker", Privileges: read, Purpose: historyPurpose, Required: true, only: Postgres},
+		{Object: "allot_crash_marker", Privileges: add, Purpose: historyPurpose, Required: true, only: Postgres},
 		{Object: VersionTable, column: "version_id", Privileges: read, Purpose: "checking that no migration is pending"},
 		{Object: "allot_tickets", column: "trip", Privileges: all, Purpose: "tickets"},
-		{Object: "allot_tickets_id_seq", sequence: true, Privileges: []string{"USAGE", "UPDATE"}, Purpose: "tickets"},
-		{Object: "allot_server", column: "since_ms", Privileges: write, Purpose: "Snowflake leases and serials"},
+		{Object: "allot_tickets_id_seq", sequence: true, only: Postgres, Privileges: []string{"USAGE", "UPDATE"}, Purpose: "tickets"},
 		{Object: "allot_snowflake", column: "revision", Privileges: write, Purpose: "Snowflake leases"},
 		{Object: "allot_leases", column: "until_ms", Privileges: write, Purpose: "Snowflake leases"},
 		{Object: "allot_serials", column: "revision", Privileges: write, Purpose: "serials"},
 		{Object: "allot_adoptions", column: "fence", Privileges: records, Purpose: purpose},
 		{Object: "allot_imports", column: "fence", Privileges: records, Purpose: purpose},
 	}
-	return slices.DeleteFunc(grants, func(g Grant) bool { return g.sequence && d != Postgres })
+	return slices.DeleteFunc(grants, func(g Grant) bool { return g.only != "" && g.only.IsMySQL() != d.IsMySQL() })
 }
 
 // GrantTo gives g to a user. In the MySQL family the user may end in @host.

@@ -1,18 +1,25 @@
 package sqlgen
 
+import "time"
+
 // SelectSeries reads one row of allot_serials. Parameter: the tag in lower case.
 func (d Dialect) SelectSeries(lock bool) string {
-	return d.bind("SELECT tag, pattern, zone_name, reset_each, digits, last_date, last_number, since_ms, revision FROM allot_serials WHERE tag_key = ?" + d.locking(lock))
+	return d.bind("SELECT tag, pattern, zone_name, reset_each, digits, last_date, last_number, base_number, budget_left, budget_ms, since_ms, revision " +
+		"FROM allot_serials WHERE tag_key = ?" + d.locking(lock))
 }
 
 // InsertSeries adds a row that has issued nothing. Parameters: tag_key, tag,
-// pattern, zone_name, reset_each, digits.
+// pattern, zone_name, reset_each, digits, budget_left, budget_ms, since_ms.
 func (d Dialect) InsertSeries() string {
-	return d.bind("INSERT INTO allot_serials (tag_key, tag, pattern, zone_name, reset_each, digits, last_date, last_number, since_ms, revision) VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0, 0)")
+	return d.bind("INSERT INTO allot_serials (tag_key, tag, pattern, zone_name, reset_each, digits, budget_left, budget_ms, since_ms, last_date, last_number, revision) " +
+		"VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0)")
 }
 
-// MoveSeries writes a row if it is as it was read. Parameters: digits, last_date,
-// last_number, since_ms, tag_key, and the revision that was read.
-func (d Dialect) MoveSeries() string {
-	return d.bind("UPDATE allot_serials SET digits = ?, last_date = ?, last_number = ?, since_ms = ?, revision = revision + 1 WHERE tag_key = ? AND revision = ?")
+// MoveSeries writes a row, if it is as it was read and that was not long ago.
+// Parameters: digits, last_date, last_number, base_number, budget_left, budget_ms,
+// since_ms; tag_key; the last_number and revision that were read; the last time at
+// which to write; and those of [Dialect.Guard].
+func (d Dialect) MoveSeries(lock time.Duration) string {
+	return d.bind("UPDATE allot_serials SET digits = ?, last_date = ?, last_number = ?, base_number = ?, budget_left = ?, budget_ms = ?, since_ms = ?, revision = revision + 1" +
+		"\nWHERE tag_key = ? AND last_number = ? AND revision = ? AND " + d.now() + " <= ?\n  AND " + d.Guard(lock))
 }

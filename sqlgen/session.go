@@ -8,37 +8,40 @@ import (
 // ServerVersion tells the dialects apart: only SQLite lacks the function.
 const ServerVersion = "SELECT version()"
 
-// SetUpSession returns the statements to run on a new connection. A server ends
-// a transaction whose client is silent for patience, so that a client that was
-// paused or cut off cannot keep a row locked. MySQL has no such setting for
-// transactions, so there it ends idle connections too. With another character set,
-// a client would take a tag for a different one.
-func (d Dialect) SetUpSession(patience time.Duration) []string {
-	const mysql = "SET NAMES utf8mb4, SESSION autocommit = 1, completion_type = 0, innodb_lock_wait_timeout = %[1]d, lock_wait_timeout = %[1]d, %[2]s = %[1]d"
-	seconds := int(patience.Seconds())
+// Ping asks for nothing but an answer.
+const Ping = "SELECT 1"
+
+// SetUpSession returns the statements to run on a new connection. A statement
+// waits at most lock for a lock. The server ends a transaction whose client is
+// silent for idle, so that a client that was paused or cut off cannot keep a row
+// locked. MySQL has no such setting for transactions, so there it ends idle
+// connections too. With another character set, a client would take a tag for a
+// different one.
+func (d Dialect) SetUpSession(lock, idle time.Duration) []string {
+	const mysql = "SET NAMES utf8mb4, SESSION autocommit = 1, completion_type = 0, innodb_lock_wait_timeout = %[1]d, lock_wait_timeout = %[1]d, %[2]s = %[3]d"
+	lockSeconds, idleSeconds := max(int(lock.Seconds()), 1), int(idle.Seconds())
 	switch d {
 	case MySQL:
-		return []string{fmt.Sprintf(mysql, seconds, "wait_timeout")}
+		return []string{fmt.Sprintf(mysql, lockSeconds, "wait_timeout", idleSeconds)}
 	case MariaDB:
-		return []string{fmt.Sprintf(mysql, seconds, "idle_transaction_timeout")}
+		return []string{fmt.Sprintf(mysql, lockSeconds, "idle_transaction_timeout", idleSeconds)}
 	case SQLite:
 		// SQLite's own waiting backs off unfairly; short waits and retries share the lock.
 		return []string{"PRAGMA busy_timeout = 30", "PRAGMA synchronous = EXTRA"}
 	default:
-		// Behind PgBouncer session settings would leak, so Begin sets them.
-		return []string{"SELECT 1"}
+		return nil // behind PgBouncer session settings would leak, so Begin and Guard set them
 	}
 }
 
-// Begin starts a transaction. On PostgreSQL a writing one is made durable
-// without weakening a stronger setting.
-func (d Dialect) Begin(write bool, patience time.Duration) string {
+// Begin starts a transaction, with the timeouts of [Dialect.SetUpSession]. On
+// PostgreSQL a writing one is made durable without weakening a stronger setting.
+func (d Dialect) Begin(write bool, lock, idle time.Duration) string {
 	switch {
 	case d == SQLite && write:
 		return "BEGIN IMMEDIATE"
 	case d == Postgres && write:
-		return fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = %[1]d; SET LOCAL idle_in_transaction_session_timeout = %[1]d; "+
-			"SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'", patience.Milliseconds())
+		return fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d; "+
+			"SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'", lock.Milliseconds(), idle.Milliseconds())
 	case d == Postgres:
 		return "BEGIN ISOLATION LEVEL READ COMMITTED"
 	case d == SQLite:

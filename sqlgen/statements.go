@@ -13,7 +13,7 @@ type Statement struct {
 
 // Statements lists what a running application sends, for a DBA to review. Where
 // the text varies with a count or a number, it gives one example.
-func (d Dialect) Statements(patience time.Duration) []Statement {
+func (d Dialect) Statements(idle time.Duration) []Statement {
 	var list []Statement
 	add := func(purpose string, statements ...string) {
 		for _, s := range statements {
@@ -23,20 +23,23 @@ func (d Dialect) Statements(patience time.Duration) []Statement {
 		}
 	}
 	mysql := func(s string) string { return d.pick(s, "", "") }
+	lock := idle / 2
+	tags := TagTable{Dialect: d, LockTimeout: lock}
 
-	add("a new connection", append([]string{d.pick(ServerVersion, ServerVersion, "")}, d.SetUpSession(patience)...)...)
-	add("every transaction", d.Begin(false, patience), d.Begin(true, patience), Commit, Rollback, map[Dialect]string{MariaDB: InTransaction}[d])
-	add("checking the server and the table", d.CheckColumns(), d.Probe(), d.Inspect(), mysql(GaleraCluster), SelectVersions)
-	add("reserving a segment; the row is locked only on a retry", d.SelectTag(false), d.SelectTag(true), d.MoveTag())
-	add("reserving many times in a row", d.WithDurable(d.PeekTag()))
-	add("rereading a process's tags every few seconds", d.WatchTags(2), d.WatchTags(0))
-	add("creating, changing and listing tags", d.SimilarTags(), TagNames, d.InsertTag(), d.SetTag(), d.SelectTags())
-	add("tickets", d.WithDurable(d.TicketState()), d.InspectTickets(), mysql(InsertTickets(2, 1)), mysql(SelectTickets), mysql(TouchTicketRange),
-		d.ReturnTickets(), d.SweepTickets(), d.SetTicketRange())
+	add("a new connection", append([]string{d.pick(ServerVersion, ServerVersion, ""), Ping}, d.SetUpSession(lock, idle)...)...)
+	add("every transaction", d.Begin(false, lock, idle), d.Begin(true, lock, idle), Commit, Rollback, map[Dialect]string{MariaDB: InTransaction}[d])
+	add("checking the server and the table", d.Inspect(), SelectVersions)
+	add("the heartbeat, every two seconds", d.SelectHistory(), d.UpdateHistory(), mysql(AddProcess), mysql(RemoveProcess))
+	add("recording a failover", append([]string{SelectFailovers, d.InsertFailover(), d.InsertHistory()}, d.ResetMarkers()...)...)
+	add("reserving IDs that are paid for", tags.Reserve())
+	add("any other change of a tag; the row is locked only on a retry", d.SelectTagsIn(1, false), d.SelectTagsIn(1, true), tags.Swap([]string{"max_id", "revision"}))
+	add("changing many tags at once", tags.Update(2, []string{"revision"}, nil), tags.Update(2, []string{"revision"}, []string{"max_id"}))
+	add("telling running processes of an advance", NextNotice, d.PostNotice(1), d.SelectNotices())
+	add("creating and listing tags", d.SimilarTags(1), TagNames, d.InsertTags(1), d.SelectTags())
+	add("tickets", d.TicketState(), d.InspectTickets(), d.InsertTicket(lock), mysql(InsertTickets(2, 1)), mysql(SelectTickets), mysql(TouchTicketRange),
+		d.ReturnTickets(), d.SweepTickets(), d.MoveTicketOrigin(), d.SetTicketRange())
 	add("tickets", d.RaiseTickets(1000)...)
-	add("IDs from Redis", d.Location())
-	add("Snowflake leases and serials", d.SelectArrival(), d.InsertArrival(), d.UpdateArrival())
 	add("Snowflake leases", d.SelectFleet(false), d.SelectFleet(true), d.InsertFleet(), d.UpdateFleet(), SelectLeases, d.InsertLease(), d.UpdateLease())
-	add("serials", d.SelectSeries(false), d.SelectSeries(true), d.InsertSeries(), d.MoveSeries())
+	add("serials", d.SelectSeries(false), d.SelectSeries(true), d.InsertSeries(), d.MoveSeries(lock))
 	return list
 }

@@ -1,11 +1,19 @@
 package sqlgen
 
-import "strings"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
-// stateColumns are written by every change of a row. The settings are not among
-// them, so a reservation never undoes an operator's edit.
-const stateColumns = "advanced_past, server_identity, ceiling_id, ceiling_ms, ceiling_rate, jumped_to, jumped_ms, " +
-	"usage_ms, usage_rate, usage_seconds, usage_reservations, usage_reserved, usage_issued, usage_starts, usage_closes"
+// TagColumns lists the columns of id_generator that Allot writes, besides the tag.
+func TagColumns() []string {
+	return []string{
+		"max_id", "step", "max_step", "id_limit", "max_rate", "retired_ms", "revision", "advanced_past",
+		"paid_id", "budget_left", "budget_ms", "budget_burst", "budget_rate", "failover_ms", "jumped_to", "jumped_ms",
+		"usage_ms", "usage_seconds", "usage_reservations", "usage_reserved", "usage_issued", "usage_starts", "usage_closes",
+	}
+}
 
 // maxID reads the counter so that any damage shows as a value out of range.
 // SQLite turns a sum past 2^63 into a float, and lets any column hold text.
@@ -16,70 +24,145 @@ func (d Dialect) maxID() string {
 	return "COALESCE(max_id, -1) AS max_id"
 }
 
-func (d Dialect) tagColumns() string {
-	return "biz_tag, " + d.maxID() + ", COALESCE(step, 0) AS step, max_step, id_limit, max_rate, revision, " + stateColumns
+// SelectTags reads the tag and the [TagColumns] of every row.
+func (d Dialect) SelectTags() string {
+	return "SELECT biz_tag, " + d.maxID() + ", COALESCE(step, 0) AS step, " + strings.Join(TagColumns()[2:], ", ") + " FROM id_generator"
 }
 
-// PeekTag reads one row, with the columns of [Dialect.Probe]. Parameter: the tag.
-func (d Dialect) PeekTag() string { return d.selectTag("") }
-
-// SelectTag is PeekTag with the copy of [Dialect.Inspect] where the fingerprint
-// lacks it, which costs the MySQL family a look at the catalogue.
-func (d Dialect) SelectTag(lock bool) string {
-	// The catalogue gives no row while Galera is aborting the statement.
-	const copyColumn = ", COALESCE((SELECT " + created + " FROM information_schema.tables WHERE " + ours + "), 'unknown') AS copy"
-	return d.selectTag(d.pick(copyColumn, "", "")) + d.locking(lock)
+// SelectTagsIn reads the rows of some tags. Parameters: n tags.
+func (d Dialect) SelectTagsIn(n int, lock bool) string {
+	return d.bind(d.SelectTags() + " WHERE biz_tag IN (" + placeholders(n) + ")" + d.locking(lock))
 }
 
-func (d Dialect) selectTag(more string) string {
-	return d.bind("SELECT " + d.tagColumns() + ", " + d.probe() + more + " FROM id_generator WHERE biz_tag = ?")
-}
-
-// SelectTags reads every row.
-func (d Dialect) SelectTags() string { return "SELECT " + d.tagColumns() + " FROM id_generator" }
-
-// CheckColumns fails unless the table has every column that Allot uses.
-func (d Dialect) CheckColumns() string {
-	return d.SelectTags() + " WHERE 1 = 0" + d.pick("", " AND updated_at IS NULL", " AND updated_at IS NULL")
-}
-
-// WatchTags reads what a running process must notice. Parameters: n tags. With
-// n = 0 it reads every row.
-func (d Dialect) WatchTags(n int) string {
-	query := "SELECT biz_tag, " + d.maxID() + ", advanced_past, server_identity, jumped_to FROM id_generator"
-	if n > 0 {
-		query += " WHERE biz_tag IN (" + placeholders(n) + ")"
-	}
-	return d.bind(query)
-}
-
-// SimilarTags selects the tags that match either parameter in all but case.
-func (d Dialect) SimilarTags() string {
-	const byFunction = "SELECT biz_tag FROM id_generator WHERE lower(biz_tag) IN (lower(?), lower(?))"
-	return d.pick("SELECT biz_tag FROM id_generator WHERE tag_key IN (LOWER(?), LOWER(?))", byFunction, byFunction)
+// SimilarTags selects the tags that match any of n parameters in all but case.
+func (d Dialect) SimilarTags(n int) string {
+	list := strings.ReplaceAll(placeholders(n), "?", "lower(?)")
+	return d.bind("SELECT biz_tag FROM id_generator WHERE " + d.pick("tag_key", "lower(biz_tag)", "lower(biz_tag)") + " IN (" + list + ")")
 }
 
 // TagNames selects every tag.
 const TagNames = "SELECT biz_tag FROM id_generator"
 
-// InsertTag adds a row. Parameters: tag, max_id, step, max_step, id_limit,
-// max_rate, then the state as in [Dialect.MoveTag].
-func (d Dialect) InsertTag() string {
-	const columns = "biz_tag, max_id, step, max_step, id_limit, max_rate, " + stateColumns
-	return d.bind("INSERT INTO id_generator (" + columns + ") VALUES (" + placeholders(strings.Count(columns, ",")+1) + ")")
+// InsertTags adds n rows. Parameters: the tag and the [TagColumns], n times.
+func (d Dialect) InsertTags(n int) string {
+	columns := TagColumns()
+	return d.bind("INSERT INTO id_generator (biz_tag, " + strings.Join(columns, ", ") + ") VALUES " + tuples(n, 1+len(columns)))
 }
 
-// MoveTag moves the counter if the row is as it was read. Parameters: the
-// distance, the state columns in the statement's order, then the tag and the
-// max_id and revision that were read.
-func (d Dialect) MoveTag() string {
-	// MySQL keeps updated_at current by itself.
-	const touch = ", updated_at = CURRENT_TIMESTAMP"
-	return d.bind("UPDATE id_generator SET max_id = max_id + ?, " + strings.ReplaceAll(stateColumns, ",", " = ?,") + " = ?, revision = revision + 1" +
-		d.pick("", touch, touch) + " WHERE biz_tag = ? AND max_id = ? AND revision = ?")
+// A TagTable builds the statements that change the rows of one id_generator.
+type TagTable struct {
+	Dialect     Dialect
+	LockTimeout time.Duration
+
+	// Versions are the columns that a hand-made table's older writers lock on. Each
+	// change raises them, so that those writers see it.
+	Versions []string
 }
 
-// SetTag writes the settings. Parameters: step, max_step, id_limit, max_rate, tag.
-func (d Dialect) SetTag() string {
-	return d.bind("UPDATE id_generator SET step = ?, max_step = ?, id_limit = ?, max_rate = ? WHERE biz_tag = ?")
+// touch is what every change sets. MySQL keeps updated_at current by itself.
+func (t TagTable) touch() string {
+	const updatedAt = ", updated_at = CURRENT_TIMESTAMP"
+	set := t.Dialect.pick("", updatedAt, updatedAt)
+	for _, name := range t.Versions {
+		column := t.Dialect.quote(name)
+		set += ", " + t.target(column) + " = COALESCE(id_generator." + column + ", 0) + 1"
+	}
+	return set
+}
+
+// target names a column on the left of an assignment.
+func (t TagTable) target(column string) string {
+	return t.Dialect.pick("id_generator.", "", "") + column
+}
+
+// Reserve moves a counter within the IDs that have been paid for, if the tag's
+// settings are as the caller knows them. The new max_id is its result, or in the
+// MySQL family its LAST_INSERT_ID.
+//
+// Parameters: the distance; what to add to usage_reservations, usage_reserved,
+// usage_issued and usage_starts; the tag; the distance again; the lowest max_id
+// to accept; step, max_step, id_limit, max_rate, failover_ms and usage_ms; and
+// those of [Dialect.Guard].
+func (t TagTable) Reserve() string {
+	d := t.Dialect
+	return d.bind("UPDATE id_generator SET max_id = " + d.pick("LAST_INSERT_ID", "", "") + "(max_id + ?),\n  " +
+		"usage_reservations = usage_reservations + ?, usage_reserved = usage_reserved + ?, usage_issued = usage_issued + ?, usage_starts = usage_starts + ?" + t.touch() +
+		"\nWHERE biz_tag = ? AND max_id <= paid_id - ? AND max_id >= ? AND max_id >= advanced_past AND max_id >= jumped_to AND retired_ms = 0\n  " +
+		"AND step = ? AND max_step = ? AND id_limit = ? AND max_rate = ? AND failover_ms = ? AND usage_ms = ?\n  AND " + d.Guard(t.LockTimeout) +
+		d.pick("", "\nRETURNING max_id", " AND typeof(max_id) = 'integer'\nRETURNING max_id"))
+}
+
+// Swap sets columns of one row, if it is as it was read and that was not long ago.
+// Parameters: the columns' values; the tag; the max_id and revision that were
+// read; the last time at which to write; and those of [Dialect.Guard].
+func (t TagTable) Swap(columns []string) string {
+	d := t.Dialect
+	return d.bind("UPDATE id_generator SET " + strings.Join(columns, " = ?, ") + " = ?" + t.touch() +
+		"\nWHERE biz_tag = ? AND max_id = ? AND revision = ? AND " + d.now() + " <= ?\n  AND " + d.Guard(t.LockTimeout))
+}
+
+// Update sets columns of n rows that the transaction has locked. The shared
+// columns get one value for all, and the others a value for each row.
+// [TagTable.UpdateArgs] orders the parameters.
+func (t TagTable) Update(n int, shared, each []string) string {
+	d := t.Dialect
+	var set []string
+	for _, column := range shared {
+		set = append(set, t.target(column)+" = ?")
+	}
+	if len(each) == 0 {
+		return d.bind("UPDATE id_generator SET " + strings.Join(set, ", ") + t.touch() + " WHERE biz_tag IN (" + placeholders(n) + ")")
+	}
+	row := []string{"?" + d.pick("", "::text", "")}
+	for i, column := range each {
+		set = append(set, t.target(column)+" = v.column"+itoa(int64(i+2)))
+		cast := "::bigint"
+		if strings.HasPrefix(column, "usage_") && column != "usage_ms" {
+			cast = "::float8"
+		}
+		row = append(row, "?"+d.pick("", cast, ""))
+	}
+	assignments := strings.Join(set, ", ") + t.touch()
+	if !d.IsMySQL() {
+		values := strings.Repeat(", ("+strings.Join(row, ", ")+")", n)[2:]
+		return d.bind("UPDATE id_generator SET " + assignments + " FROM (VALUES " + values + ") AS v WHERE id_generator.biz_tag = v.column1")
+	}
+	rest := strings.Repeat(" UNION ALL SELECT "+strings.Join(row, ", "), n-1)
+	for i := range row {
+		row[i] += " AS column" + itoa(int64(i+1))
+	}
+	// tag_key has one collation in every table, unlike biz_tag.
+	return "UPDATE (SELECT " + strings.Join(row, ", ") + rest + ") v STRAIGHT_JOIN id_generator " +
+		"ON id_generator.tag_key = LOWER(CONVERT(v.column1 USING utf8mb4) COLLATE utf8mb4_bin) SET " + assignments
+}
+
+// UpdateArgs returns the parameters of [TagTable.Update], from the shared values
+// and from each row's tag and own values in turn.
+func (t TagTable) UpdateArgs(shared, rows []any, ownColumns int) []any {
+	if t.Dialect.IsMySQL() && ownColumns > 0 {
+		return slices.Concat(rows, shared)
+	}
+	return slices.Concat(shared, rows)
+}
+
+// A notice tells running processes to drop a tag's buffered IDs up to its
+// advanced_past. Notices are numbered, and allot_history holds the latest number.
+
+// NextNotice takes a number, and makes other notices wait for this transaction.
+const NextNotice = "UPDATE allot_history SET notices = notices + 1 WHERE id = 1"
+
+// PostNotice puts that number on rows. Parameters: n tags.
+func (d Dialect) PostNotice(n int) string {
+	return d.bind("UPDATE id_generator SET notice = (SELECT notices FROM allot_history WHERE id = 1) WHERE biz_tag IN (" + placeholders(n) + ")")
+}
+
+// SelectNotices reads the notices after a number, which is its parameter.
+func (d Dialect) SelectNotices() string {
+	return d.bind("SELECT biz_tag, advanced_past FROM id_generator WHERE notice > ?")
+}
+
+// SetSteps changes the steps of the tags that still have the old ones.
+// Parameters: the new step and max_step, the old ones, then n tags.
+func (d Dialect) SetSteps(n int) string {
+	return d.bind("UPDATE id_generator SET step = ?, max_step = ?, revision = revision + 1 WHERE step = ? AND max_step = ? AND biz_tag IN (" + placeholders(n) + ")")
 }

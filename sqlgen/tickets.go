@@ -1,15 +1,26 @@
 package sqlgen
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
-// TicketState reads the range, the highest ticket, the counter's stride, the
-// tickets' row of id_generator and the columns of [Dialect.Probe]. Parameter: the tag.
+// TicketState reads the range, the highest ticket, the counter's stride, and the
+// tickets' row of id_generator. Parameter: the tag.
 func (d Dialect) TicketState() string {
 	return d.bind("SELECT COALESCE(r.origin, '') AS origin, COALESCE(r.range_after, 0) AS range_after, COALESCE(r.range_last, 0) AS range_last, " +
 		"COALESCE(r.range_size, 0) AS range_size, COALESCE(r.range_ms, 0) AS range_ms, " +
 		"COALESCE((SELECT MAX(id) FROM allot_tickets WHERE id > 0), 0) AS highest, " +
-		d.pick("@@auto_increment_increment", "1", "1") + " AS stride, " + d.maxID() + ", advanced_past, " + d.probe() +
+		d.pick("@@auto_increment_increment", "1", "1") + " AS stride, " + d.maxID() + ", advanced_past" +
 		" FROM id_generator LEFT JOIN allot_tickets r ON r.id = -1 WHERE biz_tag = ?")
+}
+
+// InsertTicket takes one ticket outside a transaction. On PostgreSQL it is the
+// result, and the parameters are those of [Dialect.Guard]. Elsewhere it is the last
+// insert ID, and the parameter is 0.
+func (d Dialect) InsertTicket(lock time.Duration) string {
+	const insert = "INSERT INTO allot_tickets (trip) "
+	return d.pick(insert+"VALUES (?)", insert+"SELECT 0 WHERE "+d.Guard(lock)+" RETURNING id", insert+"VALUES (?)")
 }
 
 // InspectTickets selects what tells the ticket table from a loaded dump of it,
@@ -56,6 +67,11 @@ const TouchTicketRange = "UPDATE allot_tickets SET trip = ? WHERE id = -1"
 // BeginTickets goes with the very first ticket. Any other range starts above a row,
 // whose loss shows that tickets were deleted; from now on this one does too.
 const BeginTickets = "UPDATE allot_tickets SET range_after = 1 WHERE id = -1 AND range_after = 0"
+
+// MoveTicketOrigin rewrites the range's origin. Parameters: the new one, the old one.
+func (d Dialect) MoveTicketOrigin() string {
+	return d.bind("UPDATE allot_tickets SET origin = ? WHERE id = -1 AND origin = ?")
+}
 
 // SetTicketRange writes the range. Parameters: origin, range_after, range_last,
 // range_size and range_ms, twice over.

@@ -56,6 +56,7 @@ file in your data directory.`,
 		a.importCommand(),
 		a.tuneCommand(),
 		a.doctorCommand(),
+		a.dbCommand(),
 		sqlCommand(),
 	)
 	addGroup(root, "Server", a.serveCommand())

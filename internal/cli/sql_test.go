@@ -105,8 +105,12 @@ func TestEverySchemeRunsOnExactlyThePrintedSchemaAndGrants(t *testing.T) {
 func TestTheGrantsAndStatementsCoverEveryTable(t *testing.T) {
 	for _, kind := range []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres} {
 		grants, statements := printedSQL(t, kind, "grants"), printedSQL(t, kind, "statements")
-		for _, m := range regexp.MustCompile(`CREATE TABLE IF NOT EXISTS (\w+)`).FindAllStringSubmatch(printedSQL(t, kind, "schema"), -1) {
+		schema := printedSQL(t, kind, "schema")
+		for _, m := range regexp.MustCompile(`CREATE TABLE IF NOT EXISTS (\w+)`).FindAllStringSubmatch(schema, -1) {
 			table := m[1]
+			if strings.Contains(schema, "DROP TABLE IF EXISTS "+table+";") {
+				continue
+			}
 			if !strings.Contains(grants, " ON "+table+" TO ") {
 				t.Errorf("%s: no grant on %s", kind, table)
 			}

@@ -17,7 +17,7 @@ func (a *app) tagCommand() *cobra.Command {
 	return parent("tag", "Create, list and change tags", `  allot tag create order --start 10001 --limit js
   allot tag set order --step 10000
   allot tag list --json`,
-		a.tagCreateCommand(), a.tagSetCommand(), a.tagListCommand(),
+		a.tagCreateCommand(), a.tagSetCommand(), a.tagListCommand(), a.tagRetireCommand(),
 		a.tagMoveCommand("advance", "Make a tag's IDs greater than a number",
 			"Running processes follow within three seconds. The counter is never lowered.",
 			(*allocator.Allocator).AdvanceTag),
@@ -32,7 +32,10 @@ func settingFlags(c *cobra.Command, t *allocator.Tag) {
 	c.Flags().Var(number{value: &t.Step, least: 1}, "step", "IDs that a quiet process reserves at a time")
 	c.Flags().Var(number{value: &t.MaxStep, words: none}, "max-step", "the largest segment, or none")
 	c.Flags().Var(limitValue(&t.Limit), "limit", "the highest ID, or int32, js (2^53-1) or none")
-	c.Flags().Var(number{value: &t.MaxRate, words: none}, "max-rate", "the most IDs reserved a second, or none; makes any failover safe")
+	c.Flags().Var(number{value: &t.MaxRate, words: map[string]int64{"default": 0, "none": 0}}, "max-rate",
+		"the budget in IDs a second, or default; ten minutes of it can be taken at once, and a failover skips about that many")
+	c.Flags().Var(number{value: &t.Start, least: 1}, "start", "the first ID of a new tag")
+	c.Flags().BoolVar(&t.NeverUsed, "never-used", false, "your word that a new tag is not one that a recent failover lost, so it need not start high")
 }
 
 // onTag returns a RunE that changes one tag and then shows it.
@@ -63,7 +66,6 @@ func (a *app) tagCreateCommand() *cobra.Command {
 		}),
 	}
 	settingFlags(c, &t)
-	c.Flags().Var(number{value: &t.Start, least: 1}, "start", "the first ID")
 	return jsonFlag(c)
 }
 
@@ -71,9 +73,10 @@ func (a *app) tagSetCommand() *cobra.Command {
 	var t allocator.Tag
 	c := &cobra.Command{
 		Use: "set TAG", Short: "Change a tag's settings", Args: takes("TAG"), ValidArgsFunction: a.completeTag,
-		Example: "  allot tag set order --step 10000\n  allot tag set order --max-rate 50000 --limit none",
+		Example: "  allot tag set order --step 10000\n  allot tag set order --max-rate 50000 --limit none\n  allot tag set order --create --start 10001 --limit int32   # safe to repeat",
 	}
 	settingFlags(c, &t)
+	create := c.Flags().Bool("create", false, "add the tag if it is missing")
 	given := func(flag string, value *int64) *int64 {
 		if c.Flags().Changed(flag) {
 			return value
@@ -85,7 +88,14 @@ func (a *app) tagSetCommand() *cobra.Command {
 			Step: given("step", &t.Step), MaxStep: given("max-step", &t.MaxStep),
 			Limit: given("limit", &t.Limit), MaxRate: given("max-rate", &t.MaxRate),
 		}
-		if change == (allocator.TagChange{}) {
+		switch t.Name = name; {
+		case *create:
+			if err := alloc.EnsureTag(ctx, t); err != nil || change == (allocator.TagChange{}) {
+				return err
+			}
+		case c.Flags().Changed("start") || t.NeverUsed:
+			return fmt.Errorf("%w: --start and --never-used are for a new tag; add --create, or move this one with `allot tag advance`", allot.ErrInvalid)
+		case change == (allocator.TagChange{}):
 			return fmt.Errorf("%w: nothing to set; give --step, --max-step, --limit or --max-rate", allot.ErrInvalid)
 		}
 		return alloc.SetTag(ctx, name, change)
@@ -108,6 +118,23 @@ func (a *app) tagMoveCommand(verb, short, detail string, move func(*allocator.Al
 	return jsonFlag(c)
 }
 
+func (a *app) tagRetireCommand() *cobra.Command {
+	var undo bool
+	c := &cobra.Command{
+		Use: "retire TAG", Short: "End a tag, and keep its counter", Args: takes("TAG"), ValidArgsFunction: a.completeTag,
+		Long:    "End a tag, and keep its counter.\n\nRunning processes stop issuing its IDs within three seconds. Unlike a deleted row,\na retired tag can never start again at 1.",
+		Example: "  allot tag retire order\n  allot tag retire order --undo",
+		RunE: a.onTag(func(ctx context.Context, alloc *allocator.Allocator, name string) error {
+			if undo {
+				return alloc.ReviveTag(ctx, name)
+			}
+			return alloc.RetireTag(ctx, name)
+		}),
+	}
+	c.Flags().BoolVar(&undo, "undo", false, "bring the tag back, to go on from its counter")
+	return jsonFlag(c)
+}
+
 func (a *app) tagListCommand() *cobra.Command {
 	return jsonFlag(&cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the tags", Args: cobra.NoArgs,
@@ -126,7 +153,11 @@ func (a *app) tagListCommand() *cobra.Command {
 
 func reportTags(c *cobra.Command, tags []allocator.TagInfo) error {
 	return report(c, tags, []string{"TAG", "MAX_ID", "STEP", "MAX_STEP", "LIMIT", "MAX_RATE"}, func(t allocator.TagInfo) []string {
-		return []string{t.Name, itoa(t.MaxID), itoa(t.Step), orNone(t.MaxStep), orNone(t.Limit), orNone(t.MaxRate)}
+		cells := []string{t.Name, itoa(t.MaxID), itoa(t.Step), orNone(t.MaxStep), orNone(t.Limit), orNone(t.MaxRate)}
+		if t.Retired {
+			cells = append(cells, "retired")
+		}
+		return cells
 	})
 }
 

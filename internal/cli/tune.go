@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/ops/tune"
 )
 
@@ -18,7 +19,7 @@ func (a *app) tuneCommand() *cobra.Command {
 	apply := c.Flags().Bool("apply", false, "set the recommended steps; running processes follow at their next reservation")
 	c.RunE = func(c *cobra.Command, args []string) error {
 		return a.withStore(c, operatorTimeout, func(_ database, s *counter.Store) (err error) {
-			rows, view := make([]counter.Row, 1), counter.View{}
+			rows, view := make([]counter.Row, 1), history.View{}
 			if len(args) == 1 {
 				rows[0], view, err = s.Get(c.Context(), tagArg(args[0]))
 			} else {

@@ -8,9 +8,12 @@ package coalesce
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/allot/allot"
 )
 
 // maxShare bounds what one caller asks of a shared trip, so that a large Fill
@@ -22,7 +25,7 @@ const maxYields = 4
 
 // A Draw goes to the store once. It sets the first n of ids, at least one, to new
 // IDs of the tag in rising order, or fails. It must end in bounded time by
-// itself: ctx is never cancelled.
+// itself. ctx is cancelled only if most of ids are no longer wanted.
 type Draw func(ctx context.Context, tag string, ids []int64) (n int, err error)
 
 // A Group keeps one trip a tag under way. It remembers nothing of an idle tag.
@@ -35,7 +38,12 @@ type Group struct {
 }
 
 type trip struct {
-	want, riders int // guarded by Group.mu, and fixed once the trip has left
+	riders int          // guarded by Group.mu, and fixed once the trip has left
+	want   atomic.Int64 // by the riders who still wait; changed under Group.mu
+
+	// The draw under way, if it can be cancelled, is for the IDs up to drawing.
+	drawing int64
+	cancel  context.CancelFunc // both guarded by Group.mu
 
 	done  chan struct{} // closed once ids and err are set
 	ids   []int64
@@ -74,8 +82,8 @@ func (g Generator) Fill(ctx context.Context, ids []int64) error {
 }
 
 func (g Generator) ride(ctx context.Context, ids []int64) error {
-	if err := ctx.Err(); err != nil {
-		return err
+	if ctx.Err() != nil {
+		return g.gaveUp(ctx)
 	}
 	t, first := g.join(len(ids))
 	switch {
@@ -88,7 +96,7 @@ func (g Generator) ride(ctx context.Context, ids []int64) error {
 	case <-t.done:
 	case <-ctx.Done():
 		g.leave(t, len(ids))
-		return ctx.Err()
+		return g.gaveUp(ctx)
 	}
 	end := int(t.taken.Add(int64(len(ids))))
 	if end > len(t.ids) {
@@ -96,6 +104,10 @@ func (g Generator) ride(ctx context.Context, ids []int64) error {
 	}
 	copy(ids, t.ids[end-len(ids):end])
 	return nil
+}
+
+func (g Generator) gaveUp(ctx context.Context) error {
+	return fmt.Errorf("%w: waiting for IDs of %q: %w", allot.ErrUnavailable, g.tag, ctx.Err())
 }
 
 // join books n IDs on the tag's next trip. If none is under way, the caller is
@@ -115,19 +127,21 @@ func (g Generator) join(n int) (t *trip, first bool) {
 			g.group.next[g.tag] = nil
 		}
 	}
-	t.want += n
+	t.want.Add(int64(n))
 	t.riders++
 	return t, !busy
 }
 
-// leave takes a booking back if its trip has not left, so that the callers who
-// give up during an outage do not burn IDs after it.
+// leave takes a booking back, so that callers who give up neither burn IDs nor keep
+// the others waiting for the budget that those would take.
 func (g Generator) leave(t *trip, n int) {
 	g.group.mu.Lock()
 	defer g.group.mu.Unlock()
+	want := t.want.Add(-int64(n))
 	if g.group.next[g.tag] == t {
-		t.want -= n
 		t.riders--
+	} else if t.cancel != nil && want < (t.drawing+1)/2 {
+		t.cancel()
 	}
 }
 
@@ -136,7 +150,7 @@ func (g Generator) depart() *trip {
 	g.group.mu.Lock()
 	defer g.group.mu.Unlock()
 	t := g.group.next[g.tag]
-	if t == nil || t.want == 0 {
+	if t == nil || t.want.Load() == 0 {
 		delete(g.group.next, g.tag)
 		return nil
 	}
@@ -169,22 +183,38 @@ func (g Generator) drive(ctx context.Context, t *trip) {
 		// Busy callers come straight back. Letting them run first fills one trip,
 		// where they would otherwise split into two that take turns.
 		close(t.done)
-		for i := 0; i < maxYields && t.taken.Load() < int64(t.want); i++ {
+		for i := 0; i < maxYields && t.taken.Load() < t.want.Load(); i++ {
 			runtime.Gosched()
 		}
 		t = g.depart()
 	}
 }
 
+// travel draws until the trip has what its remaining riders want.
 func (g Generator) travel(ctx context.Context, t *trip) {
-	ids := make([]int64, t.want)
-	for len(t.ids) < len(ids) {
-		n, err := g.draw(ctx, g.tag, ids[len(t.ids):])
-		if err != nil {
+	ids := make([]int64, t.want.Load())
+	for {
+		drawCtx, cancel := context.WithCancel(ctx)
+		g.group.mu.Lock()
+		t.drawing, t.cancel = t.want.Load(), cancel
+		missing := ids[len(t.ids):max(len(t.ids), int(t.drawing))]
+		g.group.mu.Unlock()
+		if len(missing) == 0 {
+			cancel()
+			return
+		}
+		n, err := g.draw(drawCtx, g.tag, missing)
+		abandoned := drawCtx.Err() != nil
+		cancel()
+		if err == nil {
+			t.ids = ids[:len(t.ids)+n]
+		} else if !abandoned {
 			t.err = err
 			return
 		}
-		t.ids = ids[:len(t.ids)+n]
+		if err == nil && n == len(missing) {
+			return
+		}
 	}
 }
 

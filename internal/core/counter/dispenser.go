@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
@@ -25,14 +26,14 @@ const (
 // NextRange returns how many IDs to ask for after a range of size lasted for age.
 func NextRange(size int64, age time.Duration) int64 {
 	growth := min(rangeGrowth, float64(rangeLife)/float64(max(age, 1)))
-	return min(whole(float64(size)*growth), maxRange)
+	return int64(min(max(float64(size)*growth, 0), maxRange))
 }
 
 // A Supply is a dispenser that lives in the store's own database.
 type Supply struct {
 	// Need is called under the lock of the tag's row, and says what to reserve.
 	// A Want of 0 reserves nothing.
-	Need func(context.Context, *sqltx.Tx) (Request, error)
+	Need func(context.Context, *sqltx.Tx, history.View) (Request, error)
 	// Install records the segment in the dispenser.
 	Install func(context.Context, *sqltx.Tx, allot.Segment) error
 }
@@ -41,33 +42,26 @@ type Supply struct {
 // installed once each and in order. It may return nil with nothing installed;
 // the caller looks at its dispenser again.
 func (s *Store) Supply(ctx context.Context, tag string, to Supply) error {
-	if _, err := s.change(ctx, tag, edit{apply: unchanged}); err != nil {
-		return err // the row is unsound, or cannot be secured
-	}
-	var row Row
-	err := s.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
-		row = Row{}
-		own := s.mark(tag)
-		old, v, err := s.read(ctx, tx, tag, true)
-		if err != nil || old.sound() != nil || old.diagnose(v, own) != stay {
-			return err
+	var (
+		c   change
+		seg allot.Segment
+	)
+	err := s.History.Issue(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) (_ history.View, err error) {
+		seg = allot.Segment{}
+		c, err = s.changeOne(ctx, tx, edit{apply: func(r Row, v history.View) (Row, error) {
+			req, err := to.Need(ctx, tx, v)
+			if err == nil && req.Want > 0 {
+				r, seg, err = r.reserve(v.Now, req)
+			}
+			return r, err
+		}}, tag)
+		if err == nil && seg.Last > 0 {
+			err = to.Install(ctx, tx, seg)
 		}
-		req, err := to.Need(ctx, tx)
-		if err != nil || req.Want == 0 {
-			return err
-		}
-		var seg allot.Segment
-		if row, seg, err = old.reserve(v, req); err != nil {
-			return err
-		}
-		if err := s.write(ctx, tx, old, row); err != nil {
-			return err
-		}
-		return to.Install(ctx, tx, seg)
+		return c.view, err
 	})
-	if err == nil && row.Tag != "" {
-		s.reservations.Add(1)
-		s.remember(tag, mark{last: row.MaxID, server: row.Server, ceiling: row.Ceiling})
+	if err = s.settleOne(ctx, c, err); err == nil && seg.Last > 0 {
+		s.reserved(tag, seg, c)
 	}
 	return err
 }
@@ -75,9 +69,6 @@ func (s *Store) Supply(ctx context.Context, tag string, to Supply) error {
 // CatchUp advances a tag past an ID that its dispenser has reached, or as far
 // towards it as the limit allows.
 func (s *Store) CatchUp(ctx context.Context, tag string, past int64) error {
-	_, err := s.change(ctx, tag, edit{apply: func(r Row, v View) (Row, error) { return r.advance(v, min(past, r.Highest())), nil }})
+	_, err := s.edit(ctx, tag, edit{apply: func(r Row, _ history.View) (Row, error) { return r.advance(min(past, r.Highest())), nil }})
 	return err
 }
-
-// Follow makes Watch reread a tag's row, although this store may never reserve from it.
-func (s *Store) Follow(tag string) { s.remember(tag, mark{}) }

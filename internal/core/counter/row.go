@@ -3,11 +3,10 @@ package counter
 import (
 	"fmt"
 	"math"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/budget"
+	"github.com/allot/allot/internal/core/history"
 )
 
 // Settings are the columns that an operator chooses. Zero means none, but for Step.
@@ -23,27 +22,76 @@ type Row struct {
 	Tag   string `db:"biz_tag"`
 	MaxID int64  `db:"max_id"` // the highest ID reserved
 	Settings
-	Revision int64 `db:"revision"` // counts Allot's writes
+	RetiredAt int64 `db:"retired_ms"` // or 0
+	Revision  int64 `db:"revision"`   // changes with every write but a reservation below PaidTo
 
 	// AdvancedPast tells running processes to drop buffered IDs up to this one.
 	AdvancedPast int64 `db:"advanced_past"`
 
-	Server string `db:"server_identity"` // where Allot last wrote the row
-	Ceiling
-	JumpedTo int64 `db:"jumped_to"` // where the last jump left MaxID
+	PaidTo int64 `db:"paid_id"` // MaxID can go this far with no further payment
+	budget.Bucket
+	Enforced // the budget of the last payment
+
+	Failover int64 `db:"failover_ms"` // the To of the last failover that has been applied
+	JumpedTo int64 `db:"jumped_to"`   // where the last jump left MaxID
 	JumpedAt int64 `db:"jumped_ms"`
 
 	Usage
 }
 
-// state returns the values of sqlgen's state columns.
-func (r Row) state() []any {
-	u := r.Usage
-	return []any{
-		r.AdvancedPast, r.Server, r.Ceiling.ID, r.Ceiling.At, r.Ceiling.Rate, r.JumpedTo, r.JumpedAt,
-		u.At, u.Rate, u.Seconds, u.Reservations, u.Reserved, u.Issued, u.Starts, u.Closes,
-	}
+// Enforced names the budget that a row stores, as against the one that its settings imply.
+type Enforced = budget.Budget
+
+// A value is one column of a row.
+type value struct {
+	integer int64
+	real    float64
+	isReal  bool
 }
+
+func (v value) arg() any {
+	if v.isReal {
+		return v.real
+	}
+	return v.integer
+}
+
+// values returns the row's columns in the order of [sqlgen.TagColumns].
+func (r Row) values() (all [23]value) {
+	u := r.Usage
+	integers := [...]int64{
+		r.MaxID, r.Step, r.MaxStep, r.Limit, r.MaxRate, r.RetiredAt, r.Revision, r.AdvancedPast,
+		r.PaidTo, r.Bucket.Left, r.Bucket.At, r.Enforced.Burst, r.Enforced.Rate, r.Failover, r.JumpedTo, r.JumpedAt, u.At,
+	}
+	for i, n := range integers {
+		all[i].integer = n
+	}
+	for i, x := range [...]float64{u.Seconds, u.Reservations, u.Reserved, u.Issued, u.Starts, u.Closes} {
+		all[len(integers)+i] = value{real: x, isReal: true}
+	}
+	return all
+}
+
+// ByTag indexes rows.
+func ByTag(rows []Row) map[string]Row {
+	byTag := make(map[string]Row, len(rows))
+	for _, row := range rows {
+		byTag[row.Tag] = row
+	}
+	return byTag
+}
+
+// Used reports whether Allot has ever reserved from the row.
+func (r Row) Used() bool { return r.Usage.At != 0 }
+
+// Secured returns the row as a new process would find it fit to reserve from,
+// after any jump, or the error that the process would get.
+func (r Row) Secured(v history.View) (Row, error) {
+	o := outcome{old: r, exists: true}.edited(v, edit{apply: unchanged})
+	return o.row, o.err
+}
+
+func unchanged(r Row, _ history.View) (Row, error) { return r, nil }
 
 // Highest returns the largest ID that the tag may issue.
 func (s Settings) Highest() int64 {
@@ -75,7 +123,7 @@ func (r Row) valid() error {
 	case r.MaxStep != 0 && r.MaxStep < r.Step:
 		problem = fmt.Sprintf("the max step, %d, is below the step, %d; raise it too, or set it to 0 for no cap", r.MaxStep, r.Step)
 	case r.MaxRate < 0:
-		problem = fmt.Sprintf("the max rate is %d; give IDs a second, or 0 for no cap", r.MaxRate)
+		problem = fmt.Sprintf("the max rate is %d; give IDs a second, or 0 for the default", r.MaxRate)
 	case r.Limit < 0:
 		problem = fmt.Sprintf("the limit is %d; give the highest ID allowed, or 0 for no limit", r.Limit)
 	case r.Highest() < r.MaxID:
@@ -84,31 +132,4 @@ func (r Row) valid() error {
 		return nil
 	}
 	return fmt.Errorf("%w: tag %q: %s", allot.ErrInvalid, r.Tag, problem)
-}
-
-// MaxTagLength is the width of the biz_tag column, in characters.
-const MaxTagLength = 64
-
-// storable refuses a name that the biz_tag column cannot hold.
-func storable(tag string) error {
-	switch {
-	case tag == "":
-		return fmt.Errorf("%w: the tag is empty; give a name such as \"order\"", allot.ErrInvalid)
-	case len(tag) > 4*MaxTagLength || utf8.RuneCountInString(tag) > MaxTagLength:
-		return fmt.Errorf("%w: the tag %.20q… is longer than %d characters; shorten it", allot.ErrInvalid, tag, MaxTagLength)
-	case !utf8.ValidString(tag) || strings.ContainsRune(tag, 0):
-		return fmt.Errorf("%w: the tag %q is not UTF-8 text", allot.ErrInvalid, tag)
-	}
-	return nil
-}
-
-// CheckTag refuses a name that a new tag must not have.
-func CheckTag(tag string) error {
-	if err := storable(tag); err != nil {
-		return err
-	}
-	if strings.TrimSpace(tag) != tag || strings.ContainsFunc(tag, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return fmt.Errorf("%w: the tag %q has an invisible character, or a space at one end; remove it", allot.ErrInvalid, tag)
-	}
-	return nil
 }

@@ -1,18 +1,22 @@
 package counter
 
 // This file is the argument for uniqueness. It is pure: each function maps a row
-// to the row that replaces it, and Store.change commits that only if the stored
-// row is still the one that was read.
+// to the row that replaces it, which is committed only if the stored row is still
+// the one that was read.
 //
 // On one server, moving MaxID from old to new owns old+1 … new. MaxID falls only
 // in handBack, over IDs that their owner vouches were never issued. So segments
 // are disjoint.
 //
-// A promoted replica or a loaded dump holds an old version of the row. Every
-// version therefore names the server that wrote it and carries a ceiling: a bound
-// on what that server can have reserved by any later time. Before anything else
-// is done to a row that names another server, secure moves MaxID up to the
-// ceiling as of now.
+// Across servers, the rule is that a server never hands out a number that its
+// successor would not skip. MaxID never passes PaidTo, and PaidTo moves only by
+// tokens from the row's bucket. So whichever version of the row a successor holds,
+// the old server has reserved at most PaidTo plus what package budget says the
+// bucket can have given since. Before anything else is done to a row, secure skips
+// that much for each failover that the row has not yet applied.
+//
+// PaidTo runs a little ahead of MaxID, so that most reservations are one UPDATE
+// that only compares the two.
 
 import (
 	"fmt"
@@ -20,46 +24,57 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/budget"
+	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
 const (
-	// Without a max rate, the ceiling allows for this many times the traffic seen.
-	surge = 64
+	// At most 1/aheadShare of the burst is paid for ahead of use.
+	aheadShare = 100
 
-	minCeilingRate   = 100
-	minCeilingHeight = 1_000_000
+	// Beyond what callers wait for, a segment takes at most 1/spareShare of the bucket.
+	spareShare = 8
 
-	// The ceiling stands at least this many seconds of its own rise above MaxID.
-	ceilingLead = 600
+	// A preload leaves this many seconds of the rate in the bucket, for callers who wait.
+	keptSeconds = 10
+
+	// An advance may leave the bucket in debt by this many seconds of the rate.
+	debtSeconds = 30
 
 	// Beyond one step, a segment takes at most 1/limitShare of the IDs that are left.
 	limitShare = 100
 )
 
-// A Ceiling is a line over time: ID at time At, rising by Rate a second.
-type Ceiling struct {
-	ID   int64 `db:"ceiling_id"`
-	At   int64 `db:"ceiling_ms"`
-	Rate int64 `db:"ceiling_rate"`
+// Budget returns the burst and the rate that the settings allow. With no max rate
+// they follow from the limit: 10.7 million and 107 a second for an int32.
+func (s Settings) Budget() budget.Budget {
+	if s.MaxRate > 0 {
+		rate := min(s.MaxRate, math.MaxInt64/1000)
+		return budget.Budget{Burst: 600 * rate, Rate: rate}
+	}
+	return budget.Budget{Burst: min(max(s.Highest()/200, 1e6), 1e10), Rate: min(max(s.Highest()/20_000_000, 100), 1e7)}
 }
 
-// AsOf returns the line's height at a time. It never goes below ID.
-func (c Ceiling) AsOf(now int64) int64 {
-	return add(c.ID, whole(float64(c.Rate)*float64(now-c.At)/1000))
+// bucketOf returns the part of a budget that the bucket holds. The rest of the
+// burst is the room for paying ahead.
+func bucketOf(b budget.Budget) budget.Budget {
+	b.Burst -= b.Burst / aheadShare
+	return b
 }
 
-// A View is where and when a transaction runs.
-type View struct {
-	Server string // changes whenever committed writes may have been lost
-	Now    int64  // the database's time in Unix milliseconds
+// A memory is what a process knows of a tag from its own use of it.
+type memory struct {
+	last int64 // the highest ID that it has reserved
+	row  Row   // the latest version that it has read or written
+	at   int64 // the database's time then
 }
 
-// A mark is what this process remembers of its own latest reservation of a tag.
-type mark struct {
-	last    int64
-	server  string
-	ceiling Ceiling
+// saw notes a version of the row, unless a concurrent call has seen one from after a later failover.
+func (own *memory) saw(r Row, now int64) {
+	if r.Failover >= own.row.Failover {
+		own.row, own.at = r, now
+	}
 }
 
 // A move is what secure found it had to do.
@@ -67,76 +82,98 @@ type move int
 
 const (
 	stay   move = iota
-	jump        // the row came from another server
-	repair      // the row is below an advance, or what this process has reserved
+	jump        // a failover had yet to be applied
+	repair      // the row is below an advance, or below what this process has reserved
 )
 
-// diagnose says whether a row can be trusted as it stands. It reads only the
-// columns that the watcher selects.
-func (r Row) diagnose(v View, own mark) move {
-	switch {
-	case r.Server != "" && r.Server != v.Server:
-		return jump
-	case r.MaxID < max(own.last, r.AdvancedPast):
-		return repair
-	case own.server != "" && own.server != v.Server && r.JumpedTo < own.last:
-		// Another process jumped first, and landed short of this one's segments.
-		return repair
-	}
-	return stay
+// opened returns a row that Allot has never written, with a full bucket. It may
+// stand for one that a recent failover lost, so it has those failovers to apply.
+func (r Row) opened(v history.View) Row {
+	r.Bucket, r.Failover = budget.Full(), v.BeforeCreation()
+	return r
 }
 
-// capped reports whether the ceiling is the fixed line of a max rate.
-func (r Row) capped() bool { return r.MaxRate > 0 && r.Ceiling.Rate == r.MaxRate }
-
-// secure moves MaxID past everything that a lost version of the row may have reserved.
-func (r Row) secure(v View, own mark) (Row, move, error) {
-	m := r.diagnose(v, own)
-	if m == stay {
-		return r, stay, nil
-	}
-	ceiling := r.Ceiling
-	if !r.capped() {
-		// The classic UPDATE moves MaxID and leaves the ceiling behind.
-		ceiling.ID = max(ceiling.ID, add(r.MaxID, minCeilingHeight))
-	}
-	to := max(r.MaxID, ceiling.AsOf(v.Now), own.last, r.AdvancedPast)
-	if m == repair || r.MaxID < own.last {
-		to = max(to, own.ceiling.AsOf(v.Now)) // from a version of the row that was lost
-	}
-	if to >= r.Highest() {
-		return r, m, fmt.Errorf("%w: %w: the counter of tag %q may have lost writes in a failover or restore, and skipping them (%d to %d) would pass its limit, %d. "+
-			"Raise the limit with `allot tag set --limit`; or stop every process that uses the tag, find the highest ID in use, and run `allot tag resume --past` with it",
-			allot.ErrUnsafe, allot.ErrExhausted, r.Tag, r.MaxID, to, r.Highest())
-	}
-	if m == repair {
-		// Segments were reserved twice, if anyone reserved since the loss.
-		r.AdvancedPast = to
-	}
-	return r.landed(v, to), m, nil
-}
-
-func (r Row) landed(v View, to int64) Row {
-	r.MaxID, r.JumpedTo, r.JumpedAt = to, to, v.Now
-	return r.stamp(v, 0)
-}
-
-// stamp signs the row and sets its ceiling, after a reservation of size IDs.
-func (r Row) stamp(v View, size int64) Row {
-	r.Server = v.Server
-	switch {
-	case r.capped():
-		// The line never moves, so every version of the row holds the same one.
-	case r.MaxRate > 0:
-		r.Ceiling = Ceiling{At: v.Now, Rate: r.MaxRate, ID: add(r.MaxID, max(r.Step, whole(float64(r.MaxRate)*ceilingLead)))}
-	default:
-		rate := max(minCeilingRate, surge*r.Usage.AsOf(v.Now).Rate)
-		// A small segment must not pull the ceiling down on a process that takes large ones.
-		kept := float64(r.Ceiling.ID-r.MaxID) * math.Exp(-float64(max(v.Now-r.Ceiling.At, 0))/1000/hour)
-		height := max(minCeilingHeight, surge*float64(size), ceilingLead*rate, kept)
-		r.Ceiling = Ceiling{At: v.Now, Rate: whole(rate), ID: add(r.MaxID, whole(height))}
+// jumped returns the row after a loss.
+func (r Row) jumped(l budget.Loss) Row {
+	// The settings may have been lowered by hand since the old server last paid.
+	b := r.Settings.Budget()
+	b = budget.Budget{Burst: max(b.Burst, r.Enforced.Burst), Rate: max(b.Rate, r.Enforced.Rate)}
+	var skip int64
+	skip, r.Bucket = r.Bucket.Jump(bucketOf(b), l)
+	r.MaxID = budget.Add(max(r.PaidTo, r.MaxID), skip)
+	r.PaidTo, r.JumpedTo, r.JumpedAt = r.MaxID, r.MaxID, l.To
+	if l.Late {
+		r.AdvancedPast = r.MaxID // two processes may hold the same segment
 	}
 	return r
+}
+
+// secure moves MaxID past everything that a lost version of the row may have reserved.
+func (r Row) secure(v history.View, own memory) (Row, move) {
+	if r.Bucket.At == 0 {
+		r = r.opened(v)
+	}
+	m := stay
+	if r.MaxID < r.JumpedTo { // the upgrade from schema 5 leaves a due jump in this way
+		r.MaxID, m = r.JumpedTo, jump
+	}
+	for _, f := range v.After(r.Failover) {
+		r, m = r.jumped(f.Loss), jump
+		r.Failover = f.To
+	}
+	// A jump covers every segment from before it, unless it was made from a row
+	// that had lost an advance or a raised budget.
+	fellShort := r.Failover > own.row.Failover && r.JumpedTo < own.last
+	if r.MaxID >= max(own.last, r.AdvancedPast) && !fellShort {
+		return r, m
+	}
+	r = r.jumped(budget.Loss{From: v.Now, To: v.Now})
+	r.MaxID = max(r.MaxID, r.AdvancedPast, own.last)
+	if own.last > 0 {
+		r.MaxID = max(r.MaxID, own.row.jumped(budget.Loss{From: own.at, To: v.Now}).MaxID)
+	}
+	r.PaidTo, r.JumpedTo, r.AdvancedPast = r.MaxID, r.MaxID, r.MaxID
+	return r, repair
+}
+
+// stopped returns the error for a secured row whose jump has passed its limit.
+func (r Row) stopped(from int64) error {
+	if r.MaxID < r.Highest() {
+		return nil
+	}
+	return fmt.Errorf("%w: %w: the counter of tag %q may have lost writes in a failover or restore, and skipping them (%d to %d) would pass its limit, %d. "+
+		"Raise the limit with `allot tag set --limit`; or stop every process that uses the tag, find the highest ID in use, and run `allot tag resume --past` with it",
+		allot.ErrUnsafe, allot.ErrExhausted, r.Tag, from, r.MaxID, r.Highest())
+}
+
+// refilled returns a secured row with its bucket as of now, and under the budget of
+// its present settings.
+func (r Row) refilled(now int64) Row {
+	if r.Enforced.Rate < 1 {
+		r.Enforced = r.Settings.Budget()
+	}
+	r.Bucket = r.Bucket.Refilled(bucketOf(r.Enforced), now)
+	r.Enforced = r.Settings.Budget()
+	r.PaidTo = max(r.PaidTo, r.MaxID) // a hand-written UPDATE moves MaxID and pays nothing
+	return r.holding(r.Available())
+}
+
+// Available returns how many IDs a refilled row can pay for.
+func (r Row) Available() int64 { return budget.Add(r.Bucket.Left, r.PaidTo-r.MaxID) }
+
+// holding returns the row with that many tokens, of which some are paid ahead.
+func (r Row) holding(tokens int64) Row {
+	ahead := max(min(r.Enforced.Burst/aheadShare, tokens/spareShare, r.Highest()-r.MaxID), 0)
+	r.PaidTo = r.MaxID + ahead
+	r.Bucket.Left = min(tokens-ahead, bucketOf(r.Enforced).Burst)
+	return r
+}
+
+// moved returns the row with MaxID at to. It pays for the move, or takes the refund.
+func (r Row) moved(to int64) Row {
+	tokens := budget.Add(r.Available(), r.MaxID-to)
+	r.MaxID = to
+	return r.holding(tokens)
 }
 
 // largest returns the size of the largest segment that the tag gives now.
@@ -148,64 +185,94 @@ func (r Row) largest() int64 {
 	return max(r.Step, size/r.Step*r.Step)
 }
 
-// reserve takes the next segment of a secured row.
-func (r Row) reserve(v View, req Request) (Row, allot.Segment, error) {
-	left := r.Highest() - r.MaxID
-	if left <= 0 {
-		return r, allot.Segment{}, fmt.Errorf("%w: tag %q has reached its limit, %d; widen the columns that hold its IDs, then raise it with `allot tag set --limit`",
-			allot.ErrExhausted, r.Tag, r.Highest())
-	}
+// size returns the segment that a request gets if the budget is no object.
+func (r Row) size(req Request) int64 {
 	size := max(req.Want, 1)
 	if !req.Exact {
 		size = ((min(size, r.largest())-1)/r.Step + 1) * r.Step
 	}
-	size = min(size, left)
-
-	if r.MaxRate > 0 {
-		r = r.stamp(v, 0)
-		room := r.Ceiling.AsOf(v.Now) - r.MaxID
-		if least := min(size, r.Step, r.MaxRate); room < least {
-			seconds := min((float64(least)-float64(room))/float64(r.MaxRate), 3600)
-			return r, allot.Segment{}, &sqltx.NotYetError{
-				Delay:  time.Duration(seconds * float64(time.Second)),
-				Reason: fmt.Sprintf("tag %q is at its max rate of %d IDs a second; raise it with `allot tag set --max-rate`", r.Tag, r.MaxRate),
-			}
-		}
-		// Half of the room stays for other processes.
-		size = min(size, room, max(r.Step, room/2/r.Step*r.Step))
-	}
-
-	seg := allot.Segment{First: r.MaxID + 1, Last: r.MaxID + size, Step: r.Step}
-	r.MaxID = seg.Last
-	seg.MaxStep = r.largest()
-	r.Usage = r.Usage.reserved(v.Now, size, req)
-	return r.stamp(v, size), seg, nil
+	return min(size, r.Highest()-r.MaxID)
 }
 
-// handBack returns an unused tail if it still ends the counter. The ceiling
-// stays where it is.
-func (r Row) handBack(v View, unused allot.Segment, issued int64) Row {
+// segment returns the size IDs that end at the row's MaxID.
+func (r Row) segment(size int64) allot.Segment {
+	return allot.Segment{First: r.MaxID - size + 1, Last: r.MaxID, Step: r.Step, MaxStep: r.largest()}
+}
+
+// reserve takes the next segment of a refilled row.
+func (r Row) reserve(now int64, req Request) (Row, allot.Segment, error) {
+	size := r.size(req)
+	switch {
+	case r.RetiredAt != 0:
+		return r, allot.Segment{}, fmt.Errorf("%w: tag %q is retired; use another, or bring it back with `allot tag retire --undo`", allot.ErrExhausted, r.Tag)
+	case size <= 0:
+		return r, allot.Segment{}, fmt.Errorf("%w: tag %q has reached its limit, %d; widen the columns that hold its IDs, then raise it with `allot tag set --limit`",
+			allot.ErrExhausted, r.Tag, r.Highest())
+	}
+	tokens, need := r.Available(), min(req.needed(), size)
+	least := min(need, r.Enforced.Burst/2)
+	if need == 0 {
+		least = keptSeconds * r.Enforced.Rate
+	}
+	if tokens < least {
+		return r, allot.Segment{}, r.overBudget(least-tokens, need > 0)
+	}
+	spare := tokens / spareShare
+	if spare > r.Step && !req.Exact {
+		spare -= spare % r.Step
+	}
+	size = min(size, tokens, max(need, spare, 1))
+	r = r.moved(r.MaxID + size)
+	r.Usage = r.Usage.add(now, usageOf(req, size))
+	return r, r.segment(size), nil
+}
+
+// overBudget returns the error for a request that is short of tokens. One that a
+// caller waits for is tried again once the bucket has them.
+func (r Row) overBudget(short int64, waited bool) error {
+	reason := fmt.Sprintf("tag %q has used up its budget, which refills at %d IDs a second; raise that with `allot tag set --max-rate`", r.Tag, r.Enforced.Rate)
+	if !waited {
+		return fmt.Errorf("%w: %w: %s", allot.ErrUnavailable, allot.ErrOverBudget, reason)
+	}
+	delay := min(r.Enforced.Wait(short), time.Hour.Milliseconds())
+	return &sqltx.NotYetError{Delay: time.Duration(delay) * time.Millisecond, Reason: reason, Kind: allot.ErrOverBudget}
+}
+
+// handBack returns an unused tail if it still ends the counter.
+func (r Row) handBack(now int64, unused allot.Segment, issued int64) Row {
 	var returned int64
 	if r.MaxID == unused.Last {
-		returned = max(0, r.MaxID-max(unused.First-1, r.AdvancedPast))
+		returned = max(0, r.MaxID-max(unused.First-1, r.AdvancedPast, r.JumpedTo))
 	}
-	r.MaxID -= returned
-	r.Usage = r.Usage.closed(v.Now, returned, issued)
+	r = r.moved(r.MaxID - returned)
+	r.Usage = r.Usage.add(now, Usage{Reserved: -float64(returned), Issued: float64(issued), Closes: 1})
 	return r
 }
 
-// advance makes sure that no ID up to past is issued from now on.
-func (r Row) advance(v View, past int64) Row {
+// advance makes sure that no ID up to past is issued from now on. A move that the
+// bucket cannot pay for is free: no jump could make up for its loss, and emptying
+// the bucket would only stall the tag.
+func (r Row) advance(past int64) Row {
 	r.AdvancedPast = max(r.AdvancedPast, past)
-	if past > r.MaxID {
+	switch tokens := r.Available(); {
+	case past <= r.MaxID:
+	case past-r.MaxID <= budget.Add(tokens, debtSeconds*r.Enforced.Rate):
+		r = r.moved(past)
+	default:
 		r.MaxID = past
-		r.Ceiling.Rate = 0 // an operator's move draws a new line, even under a max rate
+		r = r.holding(tokens)
 	}
-	return r.stamp(v, 0)
+	return r
 }
 
-// add adds two counts, stopping at the largest ID.
-func add(a, b int64) int64 { return min(a, math.MaxInt64-b) + b }
-
-// whole converts a count to an integer, within 0 and 2^62.
-func whole(n float64) int64 { return int64(min(max(n, 0), 1<<62)) }
+// resumed returns the row with every failover applied and no jump, on an operator's
+// word that no ID above past is in use.
+func (r Row) resumed(v history.View, past int64) Row {
+	if r.Bucket.At == 0 {
+		r.Bucket = budget.Full()
+	}
+	r.MaxID = max(r.MaxID, past, r.AdvancedPast)
+	r.PaidTo, r.AdvancedPast, r.JumpedTo, r.JumpedAt = r.MaxID, r.MaxID, r.MaxID, v.Now
+	r.Failover = max(r.Failover, v.LastFailover)
+	return r
+}

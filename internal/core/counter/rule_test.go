@@ -1,238 +1,337 @@
 package counter
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
+	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/core/budget"
+	"github.com/allot/allot/internal/core/history"
 )
 
-const second = 1000
+const (
+	second = 1000
+	minute = 60 * second
+	hour   = 60 * minute
+	epoch  = 1_800_000_000_000
+)
 
-// A world is one tag on a chain of primaries, with every version that a replica
-// could still hold.
+// A database is one version of the history and of id_generator.
+type database struct {
+	heartbeat int64
+	failovers []history.Failover
+	rows      map[string]Row
+}
+
+func (db database) view(now int64) history.View {
+	v := history.View{Now: now, Failovers: db.failovers}
+	if n := len(db.failovers); n > 0 {
+		v.LastFailover = db.failovers[n-1].To
+	}
+	return v
+}
+
+// A flaw removes one part of the rule, from outside.
+type flaw string
+
+const (
+	none           flaw = "the rule"
+	noThrottle     flaw = "reservations are free"
+	freeAdvance    flaw = "advances are free"
+	noRefill       flaw = "the jump leaves out the lost interval"
+	noPaidAhead    flaw = "the jump leaves out what was paid ahead"
+	wholeBurst     flaw = "the jump is the whole burst"
+	fullAfterJump  flaw = "the bucket is full after a jump"
+	lostTagAtOne   flaw = "a lost tag starts at 1"
+	onlyLastDay    flaw = "a lost tag applies only the last day's failovers"
+	newSettings    flaw = "the jump goes by settings that were lowered after the loss"
+	noMargin       flaw = "a payment cannot commit after a later heartbeat"
+	doubleRefund   flaw = "a hand-back is refunded twice"
+	fresherHistory flaw = "a fresher copy that missed a failover comes back"
+)
+
+// A world runs the real rule against a greedy caller. Every process restarts at a
+// failover, so that only the rows can defend the IDs.
 type world struct {
-	view     View
-	versions []Row // the present primary's history; the last is current
-	times    []int64
-	marks    [3]mark
-	segments []allot.Segment
-	plain    bool // skip the defence
+	rand *rand.Rand
+	flaw flaw
+	now  int64
+
+	line   []database   // the versions that the primary descends from
+	stale  [][]database // lines that some later primary did not follow
+	held   map[string]allot.Segment
+	issued map[string][]allot.Segment
 }
 
-func newWorld(settings Settings) *world {
-	w := &world{view: View{Server: "0", Now: 1e12}}
-	w.commit(Row{Tag: "t", Settings: settings}.stamp(w.view, 0))
-	return w
+func pickOf[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+
+func (w *world) db() database { return w.line[len(w.line)-1] }
+
+func (w *world) commit(db database) { w.line = append(slices.Clip(w.line), db) }
+
+func (w *world) failOver() {
+	w.now++
+	if w.flaw == fresherHistory && len(w.stale) > 0 && w.rand.IntN(2) == 0 {
+		w.line = pickOf(w, w.stale...)
+	} else {
+		w.stale = append(w.stale, w.line)
+		w.line = w.line[:pickOf(w, 1+w.rand.IntN(len(w.line)), max(len(w.line)-w.rand.IntN(4), 1))]
+	}
+	db := w.db()
+	loss := budget.Loss{From: db.heartbeat, To: w.now}
+	switch w.flaw {
+	case noRefill:
+		loss.From = loss.To
+	case noMargin:
+		loss.From += 2 * budget.Delay
+	default:
+	}
+	db.heartbeat, db.failovers = w.now, append(slices.Clip(db.failovers), history.Failover{Loss: loss})
+	w.commit(db)
+	clear(w.held)
 }
 
-func (w *world) row() Row { return w.versions[len(w.versions)-1] }
-
-func (w *world) commit(r Row) {
-	w.versions, w.times = append(w.versions, r), append(w.times, w.view.Now)
-}
-
-func (w *world) reserve(process int, want int64) error {
-	r := w.row()
-	if !w.plain {
-		var err error
-		if r, _, err = r.secure(w.view, w.marks[process]); err != nil {
-			return err
+// row returns a tag's secured row as of a time, after creating it if need be.
+func (w *world) row(tag string, at int64) Row {
+	db := w.db()
+	v := db.view(at)
+	r, exists := db.rows[tag]
+	if !exists {
+		if w.flaw == onlyLastDay {
+			v.Failovers = slices.DeleteFunc(slices.Clone(v.Failovers), func(f history.Failover) bool { return f.To < at-24*hour })
 		}
-		w.commit(r)
+		r, _ = created(NewTag{Name: tag, Settings: Settings{Step: 10, MaxRate: 50}, NeverUsed: w.flaw == lostTagAtOne}, v)
+		return r
 	}
-	r, seg, err := r.reserve(w.view, Request{Want: want})
-	if _, wait := errors.AsType[*sqltx.NotYetError](err); wait {
-		return nil
+	due := len(v.After(r.Failover)) > 0
+	switch {
+	case due && w.flaw == noPaidAhead:
+		r.PaidTo = r.MaxID
+	case due && w.flaw == wholeBurst:
+		r.Bucket.Left = math.MaxInt64
+	case due && w.flaw == newSettings:
+		r.Enforced = budget.Budget{}
 	}
+	r, _ = r.Secured(v)
+	if due && w.flaw == fullAfterJump {
+		r = r.holding(r.Enforced.Burst)
+	}
+	return r
+}
+
+func (w *world) put(r Row) {
+	db := w.db()
+	db.rows = maps.Clone(db.rows)
+	db.rows[r.Tag] = r
+	w.commit(db)
+}
+
+// use issues some of a segment, and reports whether that repeats an ID.
+func (w *world) use(tag string, seg allot.Segment) (repeats bool) {
+	used := pickOf(w, seg.Len(), seg.Len(), w.rand.Int64N(seg.Len()+1))
+	w.held[tag] = allot.Segment{First: seg.First + used, Last: seg.Last}
+	if seg.Last = seg.First + used - 1; used == 0 {
+		return false
+	}
+	repeats = slices.ContainsFunc(w.issued[tag], func(s allot.Segment) bool { return s.First <= seg.Last && seg.First <= s.Last })
+	w.issued[tag] = append(w.issued[tag], seg)
+	return repeats
+}
+
+// step does one random thing, and reports whether an ID was issued twice.
+func (w *world) step() (repeats bool) {
+	w.now += pickOf[int64](w, 0, 0, 7, second, 3*second, minute, 20*minute)
+	tag := pickOf(w, "a", "a", "b")
+	stored, exists := w.db().rows[tag]
+	switch what := w.rand.IntN(100); {
+	case what < 10:
+		w.failOver()
+	case what < 12:
+		// Hours pass. A tag that is missing a day after it was lost is not covered.
+		if n := len(w.db().failovers); n == 0 || w.now-w.db().failovers[n-1].To < 2*hour {
+			w.now += 13 * hour
+			db := w.db()
+			db.heartbeat = w.now
+			w.commit(db)
+		}
+	case what < 26:
+		db := w.db()
+		db.heartbeat = w.now
+		w.commit(db)
+	case what < 30 && exists: // a setting is lowered by hand, with no jump first
+		stored.MaxRate = max(stored.MaxRate-w.rand.Int64N(20), 1)
+		if stored.Enforced.Rate > stored.MaxRate {
+			w.put(stored)
+		}
+	case what < 38 && exists && w.held[tag].Len() > 0 && w.held[tag].Last > 0:
+		r := w.row(tag, w.now)
+		back := r.handBack(w.now, w.held[tag], 0)
+		if w.flaw == doubleRefund {
+			back = back.holding(back.Available() + r.MaxID - back.MaxID)
+		}
+		delete(w.held, tag)
+		w.put(back)
+	case what < 44:
+		r := w.row(tag, w.now)
+		tokens := r.Available()
+		if r = r.advance(r.MaxID + w.rand.Int64N(max(tokens+debtSeconds*r.Enforced.Rate, 0)+1)); w.flaw == freeAdvance {
+			r = r.holding(tokens)
+		}
+		w.put(r)
+	case what < 58 && exists && stored.PaidTo > stored.MaxID && stored.Failover == w.db().view(w.now).LastFailover:
+		// What the one-statement reservation does.
+		size := stored.PaidTo - stored.MaxID
+		stored.MaxID += size
+		w.put(stored)
+		return w.use(tag, stored.segment(size))
+	default:
+		// The clock may have been read a while before the write.
+		at := max(w.now-pickOf[int64](w, 0, 0, budget.Delay), w.db().view(w.now).LastFailover, stored.Bucket.At)
+		r := w.row(tag, at)
+		if w.flaw == noThrottle {
+			r = r.holding(r.Enforced.Burst)
+		}
+		tokens := max(r.Available(), 1)
+		r, seg, err := r.reserve(at, Request{Want: pickOf(w, tokens, tokens, 1+w.rand.Int64N(tokens), 1), Exact: true})
+		if err == nil {
+			w.put(r)
+			return w.use(tag, seg)
+		}
+	}
+	return false
+}
+
+// repeats reports whether one history, chosen by a seed, issues an ID twice.
+func repeats(f flaw, seed uint64) bool {
+	w := &world{
+		rand: rand.New(rand.NewPCG(seed, 0)), flaw: f, now: epoch, line: []database{{heartbeat: epoch, rows: map[string]Row{}}},
+		held: map[string]allot.Segment{}, issued: map[string][]allot.Segment{},
+	}
+	for range 100 {
+		if w.step() {
+			return true
+		}
+	}
+	return false
+}
+
+func TestNoHistoryRepeatsAnID(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(10_000) {
+		if repeats(none, seed) {
+			t.Fatalf("seed %d repeats an ID", seed)
+		}
+	}
+}
+
+func TestEveryPartOfTheRuleIsNeeded(t *testing.T) {
+	t.Parallel()
+	for _, f := range []flaw{
+		noThrottle, freeAdvance, noRefill, noPaidAhead, wholeBurst, fullAfterJump,
+		lostTagAtOne, onlyLastDay, newSettings, noMargin, doubleRefund, fresherHistory,
+	} {
+		seed := uint64(0)
+		for ; seed < 10_000 && !repeats(f, seed); seed++ {
+		}
+		if seed == 10_000 {
+			t.Errorf("no history repeats an ID when %s", f)
+		}
+	}
+}
+
+// after returns a new tag's row after it has issued some IDs, idled, and lost some time.
+func after(t *testing.T, s Settings, issued, idle, lost int64) Row {
+	t.Helper()
+	s.Step = 1000
+	r, err := created(NewTag{Name: "t", Settings: s}, history.View{Now: epoch})
+	if err == nil && issued > 0 {
+		r, _, err = r.reserve(epoch, Request{Want: issued, Exact: true})
+	}
+	loss := budget.Loss{From: epoch + idle, To: epoch + idle + lost}
 	if err == nil {
-		w.commit(r)
-		w.marks[process] = mark{last: seg.Last, server: r.Server, ceiling: r.Ceiling}
-		w.segments = append(w.segments, seg)
+		r, err = r.Secured(database{failovers: []history.Failover{{Loss: loss}}}.view(loss.To))
 	}
-	return err
-}
-
-// failOver promotes a replica that lacks the last lag milliseconds.
-func (w *world) failOver(lag int64, restart bool) {
-	kept, _ := slices.BinarySearch(w.times, w.view.Now-lag)
-	kept = max(kept, 1)
-	w.versions, w.times = w.versions[:kept], w.times[:kept]
-	w.view.Server += "+"
-	if restart {
-		w.marks = [3]mark{}
-	}
-}
-
-// traffic reserves about rate IDs a second for some seconds, in segments of random size.
-func (w *world) traffic(t *rapid.T, rate, seconds int64) {
-	for end := w.view.Now + seconds*second; w.view.Now < end; {
-		pause := rapid.Int64Range(10, 200).Draw(t, "pause")
-		if err := w.reserve(int(pause%3), pause*rate); err != nil {
-			t.Fatal(err)
-		}
-		w.view.Now += pause * second
-	}
-}
-
-func (w *world) overlap() error {
-	all := slices.SortedFunc(slices.Values(w.segments), func(a, b allot.Segment) int { return cmp.Compare(a.First, b.First) })
-	for i := 1; i < len(all); i++ {
-		if all[i].First <= all[i-1].Last {
-			return fmt.Errorf("%+v overlaps %+v", all[i], all[i-1])
-		}
-	}
-	return nil
-}
-
-// story runs traffic that may surge tenfold inside the interval that a failover
-// loses, through a chain of failovers.
-func story(t *rapid.T, w *world) {
-	rate := rapid.Int64Range(1, 200_000).Draw(t, "rate")
-	for range rapid.IntRange(1, 4).Draw(t, "failovers") {
-		w.traffic(t, rate, 3600)
-		lag := rapid.Int64Range(1, 600).Draw(t, "lag")
-		w.traffic(t, rate*rapid.Int64Range(1, 10).Draw(t, "surge"), lag)
-		w.failOver((lag+200)*second, rapid.Bool().Draw(t, "restart"))
-	}
-	w.traffic(t, rate, 600)
-}
-
-func TestTheDefaultCeilingSurvivesLagSurgesAndChainsOfFailovers(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(Settings{Step: 1000})
-		story(t, w)
-		if err := w.overlap(); err != nil {
-			t.Fatal(err)
-		}
-	})
-}
-
-func TestTheSameStoriesRepeatIDsWithoutTheDefence(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(Settings{Step: 1000})
-		w.plain = true
-		story(t, w)
-		if w.overlap() == nil {
-			t.Fatal("the story lost no reservation, so it tests nothing")
-		}
-	})
-}
-
-func TestAMaxRateSurvivesAnyTrafficAnyLagAndAnyFailovers(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(Settings{Step: rapid.Int64Range(1, 1e6).Draw(t, "step"), MaxRate: rapid.Int64Range(1, 1e7).Draw(t, "max rate")})
-		t.Repeat(map[string]func(*rapid.T){
-			"reserve": func(t *rapid.T) {
-				if err := w.reserve(rapid.IntRange(0, 2).Draw(t, "process"), rapid.Int64().Draw(t, "want")); err != nil {
-					t.Fatal(err)
-				}
-			},
-			"wait": func(t *rapid.T) { w.view.Now += rapid.Int64Range(0, 1e7).Draw(t, "ms") },
-			"fail over": func(t *rapid.T) {
-				w.failOver(rapid.Int64Range(0, 1e9).Draw(t, "lag"), true)
-			},
-			"": func(t *rapid.T) {
-				if err := w.overlap(); err != nil {
-					t.Fatal(err)
-				}
-			},
-		})
-	})
-}
-
-func TestALivingProcessNeverRepeatsItselfWhateverIsLost(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(Settings{Step: 1000})
-		for range 20 {
-			if err := w.reserve(0, rapid.Int64Range(1, 1e12).Draw(t, "want")); err != nil {
-				t.Fatal(err)
-			}
-			server := w.view.Server
-			w.view.Now += rapid.Int64Range(0, 1e4).Draw(t, "ms")
-			w.failOver(rapid.Int64Range(0, 1e5).Draw(t, "lag"), false)
-			if rapid.Bool().Draw(t, "on the same server") {
-				w.view.Server = server
-			}
-		}
-		if err := w.overlap(); err != nil {
-			t.Fatal(err)
-		}
-	})
-}
-
-func TestAProcessRepairsAJumpThatLandedBelowItsSegments(t *testing.T) {
-	w := newWorld(Settings{Step: 1000})
-	w.view.Now += second
-	if err := w.reserve(0, 50_000_000); err != nil { // far past the ceiling that survives
+	if err != nil {
 		t.Fatal(err)
 	}
-	w.failOver(1, false)
-	if err := w.reserve(1, 90_000_000); err != nil {
-		t.Fatal(err)
-	}
-	r, m, err := w.row().secure(w.view, w.marks[0])
-	if err != nil || m != repair || r.AdvancedPast < w.row().MaxID {
-		t.Fatalf("got move %d, %v, with buffers dropped to %d; want all of them dropped", m, err, r.AdvancedPast)
-	}
+	return r
 }
 
-func TestANewcomersSmallSegmentDoesNotLowerTheCeiling(t *testing.T) {
-	w := newWorld(Settings{Step: 1000})
-	if err := errors.Join(w.reserve(0, 1_000_000), w.reserve(1, 0)); err != nil {
-		t.Fatal(err)
-	}
-	if got := w.row().Ceiling.ID; got != 65_000_000 {
-		t.Fatalf("the ceiling is %d", got)
-	}
-}
-
-func TestAJumpSkipsLessThanADayOfSteadyTraffic(t *testing.T) {
-	const rate = 10_000
-	w := newWorld(Settings{Step: 1000})
-	for range 144 {
-		if err := w.reserve(0, rate*600); err != nil {
-			t.Fatal(err)
+func TestAJumpIsTheBurstAndTheLostIntervalAndNeverIdleTime(t *testing.T) {
+	const week = 7 * 24 * hour
+	for name, c := range map[string]struct {
+		settings           Settings
+		issued, idle, lost int64
+		want               int64
+	}{
+		"no limit, a minute":     {Settings{}, 0, hour, minute, 10_700_000_000},
+		"js, a day":              {Settings{Limit: 1<<53 - 1}, 0, hour, 24 * hour, 874_100_000_000},
+		"int32, a minute":        {Settings{Limit: math.MaxInt32}, 0, hour, minute, 10_744_908},
+		"int32, a day":           {Settings{Limit: math.MaxInt32}, 0, hour, 24 * hour, 19_983_288},
+		"100 a second, a minute": {Settings{MaxRate: 100}, 0, hour, minute, 67_000},
+		"100 a second, a day":    {Settings{MaxRate: 100}, 0, hour, 24 * hour, 8_701_000},
+		"a week's idling":        {Settings{MaxRate: 1000}, 100_000, week, minute, 770_000},
+		"an int32 at 50,000":     {Settings{Limit: math.MaxInt32, MaxRate: 50_000}, 0, 24 * hour, minute, 33_500_000},
+	} {
+		if got := after(t, c.settings, c.issued, c.idle, c.lost).MaxID; got != c.want {
+			t.Errorf("%s: the counter lands on %d, want %d", name, got, c.want)
 		}
-		w.view.Now += 600 * second
-	}
-	before := w.row().MaxID
-	w.failOver(0, true)
-	r, _, err := w.row().secure(w.view, mark{})
-	if skipped := r.MaxID - before; err != nil || skipped < 600*rate || skipped > 86400*rate {
-		t.Fatalf("skipped %d, %v", skipped, err)
 	}
 }
 
-func TestASegmentObeysTheStepTheCapAndTheLimit(t *testing.T) {
+func TestADayOldDumpLandsPastHalfADayOfTraffic(t *testing.T) {
+	if r := after(t, Settings{Limit: math.MaxInt32}, 0, hour, 12*hour); r.MaxID < 150*12*3600 {
+		t.Errorf("the counter lands on %d", r.MaxID)
+	}
+}
+
+func TestALowBucketGoesToCallersWhoWait(t *testing.T) {
+	r := after(t, Settings{MaxRate: 1000}, 0, hour, minute)
+	now := r.JumpedAt + 40 // 40 tokens
+	r = r.refilled(now)
+	if _, _, err := r.reserve(now, Request{Preload: true}); !errors.Is(err, allot.ErrOverBudget) {
+		t.Errorf("a preload got %v", err)
+	}
+	if _, seg, err := r.reserve(now, Request{Need: 30}); err != nil || seg.Len() != 30 {
+		t.Errorf("a caller who waits for 30 IDs got %+v, %v", seg, err)
+	}
+}
+
+func TestAnyRowGivesARisingSegmentUnderItsLimitOrAnError(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r := Row{MaxID: rapid.Int64Min(0).Draw(t, "max_id"), Settings: Settings{
-			Step:    rapid.Int64Range(1, math.MaxInt32).Draw(t, "step"),
-			MaxStep: rapid.Int64Min(0).Draw(t, "max step"),
-			Limit:   rapid.Int64Min(0).Draw(t, "limit"),
+		count := rapid.OneOf(rapid.Int64Range(0, 5000), rapid.Int64Min(0), rapid.Int64Min(math.MaxInt64-5000))
+		old := Row{Tag: "t", MaxID: count.Draw(t, "max_id"), Settings: Settings{
+			Step: rapid.Int64Range(1, math.MaxInt32).Draw(t, "step"), MaxStep: count.Draw(t, "max_step"), Limit: count.Draw(t, "limit"), MaxRate: count.Draw(t, "max_rate"),
 		}}
-		after, seg, err := r.reserve(View{Server: "a", Now: 1e12}, Request{Want: rapid.Int64().Draw(t, "want")})
-		left := r.Highest() - r.MaxID
-		switch size := seg.Len(); {
-		case left <= 0:
-			if !errors.Is(err, allot.ErrExhausted) {
-				t.Fatalf("got %+v, %v past the limit", seg, err)
-			}
-		case err != nil || seg.First != r.MaxID+1 || seg.Last != after.MaxID || size < 1 || size > left:
-			t.Fatalf("got %+v, %v", seg, err)
-		case size%r.Step != 0 && size != left:
-			t.Fatalf("%d is not whole steps", size)
-		case size > r.Step && (size > left/limitShare || (r.MaxStep > 0 && size > r.MaxStep)):
-			t.Fatalf("%d is too large", size)
-		case after.Ceiling.ID < after.MaxID:
-			t.Fatalf("the ceiling, %d, is below the counter", after.Ceiling.ID)
+		var db database
+		if rapid.Bool().Draw(t, "failover") {
+			db.failovers = []history.Failover{{Loss: budget.Loss{From: 1, To: epoch}}}
+		}
+		r, err := old.Secured(db.view(epoch + minute))
+		if err != nil {
+			return
+		}
+		r, seg, err := r.reserve(epoch+minute, Request{Want: count.Draw(t, "want"), Exact: rapid.Bool().Draw(t, "exact")})
+		if err == nil && (seg.First <= old.MaxID || seg.Last < seg.First || seg.Last != r.MaxID || r.PaidTo < r.MaxID || r.PaidTo > r.Highest()) {
+			t.Fatalf("%+v gave %+v and %+v", old, seg, r)
 		}
 	})
+}
+
+func TestUsageIsTheSameHoweverSeldomItIsBroughtUpToDate(t *testing.T) {
+	var lazy, eager Usage
+	for now := int64(epoch); now < epoch+72*hour; now += 10 * minute {
+		event := Usage{Reservations: 1, Reserved: 600}
+		lazy, eager = lazy.add(now, event), eager.AsOf(now).add(now, event)
+	}
+	lazy = lazy.AsOf(eager.At)
+	if rate := lazy.Reserved / lazy.Seconds; math.Abs(lazy.Reserved/eager.Reserved-1) > 1e-9 || math.Abs(rate-1) > 0.01 {
+		t.Errorf("got %+v and %+v, want 1 ID a second in both", lazy, eager)
+	}
 }

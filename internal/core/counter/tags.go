@@ -3,103 +3,118 @@ package counter
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
+	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/budget"
+	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
-// Create adds a tag whose counter stands at maxID, and reports whether it was
-// new. A name that differs from another only by case gives [allot.ErrTagExists].
-func (s *Store) Create(ctx context.Context, tag string, maxID int64, settings Settings) (created bool, err error) {
-	row := Row{Tag: tag, MaxID: maxID, Settings: settings}
-	if err := cmp.Or(CheckTag(tag), row.valid()); err != nil {
+// A NewTag is a tag to create.
+type NewTag struct {
+	Name  string
+	MaxID int64
+	Settings
+
+	// NeverUsed is the caller's word that this is not a tag that a failover has lost.
+	NeverUsed bool
+}
+
+// created returns the first row of a tag.
+func created(t NewTag, v history.View) (Row, error) {
+	row := Row{Tag: t.Name, MaxID: t.MaxID, Settings: t.Settings}
+	if err := cmp.Or(CheckTag(t.Name), row.valid()); err != nil {
+		return row, err
+	}
+	if t.NeverUsed {
+		row.Bucket, row.Failover = budget.Full(), v.LastFailover
+	}
+	row, err := row.Secured(v)
+	if errors.Is(err, allot.ErrExhausted) {
+		return row, fmt.Errorf("%w: %w: tag %q may be one that the failover of the last day lost, and starting past its IDs would pass its limit, %d. "+
+			"If it is new, or starts above every ID that it has issued, create it with `allot tag create --never-used` or Tag.NeverUsed", allot.ErrUnsafe, allot.ErrExhausted, t.Name, row.Highest())
+	}
+	return row, err
+}
+
+// Create adds a tag, and reports whether it was new. A name that looks like another
+// gives [allot.ErrTagExists].
+func (s *Store) Create(ctx context.Context, t NewTag) (isNew bool, err error) {
+	if err := cmp.Or(storable(t.Name), Row{Tag: t.Name, MaxID: t.MaxID, Settings: t.Settings}.valid()); err != nil {
 		return false, err
 	}
-	err = s.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
-		v, err := s.View(ctx, tx)
-		if err != nil {
-			return err
-		}
-		similar, err := s.similar(ctx, tx, tag, tag)
-		if err != nil || slices.Contains(similar, tag) {
-			return err // created is still true if a commit in doubt took effect
-		}
-		if len(similar) > 0 {
-			return fmt.Errorf("%w: %q differs from tag %q only by case; use that one or choose another name", allot.ErrTagExists, tag, similar[0])
-		}
-		args := []any{tag, maxID, row.Step, row.MaxStep, row.Limit, row.MaxRate}
-		_, err = tx.Exec(ctx, s.Dialect.InsertTag(), append(args, row.stamp(v, 0).state()...)...)
-		created = err == nil
-		if s.Dialect.Classify(err) != sqlgen.Duplicate {
-			return err
-		}
-		if !tx.Again {
-			return sqltx.ErrConflict // look again at what got there first
-		}
-		return fmt.Errorf("%w: the table's collation takes %q for a tag that it has; choose another name", allot.ErrTagExists, tag)
-	})
-	return created && err == nil, err
-}
-
-// similar returns the tags that match a or b in all but case.
-func (s *Store) similar(ctx context.Context, tx *sqltx.Tx, a, b string) ([]string, error) {
-	var tags []string
-	// SQLite's lower knows only ASCII, and PostgreSQL's depends on the locale.
-	if s.Dialect.IsMySQL() || !strings.ContainsFunc(a, func(r rune) bool { return r > unicode.MaxASCII && unicode.SimpleFold(r) != r }) {
-		return tags, tx.Select(ctx, &tags, s.Dialect.SimilarTags(), a, b)
+	if s.recall(t.Name).last > 0 { // if its row is gone, this puts it back
+		_, err := s.edit(ctx, t.Name, edit{whileSealed: true})
+		return false, err
 	}
-	err := tx.Select(ctx, &tags, sqlgen.TagNames)
-	return slices.DeleteFunc(tags, func(t string) bool { return !strings.EqualFold(t, a) && !strings.EqualFold(t, b) }), err
-}
-
-// unknown returns the error for a tag that has no row.
-func (s *Store) unknown(ctx context.Context, tx *sqltx.Tx, tag string) error {
-	trimmed := strings.TrimSpace(tag)
-	unaccented := strings.Map(func(r rune) rune {
-		if unicode.Is(unicode.Mn, r) {
-			return -1
-		}
-		return r
-	}, norm.NFD.String(trimmed))
-	similar, err := s.similar(ctx, tx, trimmed, unaccented)
-	switch {
-	case err != nil:
+	// Most calls find the tag, and need no transaction.
+	var alike []string
+	find := func(ctx context.Context, tx *sqltx.Tx) (err error) {
+		alike, err = LookAlikes(ctx, tx, s.Dialect, t.Name)
 		return err
-	case slices.Contains(similar, tag):
-		return sqltx.ErrConflict // created just now
-	case len(similar) > 0:
-		return unknownTag(tag, similar[0])
 	}
-	return fmt.Errorf("%w %q: create it with `allot tag create` or CreateTag", allot.ErrUnknownTag, tag)
+	if err := s.Do(ctx, sqltx.Read|sqltx.Autocommit, find); err != nil || slices.Contains(alike, t.Name) {
+		return false, err
+	}
+	o := outcome{tag: t.Name}
+	err = s.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
+		v, err := s.History.Read(ctx, tx)
+		if err == nil && tx.Again {
+			err = find(ctx, tx)
+		}
+		switch {
+		case err != nil || slices.Contains(alike, t.Name):
+			return err // isNew is still true if a commit in doubt took effect
+		case len(alike) > 0 && strings.EqualFold(alike[0], t.Name):
+			return fmt.Errorf("%w: %q differs from tag %q only by case; use that one or choose another name", allot.ErrTagExists, t.Name, alike[0])
+		case len(alike) > 0:
+			return fmt.Errorf("%w: %+q looks just like tag %+q; use that one or choose another name", allot.ErrTagExists, t.Name, alike[0])
+		}
+		if o.row, err = created(t, v); err == nil {
+			err = v.Writable()
+		}
+		if err == nil {
+			err = s.store(ctx, tx, change{v, []outcome{o}})
+		}
+		isNew = err == nil
+		return err
+	})
+	if isNew = isNew && err == nil; isNew && o.row.MaxID > t.MaxID {
+		s.Logger.Warn("allot: a recent failover may have lost this tag, so it starts past any ID that it can have issued; --never-used says that a tag is new",
+			"tag", t.Name, "first", o.row.MaxID+1)
+	}
+	return isNew, err
 }
 
-func unknownTag(tag, similar string) error {
-	return fmt.Errorf("%w %q: did you mean %q?", allot.ErrUnknownTag, tag, similar)
-}
-
-// Get returns a tag's row as it is stored, and where and when it was read.
-func (s *Store) Get(ctx context.Context, tag string) (row Row, v View, err error) {
+// Get returns a tag's row as it is stored, and the history as of then.
+func (s *Store) Get(ctx context.Context, tag string) (row Row, v history.View, err error) {
 	if err := storable(tag); err != nil {
 		return row, v, fmt.Errorf("%w: %w", allot.ErrUnknownTag, err)
 	}
-	err = s.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		row, v, err = s.read(ctx, tx, tag, false)
+	err = s.Do(ctx, sqltx.Read|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
+		rows, err := s.read(ctx, tx, false, tag)
+		if err != nil {
+			return err
+		}
+		var exists bool
+		if row, exists = rows[tag]; !exists {
+			return s.unknown(ctx, tx, tag)
+		}
+		v, err = s.History.Read(ctx, tx)
 		return err
 	})
 	return row, v, err
 }
 
-// List returns every row, sorted by tag, and where and when they were read.
-func (s *Store) List(ctx context.Context) (rows []Row, v View, err error) {
+// List returns every row, sorted by tag, and the history as of then.
+func (s *Store) List(ctx context.Context) (rows []Row, v history.View, err error) {
 	err = s.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		if v, err = s.View(ctx, tx); err != nil {
+		if v, err = s.History.Read(ctx, tx); err != nil {
 			return err
 		}
 		return tx.Select(ctx, &rows, s.Dialect.SelectTags())
@@ -110,56 +125,54 @@ func (s *Store) List(ctx context.Context) (rows []Row, v View, err error) {
 
 // Set changes a tag's settings to what update makes of them.
 func (s *Store) Set(ctx context.Context, tag string, update func(*Settings)) error {
-	var rate int64
-	_, err := s.change(ctx, tag, edit{
-		prepare: func(r Row, _ View) (Row, error) {
-			// A higher limit may be what lets a jump through, but the jump must go by
-			// the max rate that the old server kept to.
-			kept := max(r.MaxRate, 0)
-			update(&r.Settings)
-			err := r.valid()
-			rate, r.MaxRate = r.MaxRate, kept
-			return r, err
-		},
-		apply: func(r Row, v View) (Row, error) {
-			r.MaxRate = rate
-			return r.stamp(v, 0), nil
-		},
-	})
+	_, err := s.edit(ctx, tag, edit{settings: update})
 	return err
 }
 
 // Advance makes sure that no ID up to past is issued from now on. It never
 // lowers the counter.
 func (s *Store) Advance(ctx context.Context, tag string, past int64) error {
-	_, err := s.change(ctx, tag, edit{apply: func(r Row, v View) (Row, error) { return advanced(r, v, past) }})
-	return err
+	return s.announce(ctx, tag, edit{apply: advancing(past)})
+}
+
+// Retire ends a tag and keeps its counter, or with retired false brings it back.
+func (s *Store) Retire(ctx context.Context, tag string, retired bool) error {
+	return s.announce(ctx, tag, edit{apply: func(r Row, v history.View) (Row, error) {
+		if !retired {
+			r.RetiredAt = 0
+			return r, nil
+		}
+		r.RetiredAt = cmp.Or(r.RetiredAt, v.Now)
+		return r.advance(r.MaxID), nil
+	}})
 }
 
 // Resume is Advance on an operator's word that no ID above past is in use or in
 // any process's memory. It takes the place of a jump.
 func (s *Store) Resume(ctx context.Context, tag string, past int64) error {
-	s.mu.Lock()
-	if own := s.marks[tag]; own.last > past {
-		s.mu.Unlock()
+	if own := s.recall(tag); own.last > past {
 		return fmt.Errorf("%w: this process has reserved IDs of tag %q up to %d; resume past that, or from a process that has not used the tag", allot.ErrUnsafe, tag, own.last)
 	}
-	s.mu.Unlock()
-	_, err := s.change(ctx, tag, edit{
-		prepare: func(r Row, v View) (Row, error) {
-			r, err := advanced(r, v, past)
-			return r.landed(v, r.MaxID), err
-		},
-		apply: unchanged,
-	})
+	return s.announce(ctx, tag, edit{before: func(r Row, v history.View) (Row, error) { return r.resumed(v, past), r.canPass(past) }})
+}
+
+// announce makes an edit that drops IDs. It returns once a stream of tickets, which
+// rereads the row only now and then, must have seen it.
+func (s *Store) announce(ctx context.Context, tag string, e edit) error {
+	_, err := s.edit(ctx, tag, e)
+	if err == nil {
+		time.Sleep(history.Fresh)
+	}
 	return err
 }
 
-func advanced(r Row, v View, past int64) (Row, error) {
-	if past < 0 || past > r.Highest() {
-		return r, fmt.Errorf("%w: cannot advance tag %q past %d; give an ID from 0 to its limit, %d, or raise the limit first", allot.ErrInvalid, r.Tag, past, r.Highest())
-	}
-	return r.advance(v, past), nil
+func advancing(past int64) func(Row, history.View) (Row, error) {
+	return func(r Row, _ history.View) (Row, error) { return r.advance(past), r.canPass(past) }
 }
 
-func unchanged(r Row, _ View) (Row, error) { return r, nil }
+func (r Row) canPass(past int64) error {
+	if past < 0 || past > r.Highest() {
+		return fmt.Errorf("%w: cannot advance tag %q past %d; give an ID from 0 to its limit, %d, or raise the limit first", allot.ErrInvalid, r.Tag, past, r.Highest())
+	}
+	return nil
+}

@@ -2,20 +2,16 @@ package counter
 
 import "math"
 
-const (
-	hour = 3600.0
-	day  = 24 * hour
-)
+const day = 24 * 3600.0 // in seconds
 
-// Usage is a tag's traffic in bounded space. Each reservation brings it up to
-// date in the same UPDATE.
+// Usage is a tag's traffic in bounded space: sums that fade over a day. Divide one
+// by Seconds for its rate.
+//
+// The sums are stored as of At, which moves about once a day. What happens later is
+// added with a greater weight, so that a reservation only has to add.
 type Usage struct {
 	At int64 `db:"usage_ms"`
 
-	// Rate is IDs reserved a second, fading over an hour. It sets the ceiling.
-	Rate float64 `db:"usage_rate"`
-
-	// The rest are sums that fade over a day. Divide one by Seconds for its rate.
 	Seconds      float64 `db:"usage_seconds"`
 	Reservations float64 `db:"usage_reservations"`
 	Reserved     float64 `db:"usage_reserved"` // less what was handed back
@@ -24,53 +20,57 @@ type Usage struct {
 	Closes       float64 `db:"usage_closes"`   // clean exits of a process
 }
 
-// AsOf returns the usage at a later time, with nothing having happened since.
-func (u Usage) AsOf(now int64) Usage {
-	if u.At == 0 {
-		u.At = now
-	}
-	if now <= u.At {
-		return u
-	}
-	elapsed := float64(now-u.At) / 1000
-	u.At = now
-	u.Rate = fade(u.Rate, math.Exp(-elapsed/hour))
-	kept := math.Exp(-elapsed / day)
-	for _, sum := range []*float64{&u.Seconds, &u.Reservations, &u.Reserved, &u.Issued, &u.Starts, &u.Closes} {
-		*sum = fade(*sum, kept)
-	}
-	u.Seconds += day * (1 - kept)
-	return u
-}
-
-// fade scales x, and rounds what is negligible to zero: PostgreSQL refuses
-// numbers that underflow.
-func fade(x, kept float64) float64 {
-	if x *= kept; x > 1e-9 {
-		return x
-	}
-	return 0
-}
-
-func (u Usage) reserved(now, size int64, req Request) Usage {
-	u = u.AsOf(now)
-	u.Rate += float64(size) / hour
-	u.Reservations++
-	u.Reserved += float64(size)
-	u.Issued += float64(req.Issued)
+// usageOf returns what one reservation adds.
+func usageOf(req Request, size int64) Usage {
+	u := Usage{Reservations: 1, Reserved: float64(size), Issued: float64(req.Issued)}
 	if req.Exact {
 		u.Issued += float64(size)
 	}
 	if req.Start {
-		u.Starts++
+		u.Starts = 1
 	}
 	return u
 }
 
-func (u Usage) closed(now, returned, issued int64) Usage {
-	u = u.AsOf(now)
-	u.Reserved = max(0, u.Reserved-float64(returned))
-	u.Issued += float64(issued)
-	u.Closes++
+// days returns the time since At.
+func (u Usage) days(now int64) float64 { return float64(max(now-u.At, 0)) / 1000 / day }
+
+// weight returns what an event at now counts for.
+func (u Usage) weight(now int64) float64 { return math.Exp(u.days(now)) }
+
+// AsOf returns the usage at a later time.
+func (u Usage) AsOf(now int64) Usage {
+	if u.At == 0 {
+		u.At = now
+	}
+	kept := math.Exp(-u.days(now))
+	u = u.times(kept)
+	u.At = max(u.At, now)
+	u.Seconds += day * (1 - kept)
+	return u
+}
+
+// times scales the sums, and rounds what is negligible to zero: PostgreSQL refuses
+// numbers that underflow.
+func (u Usage) times(factor float64) Usage {
+	for _, sum := range []*float64{&u.Seconds, &u.Reservations, &u.Reserved, &u.Issued, &u.Starts, &u.Closes} {
+		if *sum *= factor; math.Abs(*sum) < 1e-9 {
+			*sum = 0
+		}
+	}
+	return u
+}
+
+// add returns the usage with the sums of an event at now added.
+func (u Usage) add(now int64, event Usage) Usage {
+	if u.days(now) > 1 {
+		u = u.AsOf(now)
+	}
+	event = event.times(u.weight(now))
+	u.Reservations += event.Reservations
+	u.Reserved = max(u.Reserved+event.Reserved, 0)
+	u.Issued += event.Issued
+	u.Starts += event.Starts
+	u.Closes += event.Closes
 	return u
 }

@@ -1,31 +1,42 @@
 package counter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
 const (
-	// WatchInterval is how often a process rereads its rows. It is well under
-	// [sqltx.Patience], so it also keeps one connection alive.
-	WatchInterval = 2 * time.Second
+	// WatchInterval is how often a process reads the history.
+	WatchInterval = history.PollInterval
 
-	// With more tags than this, reading the whole table beats listing them.
-	maxListed = 512
+	// sweepSize is how many of its rows it rereads each time, in turn. So an idle
+	// process costs the same however many tags it uses.
+	sweepSize = 10
 )
 
-// A Watcher is told when IDs that it may hold must not be issued any more.
+// A Watcher is told what a process must act on. Either function may be nil, and
+// neither may block.
 type Watcher struct {
-	// Drop is called with a tag and the highest such ID. It may be called again
-	// with the same values, and must not block.
+	// Drop is called with a tag and the highest of its IDs that must not be issued
+	// any more. It may be called again with the same values.
 	Drop func(tag string, past int64)
+
+	// Failover is called once a failover has been recorded.
+	Failover func()
+}
+
+// progress is how far a store has followed the history.
+type progress struct {
+	failover, notices int64
+	swept             int // the place in Store.followed of the next row to reread
 }
 
 // Notify adds a watcher, until stop is called.
@@ -40,20 +51,33 @@ func (s *Store) Notify(w *Watcher) (stop func()) {
 	}
 }
 
-func (s *Store) drop(tag string, past int64) {
-	if past == 0 {
-		return
-	}
+func (s *Store) eachWatcher(tell func(*Watcher)) {
 	s.mu.Lock()
 	watchers := slices.Collect(maps.Keys(s.watchers))
 	s.mu.Unlock()
 	for _, w := range watchers {
-		w.Drop(tag, past)
+		tell(w)
 	}
 }
 
-// Watch rereads the rows that this store has reserved from until ctx ends, so
-// that even an idle process repairs a rewind and follows an advance.
+func (s *Store) drop(tag string, past int64) {
+	if past == 0 {
+		return
+	}
+	s.eachWatcher(func(w *Watcher) {
+		if w.Drop != nil {
+			w.Drop(tag, past)
+		}
+	})
+}
+
+// Follow makes Watch reread a tag's row, although this store may never reserve from it.
+func (s *Store) Follow(tag string) {
+	s.remember(tag, func(own *memory) { own.at = max(own.at, 1) })
+}
+
+// Watch keeps the heartbeat and follows the history until ctx ends, so that even an
+// idle process hears of an advance or a failover, and repairs a rewind.
 func (s *Store) Watch(ctx context.Context) {
 	ticker := time.NewTicker(WatchInterval)
 	defer ticker.Stop()
@@ -82,58 +106,122 @@ func kindOf(err error) string {
 	return "refusal"
 }
 
-// Reread checks this store's rows once, in one query.
+// Reread is one round of Watch.
 func (s *Store) Reread(ctx context.Context) error {
-	// Copied before the rows are read, so that each must be at or above its mark.
-	s.mu.Lock()
-	marks := maps.Clone(s.marks)
-	s.mu.Unlock()
-
-	var (
-		rows []Row
-		v    View
-	)
-	tags := watchList(marks)
-	err := s.Do(ctx, sqltx.UrgentRead, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		if v, err = s.probe(ctx, tx, math.MaxInt64); err != nil || len(marks) == 0 {
+	s.watching.Lock()
+	defer s.watching.Unlock()
+	v, err := s.History.Poll(ctx)
+	if err != nil {
+		return err
+	}
+	if v.Notices != s.progress.notices {
+		if err := s.readNotices(ctx, v); err != nil {
 			return err
 		}
-		return tx.Select(ctx, &rows, s.Dialect.WatchTags(len(tags)), tags...)
+	}
+	if v.Sealed() {
+		return nil
+	}
+	failedOver := v.LastFailover != s.progress.failover
+	if failedOver {
+		s.eachWatcher(func(w *Watcher) {
+			if w.Failover != nil {
+				w.Failover()
+			}
+		})
+	}
+	beatErr := s.History.Beat(ctx, v)
+
+	s.mu.Lock()
+	tags := s.followed
+	s.mu.Unlock()
+	if failedOver && slices.ContainsFunc(v.After(s.progress.failover), func(f history.Failover) bool { return f.Late }) {
+		for _, tag := range tags {
+			// At once, as the rows may take a while. Segments from after the failover stay.
+			if own := s.recall(tag); own.row.Failover < v.LastFailover {
+				s.drop(tag, own.last)
+			}
+		}
+	}
+	if !failedOver && len(tags) > sweepSize {
+		start := s.progress.swept % len(tags)
+		s.progress.swept = start + sweepSize
+		tags = slices.Concat(tags[start:min(start+sweepSize, len(tags))], tags[:max(start+sweepSize-len(tags), 0)])
+	}
+	var refusal error
+	for batch := range slices.Chunk(tags, BatchSize) {
+		refused, err := s.sweep(ctx, batch)
+		if err != nil {
+			return err
+		}
+		refusal = cmp.Or(refusal, refused)
+		if failedOver { // many tags must not hold up an advance
+			if v, err := s.History.Poll(ctx); err == nil && v.Notices != s.progress.notices {
+				refusal = cmp.Or(refusal, s.readNotices(ctx, v))
+			}
+		}
+	}
+	s.progress.failover = v.LastFailover
+	return cmp.Or(beatErr, refusal)
+}
+
+// readNotices passes on the advances and repairs that others have made.
+func (s *Store) readNotices(ctx context.Context, v history.View) error {
+	after := s.progress.notices
+	if v.LastFailover != s.progress.failover || v.Notices < after {
+		after = 0 // the numbers may have gone back, and been used again
+	}
+	var rows []Row
+	err := s.Runner.Do(ctx, sqltx.UrgentRead|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
+		return tx.Select(ctx, &rows, s.Dialect.SelectNotices(), after)
 	})
 	if err != nil {
 		return err
 	}
-	var refusal error
 	for _, row := range rows {
-		own, ours := marks[row.Tag]
-		if !ours {
-			continue
-		}
 		s.drop(row.Tag, row.AdvancedPast)
-		if row.diagnose(v, own) == stay {
-			continue
-		}
-		if _, err := s.change(ctx, row.Tag, edit{apply: unchanged}); errors.Is(err, allot.ErrUnavailable) {
-			return err
-		} else if err != nil {
-			refusal = err
-		}
 	}
-	return refusal
+	s.progress.notices = v.Notices
+	return nil
 }
 
-// watchList returns the parameters of the watch query, or none to read every
-// row. It pads them to a power of two, so that few statements get prepared.
-func watchList(marks map[string]mark) []any {
-	if len(marks) > maxListed {
-		return nil
+// sweep rereads some rows, and secures those that need it. It returns the first
+// refusal of a row apart from any failure of its own.
+func (s *Store) sweep(ctx context.Context, tags []string) (refusal, err error) {
+	known := make([]memory, len(tags))
+	for i, tag := range tags {
+		known[i] = s.recall(tag) // before the rows are read, so that each must be at or above it
 	}
-	var tags []any
-	for tag := range marks {
-		tags = append(tags, tag)
+	var rows map[string]Row
+	err = s.Runner.Do(ctx, sqltx.UrgentRead|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) (err error) {
+		rows, err = s.read(ctx, tx, false, tags...)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	for len(tags)&(len(tags)-1) != 0 {
-		tags = append(tags, tags[0])
+	v := s.History.Last()
+	var due []string
+	for i, tag := range tags {
+		row, exists := rows[tag]
+		if _, moved := row.secure(v, known[i]); (exists && moved != stay) || (!exists && known[i].last > 0) {
+			due = append(due, tag)
+		}
+		s.drop(tag, row.AdvancedPast)
 	}
-	return tags
+	if len(due) == 0 {
+		return nil, nil
+	}
+	var c change
+	err = s.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) (err error) {
+		c, err = s.change(ctx, tx, edit{}, due...)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range c.outcomes {
+		refusal = cmp.Or(refusal, o.err)
+	}
+	return refusal, s.settle(ctx, c)
 }

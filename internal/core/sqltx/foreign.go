@@ -40,6 +40,14 @@ func (t *Tx) ExecAll(ctx context.Context, statements ...string) error {
 	return nil
 }
 
+// Flag returns the parameter for an integer column that holds a yes or a no.
+func Flag(yes bool) int64 {
+	if yes {
+		return 1
+	}
+	return 0
+}
+
 // Args returns texts as the parameters of a statement, after those in first.
 func Args(texts []string, first ...any) []any {
 	for _, text := range texts {

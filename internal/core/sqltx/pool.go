@@ -35,6 +35,7 @@ func (s *session) end() {
 type pool struct {
 	db      *sqlx.DB
 	dialect sqlgen.Dialect
+	setUp   []string      // run on each new connection
 	turns   chan struct{} // one token for each session in use
 
 	mu      sync.Mutex // guards the fields below
@@ -43,11 +44,16 @@ type pool struct {
 	closed  bool
 }
 
-func newPool(db *sql.DB, d sqlgen.Dialect, size int) *pool {
-	return &pool{db: sqlx.NewDb(db, string(d)), dialect: d, turns: make(chan struct{}, size)}
+func newPool(db *sql.DB, d sqlgen.Dialect, size int, setUp []string) *pool {
+	return &pool{db: sqlx.NewDb(db, string(d)), dialect: d, setUp: setUp, turns: make(chan struct{}, size)}
 }
 
 func (p *pool) enter(ctx context.Context, deadline time.Time) error {
+	select {
+	case p.turns <- struct{}{}:
+		return nil // with no timer to set, as is usual
+	default:
+	}
 	select {
 	case p.turns <- struct{}{}:
 		return nil
@@ -102,7 +108,7 @@ func (p *pool) connectAny(ctx context.Context, n int) (*session, error) {
 	defer close(done)
 	for range n {
 		go func() {
-			s, err := p.connect(ctx)
+			s, err := p.connect(ctx, n > 1)
 			select {
 			case results <- result{s, err}:
 			case <-done:
@@ -121,13 +127,18 @@ func (p *pool) connectAny(ctx context.Context, n int) (*session, error) {
 	return r.s, r.err
 }
 
-func (p *pool) connect(ctx context.Context) (*session, error) {
+// connect opens a session. With prove, it returns only once the server has answered on it.
+func (p *pool) connect(ctx context.Context, prove bool) (*session, error) {
 	conn, err := p.db.Connx(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s := &session{conn: conn, prepared: map[string]*sqlx.Stmt{}}
-	for _, statement := range p.dialect.SetUpSession(Patience) {
+	setUp := p.setUp
+	if prove && len(setUp) == 0 {
+		setUp = []string{sqlgen.Ping}
+	}
+	for _, statement := range setUp {
 		if _, err := conn.ExecContext(ctx, statement); err != nil {
 			s.end()
 			return nil, err

@@ -7,6 +7,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"reflect"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -32,10 +34,18 @@ const (
 	UrgentRead
 	// Write is retried, even when a COMMIT may have taken effect.
 	Write
-	// WriteOnce is tried again only after the server refused it a lock, which
-	// leaves no doubt that nothing was written.
+	// WriteOnce is tried again only after a conflict or a refused lock, which
+	// leave no doubt that nothing was written.
 	WriteOnce
+
+	// Autocommit, added to another mode, makes the first attempt run with no
+	// transaction. That saves the round trips of BEGIN and COMMIT, and holds no
+	// lock between statements, so each write must be guarded by what was read.
+	// Later attempts run in a transaction, where the body can take locks.
+	Autocommit Mode = 4
 )
+
+func (m Mode) kind() Mode { return m &^ Autocommit }
 
 // ErrConflict, returned by a transaction's body, asks for another attempt
 // because someone else changed what the body had read.
@@ -49,9 +59,11 @@ var ErrWrongServer = errors.New("the server is read-only")
 type NotYetError struct {
 	Delay  time.Duration
 	Reason string
+	Kind   error // an error of package allot that it wraps, if any
 }
 
 func (e *NotYetError) Error() string { return e.Reason }
+func (e *NotYetError) Unwrap() error { return e.Kind }
 
 // A Runner runs transactions on one database. It is safe for concurrent use.
 type Runner struct {
@@ -69,14 +81,35 @@ type Runner struct {
 func New(ctx context.Context, db *sql.DB, conns int, timeout time.Duration) (*Runner, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	// pgx speaks only to PostgreSQL, so a connection that opens saves the five round
+	// trips of Detect. If it does not open, Detect says why.
+	if t := reflect.TypeOf(db.Driver()); t.Kind() == reflect.Pointer && strings.HasPrefix(t.Elem().PkgPath(), "github.com/jackc/pgx/") {
+		r := newRunner(db, sqlgen.Postgres, conns, timeout)
+		if s, err := r.pool.get(ctx); err == nil {
+			r.pool.put(s)
+			return r, nil
+		}
+	}
 	d, err := Detect(ctx, db)
 	if err != nil {
 		return nil, explainFullPool(db, err)
 	}
+	return newRunner(db, d, conns, timeout), nil
+}
+
+func newRunner(db *sql.DB, d sqlgen.Dialect, conns int, timeout time.Duration) *Runner {
 	if d == sqlgen.SQLite {
 		conns = 1 // it has one writer at a time
 	}
-	return &Runner{Dialect: d, pool: newPool(db, d, conns), timeout: timeout}, nil
+	r := &Runner{Dialect: d, timeout: timeout}
+	r.pool = newPool(db, d, conns, d.SetUpSession(r.LockTimeout(), Patience))
+	return r
+}
+
+// LockTimeout is how long a statement waits for a lock. It is shorter than an
+// attempt, so that a locked row is reported as that and not as a silent server.
+func (r *Runner) LockTimeout() time.Duration {
+	return max(min(r.timeout/4, Patience), time.Millisecond)
 }
 
 // Close ends the runner's connections, but not the db that they came from.
@@ -128,7 +161,8 @@ func (r *Runner) Do(ctx context.Context, mode Mode, body func(context.Context, *
 		if !passing(err, fault, connected) {
 			return explain(err, fault, r.Dialect)
 		}
-		if (mode == WriteOnce && fault != sqlgen.Locked) || time.Until(deadline) < pause {
+		unwritten := fault == sqlgen.Locked || fault == sqlgen.LostStatement || errors.Is(err, ErrConflict)
+		if (mode.kind() == WriteOnce && !unwritten) || time.Until(deadline) < pause {
 			return r.giveUp(ctx, cause, err)
 		}
 		cause = err
@@ -147,7 +181,7 @@ func (r *Runner) queue(ctx context.Context, mode Mode, deadline *time.Time) (lea
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if mode == UrgentRead && r.Dialect != sqlgen.SQLite {
+	if mode.kind() == UrgentRead && r.Dialect != sqlgen.SQLite {
 		if r.pool.enter(ctx, time.Now().Add(grace)) != nil {
 			return func() {}, ctx.Err()
 		}
@@ -172,37 +206,56 @@ func (r *Runner) attempt(caller context.Context, limit time.Duration, mode Mode,
 	// another. So a cancelled caller's attempt gets a moment to finish.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), limit)
 	defer cancel()
-	defer context.AfterFunc(caller, func() { time.AfterFunc(grace, cancel) })()
+	if caller.Done() != nil {
+		defer context.AfterFunc(caller, func() { time.AfterFunc(grace, cancel) })()
+	}
 	s, err := r.pool.get(ctx)
 	if err != nil {
 		return false, err
 	}
-	// The statements are sent by hand because the MySQL driver's Tx.Commit has no
-	// deadline, and because SQLite must take its write lock at once.
-	_, err = s.conn.ExecContext(ctx, r.Dialect.Begin(mode >= Write, Patience))
-	if err != nil && r.Dialect.Classify(err) == sqlgen.Locked {
-		r.pool.put(s) // SQLite is busy, and nothing has begun
-		return true, err
+	tx := &Tx{Again: again, session: s, dialect: r.Dialect, pooler: r.pooler.Load(), writing: mode.kind() >= Write}
+	// Behind a pooler, a statement can be prepared only within a transaction.
+	tx.Autocommit = mode&Autocommit != 0 && !again && !tx.pooler
+
+	var connected bool
+	if tx.Autocommit {
+		err = body(ctx, tx)
+		connected = !tx.unanswered
+	} else {
+		connected, err = r.transact(ctx, tx, body)
 	}
-	if err == nil {
-		err = body(ctx, &Tx{Again: again, session: s, dialect: r.Dialect, pooler: r.pooler.Load(), writing: mode >= Write})
-	}
-	if err == nil {
-		_, err = s.conn.ExecContext(ctx, sqlgen.Commit)
-	}
-	if err != nil {
-		fault := r.Dialect.Classify(err)
-		_, lost := s.conn.ExecContext(ctx, sqlgen.Rollback)
-		if lost != nil || fault == sqlgen.Away || fault == sqlgen.LostStatement || errors.Is(err, ErrWrongServer) {
-			r.pool.drop(s)
-			return false, err
-		}
+	fault := r.Dialect.Classify(err)
+	if !connected || fault == sqlgen.Away || fault == sqlgen.LostStatement || errors.Is(err, ErrWrongServer) {
+		r.pool.drop(s)
+		return false, err
 	}
 	r.pool.put(s)
-	if err == nil || !passing(err, r.Dialect.Classify(err), true) {
+	if err == nil || !passing(err, fault, true) {
 		r.finished.Add(1)
 	}
 	return true, err
+}
+
+// transact runs body between BEGIN and COMMIT. It sends them by hand because the
+// MySQL driver's Tx.Commit has no deadline, and because SQLite must take its
+// write lock at once.
+func (r *Runner) transact(ctx context.Context, tx *Tx, body func(context.Context, *Tx) error) (connected bool, err error) {
+	conn := tx.session.conn
+	_, err = conn.ExecContext(ctx, r.Dialect.Begin(tx.writing, r.LockTimeout(), Patience))
+	if r.Dialect.Classify(err) == sqlgen.Locked {
+		return true, err // SQLite is busy, and nothing has begun
+	}
+	if err == nil {
+		err = body(ctx, tx)
+	}
+	if err == nil {
+		_, err = conn.ExecContext(ctx, sqlgen.Commit)
+	}
+	if err == nil {
+		return true, nil
+	}
+	_, lost := conn.ExecContext(ctx, sqlgen.Rollback)
+	return lost == nil, err
 }
 
 // passing reports whether another attempt may end better.
@@ -230,8 +283,11 @@ func (r *Runner) giveUp(ctx context.Context, earlier, err error) error {
 	if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
 		err = fmt.Errorf("%w: %w", ctx.Err(), err)
 	}
-	if r.Dialect == sqlgen.SQLite && r.Dialect.Classify(err) == sqlgen.Locked {
+	switch locked := r.Dialect.Classify(err) == sqlgen.Locked; {
+	case locked && r.Dialect == sqlgen.SQLite:
 		err = fmt.Errorf("%w; another transaction holds the SQLite file, so give Allot a file of its own rather than the application's", err)
+	case locked:
+		err = fmt.Errorf("%w; the row or its table is locked by another transaction, so end that one, and keep Allot's tables out of the application's transactions", err)
 	}
 	return fmt.Errorf("%w: %w", allot.ErrUnavailable, err)
 }

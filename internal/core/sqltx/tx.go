@@ -3,6 +3,7 @@ package sqltx
 import (
 	"context"
 	"database/sql"
+	"errors"
 
 	"github.com/jmoiron/sqlx"
 
@@ -18,10 +19,15 @@ type Tx struct {
 	// a lock should now take one.
 	Again bool
 
-	session *session
-	dialect sqlgen.Dialect
-	pooler  bool
-	writing bool
+	// Autocommit is whether there is no transaction after all, so that each
+	// statement commits by itself. See the mode of that name.
+	Autocommit bool
+
+	session    *session
+	dialect    sqlgen.Dialect
+	pooler     bool
+	writing    bool
+	unanswered bool // a statement failed with no word from the server
 }
 
 // Get scans one row into dest, or returns [sql.ErrNoRows].
@@ -59,8 +65,26 @@ func (t *Tx) Swap(ctx context.Context, query string, args ...any) error {
 	return err
 }
 
-// run sends a statement in the cheapest way that works on this connection.
+// Insert adds a row that was found missing, or returns [ErrConflict] if another
+// process has added it since.
+func (t *Tx) Insert(ctx context.Context, query string, args ...any) error {
+	_, err := t.Exec(ctx, query, args...)
+	if t.dialect.Classify(err) == sqlgen.Duplicate {
+		return ErrConflict
+	}
+	return err
+}
+
 func (t *Tx) run(ctx context.Context, query string, args []any, direct func() error, prepared func(*sqlx.Stmt) error) error {
+	err := t.send(ctx, query, args, direct, prepared)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) && t.dialect.Classify(err) == sqlgen.NoCode {
+		t.unanswered = true
+	}
+	return err
+}
+
+// send sends a statement in the cheapest way that works on this connection.
+func (t *Tx) send(ctx context.Context, query string, args []any, direct func() error, prepared func(*sqlx.Stmt) error) error {
 	s := t.session
 	if t.pooler {
 		stmt, err := s.conn.PreparexContext(ctx, unique(query))
@@ -91,7 +115,7 @@ func (t *Tx) run(ctx context.Context, query string, args []any, direct func() er
 // stillOpen checks a writing transaction after a PREPARE. Galera does not report
 // an abort that meets one, and what follows would commit statement by statement.
 func (t *Tx) stillOpen(ctx context.Context) error {
-	if !t.writing || t.dialect != sqlgen.MariaDB {
+	if !t.writing || t.Autocommit || t.dialect != sqlgen.MariaDB {
 		return nil
 	}
 	var open bool

@@ -139,7 +139,7 @@ func (m *move) admit(ctx context.Context, r *sqltx.Runner, others []sqlgen.Adopt
 			return fmt.Errorf("%w: tag %q is bound to the fence of table %s; finish that adoption first, or name another tag with --tag", allot.ErrUnsafe, m.Tag, other.Table)
 		}
 	}
-	similar, err := sqltx.SelectIfMigrated[string](ctx, r, m.d.SimilarTags(), m.Tag, m.Tag)
+	similar, err := sqltx.SelectIfMigrated[string](ctx, r, m.d.SimilarTags(1), m.Tag)
 	if len(similar) > 0 && m.row.Tag == "" {
 		return fmt.Errorf("%w: %q differs from tag %q only by case; name that one or another with --tag", allot.ErrTagExists, m.Tag, similar[0])
 	}

@@ -35,22 +35,21 @@ func (e *exam) tags() (string, error) {
 	slices.SortFunc(e.rows, func(a, b counter.Row) int { return cmp.Compare(a.Tag, b.Tag) })
 	const raise = "widen the columns that hold its IDs, then raise it with `allot tag set --limit`; for a table that is being adopted, run `allot adopt finish`"
 	now := time.UnixMilli(e.view.Now)
-	var moved int
 	for _, row := range e.rows {
 		secured, err := row.Secured(e.view)
 		switch {
+		case row.RetiredAt != 0:
+			continue
 		case errors.Is(err, allot.ErrExhausted):
-			e.add(Error, row.Tag, "it was last written on another server, and the jump that must follow would pass its limit",
+			e.add(Error, row.Tag, "the jump that must follow a failover would pass its limit",
 				"raise the limit with `allot tag set --limit`; or stop every process that uses it and run `allot tag resume --past` with the highest ID in use")
 			continue
 		case err != nil:
 			e.refused(Error, row.Tag, err)
 			continue
-		case secured.MaxID != row.MaxID:
-			moved++
 		}
 		forecast := tune.Advise(row, e.view.Now).Forecast
-		_, afterFailover := row.Secured(counter.View{Now: e.view.Now}) // on a server that it does not name
+		_, afterFailover := secured.Secured(e.view.FailedOver())
 		switch share := float64(secured.MaxID) / float64(row.Highest()); {
 		case secured.MaxID >= row.Highest():
 			e.add(Error, row.Tag, fmt.Sprintf("it has reached its limit, %d", row.Highest()), raise)
@@ -60,12 +59,8 @@ func (e *exam) tags() (string, error) {
 			e.add(Warning, row.Tag, fmt.Sprintf("its counter is at %.0f%% of its limit, %d", math.Floor(100*share), row.Highest()), raise)
 		case afterFailover != nil && e.Dialect != sqlgen.SQLite:
 			e.add(Warning, row.Tag, fmt.Sprintf("a failover now would stop it, as the jump would pass its limit, %d", row.Highest()),
-				"raise the limit with `allot tag set --limit`, or be ready to run `allot tag resume`")
+				"make the jump smaller with `allot tag set --max-rate`, raise the limit, or be ready to run `allot tag resume`")
 		}
-	}
-	if moved > 0 {
-		e.add(Warning, "", fmt.Sprintf("%d tag(s) were last written on another server or copy, and will jump at their next reservation", moved),
-			"after a failover or a restore, nothing; otherwise make sure that the other one takes no more reservations")
 	}
 	return fmt.Sprintf("%d tag(s), none near its limit", len(e.rows)), nil
 }

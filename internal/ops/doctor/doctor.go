@@ -12,6 +12,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/ops/importer"
 	"github.com/allot/allot/migrations"
@@ -43,9 +44,10 @@ type exam struct {
 	findings []Finding
 	check    string
 
-	server counter.Inspection
-	view   counter.View
-	rows   []counter.Row
+	history history.Report
+	server  history.Server
+	view    history.View
+	rows    []counter.Row
 }
 
 // Examine runs every check on db. others are the databases that tags were
@@ -67,6 +69,7 @@ func Examine(ctx context.Context, db *sql.DB, timeout time.Duration, others []im
 	e.run("grants", func() (string, error) { return e.grants(ctx) })
 	e.run("durability", e.durability)
 	e.run("replication", func() (string, error) { return e.replication(ctx) })
+	e.run("history", e.failovers)
 	e.run("clock", e.clock)
 	e.run("tags", e.tags)
 	e.run("snowflake", func() (string, error) { return e.layout(ctx) })
@@ -94,6 +97,7 @@ func (e *exam) add(level Level, subject, detail, remedy string) {
 // refused adds an error that reads "cause; remedy", as Allot's refusals do.
 func (e *exam) refused(level Level, subject string, err error) {
 	text := strings.TrimPrefix(err.Error(), allot.ErrUnsafe.Error()+": ")
+	text = strings.TrimPrefix(text, allot.ErrUnavailable.Error()+": ")
 	detail, remedy, found := strings.Cut(text, "; ")
 	if !found {
 		remedy = "correct that, and run doctor again"
@@ -111,27 +115,24 @@ func (e *exam) grant() string {
 
 // schema also reads all that the later checks share.
 func (e *exam) schema(ctx context.Context, db *sql.DB) (string, error) {
-	var probe counter.Probe
 	err := e.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
 		if err := tx.Select(ctx, &e.rows, e.Dialect.SelectTags()); err != nil {
 			return err
 		}
-		if e.server, err = counter.Inspect(ctx, tx, e.Dialect); err != nil {
-			return err
-		}
-		return tx.Get(ctx, &probe, e.Dialect.Probe())
+		e.history, err = history.Examine(ctx, tx, e.Dialect)
+		return err
 	})
 	switch fault := e.Dialect.Classify(err); {
 	case fault == sqlgen.Missing:
-		e.add(Error, "id_generator", "the table or one of its columns is missing", e.migrate())
+		e.add(Error, "id_generator", "the table, one of its columns or allot_history is missing", e.migrate())
 		return "", nil
 	case fault == sqlgen.Denied:
-		e.add(Error, "id_generator", "the table is missing or the user may not read it", e.grant())
+		e.add(Error, "id_generator", "the table or allot_history is missing, or the user may not read it", e.grant())
 		return "", nil
 	case err != nil:
 		return "", err
 	}
-	e.view = counter.View{Server: e.server.Identity(), Now: probe.Now}
+	e.server, e.view = e.history.Server, e.history.View
 
 	all, err := migrations.Status(ctx, db)
 	if e.Dialect.Classify(err) == sqlgen.Denied {
@@ -159,7 +160,7 @@ func (e *exam) grants(ctx context.Context) (string, error) {
 			if !has {
 				lacking = append(lacking, privilege)
 			}
-			if !has && g.Object == "id_generator" && privilege != "INSERT" {
+			if !has && (g.Required || (g.Object == "id_generator" && privilege != "INSERT")) {
 				level = Error
 			}
 		}

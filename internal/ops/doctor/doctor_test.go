@@ -70,8 +70,8 @@ func TestSchemaAndTags(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		finds(t, db, "error schema: allot migrate up")
 		s := migrated(t, db)
-		for _, tag := range []string{"fine", "full", "nearly", "soon", "damaged", "moved", "stuck", "tight"} {
-			_, err := s.Create(t.Context(), tag, 0, counter.Settings{Step: 10, Limit: 1e9})
+		for _, tag := range []string{"fine", "full", "nearly", "soon", "damaged", "tight"} {
+			_, err := s.Create(t.Context(), counter.NewTag{Name: tag, Settings: counter.Settings{Step: 10, Limit: 1e9}})
 			must(t, err)
 		}
 		finds(t, db)
@@ -81,21 +81,37 @@ func TestSchemaAndTags(t *testing.T) {
 		}
 		set("full", "max_id = 1000000000")
 		set("nearly", "max_id = 850000000")
-		set("soon", "usage_ms = ceiling_ms, usage_seconds = 86400, usage_reservations = 100, usage_reserved = 50000000")
+		set("soon", "usage_ms = budget_ms, usage_seconds = 86400, usage_reservations = 100, usage_reserved = 50000000")
 		set("damaged", "step = 0")
-		set("moved", "server_identity = 'another'")
-		set("stuck", "server_identity = 'another', id_limit = 5000")
 		set("tight", "id_limit = 5000")
-		set("fine", "usage_ms = ceiling_ms + 7200000")
+		db.MustExec(t, "UPDATE allot_history SET heartbeat_ms = heartbeat_ms + 7200000")
 		db.MustExec(t, "DELETE FROM allot_schema_version WHERE version_id = 5")
 		want := []string{
 			"error tags: full it has reached", "warning tags: nearly its counter is at 85%", "warning tags: soon at its present pace", "error tags: damaged the row",
-			"warning tags: 1 tag(s) were last written on another", "error tags: allot tag resume", "warning clock: behind a time", "warning schema: migration 5",
+			"warning clock: behind a time", "warning schema: migration 5",
 		}
 		if db.Kind != testdb.SQLite {
 			want = append(want, "warning tags: tight a failover now")
 		}
 		finds(t, db, want...)
+	})
+}
+
+func TestTheHistory(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		s := migrated(t, db)
+		_, err := s.Create(t.Context(), counter.NewTag{Name: "stuck", Settings: counter.Settings{Step: 10, Limit: 5000}})
+		must(t, err)
+		db.PretendFailover(t)
+		finds(t, db, "warning history: another server took over", "error tags: allot tag resume")
+		must(t, s.Resume(t.Context(), "stuck", 0))
+		must(t, s.Retire(t.Context(), "stuck", true))
+		finds(t, db)
+		must(t, s.History.Seal(t.Context()))
+		finds(t, db, "error history: allot db unseal")
+		db.MustExec(t, "DELETE FROM allot_history")
+		finds(t, db, "error history: allot db restored")
 	})
 }
 
@@ -145,7 +161,7 @@ func TestServerSettings(t *testing.T) {
 		finds(t, db, "warning durability: sync_binlog is not 1", "warning durability: is 2, so a power cut can lose commits, and every restart",
 			"warning replication: server_id", "warning replication: several primaries")
 		db.MustExec(t, "SET GLOBAL innodb_flush_log_at_trx_commit = 0, auto_increment_increment = 1, sync_binlog = 1, server_id = 7")
-		finds(t, db, "error durability: innodb_flush_log_at_trx_commit = 0")
+		finds(t, db, "error durability: innodb_flush_log_at_trx_commit = 0", "warning history: another server")
 		db.MustExec(t, "SET GLOBAL innodb_flush_log_at_trx_commit = 1, read_only = 1")
 		finds(t, db, "error durability: connect to the primary")
 	})

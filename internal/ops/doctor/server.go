@@ -27,7 +27,7 @@ func (e *exam) durability() (string, error) {
 	if s.Cluster == "" && !s.SyncsLog {
 		e.add(Warning, "", "the binary log is on and sync_binlog is not 1"+jumps, "set sync_binlog = 1")
 	}
-	return "commits are durable, and a plain restart moves no counter", nil
+	return "commits are durable, and a clean restart moves no counter", nil
 }
 
 func (e *exam) replication(ctx context.Context) (string, error) {
@@ -49,6 +49,10 @@ func (e *exam) replication(ctx context.Context) (string, error) {
 		settings[row.Name] = row.Value
 	}
 	if e.server.Cluster != "" {
+		if name := settings["wsrep_cluster_name"]; name == "my_wsrep_cluster" || name == "pxc-cluster" {
+			e.add(Warning, "", "wsrep_cluster_name is the default, and nothing else tells this cluster from one that is seeded from a copy of it",
+				"give each cluster a name of its own")
+		}
 		return "a Galera cluster, where every node has every commit", nil
 	}
 
@@ -57,7 +61,7 @@ func (e *exam) replication(ctx context.Context) (string, error) {
 		e.add(Warning, "", "auto_increment_increment is "+step+", as it is where several primaries replicate to each other", oneWriter)
 	}
 	if settings["group_replication_single_primary_mode"] == "OFF" {
-		e.add(Warning, "", "Group Replication has several primaries, and a counter jumps whenever another one reserves from it", "send all of Allot's traffic to one member")
+		e.add(Warning, "", "Group Replication has several primaries, and each change of member counts as a failover", "send all of Allot's traffic to one member")
 	}
 	if n := settings["subscribed"]; n != "" && n != "0" {
 		e.add(Warning, "id_generator", "the table is a logical replica, and yet is writable", oneWriter)
@@ -72,26 +76,32 @@ func (e *exam) replication(ctx context.Context) (string, error) {
 	if settings["log_bin"] != "ON" && (settings["standbys"] == "" || settings["standbys"] == "0") {
 		return "no replica follows this server", nil
 	}
-	var capped int
-	for _, row := range e.rows {
-		if row.MaxRate > 0 {
-			capped++
-		}
-	}
-	return fmt.Sprintf("on a promoted replica each counter jumps; %d of %d tags have a max rate, which makes that safe at any lag", capped, len(e.rows)), nil
+	return "on a promoted replica each counter jumps past all that its budget allows, at any lag", nil
 }
 
-// clock matters because a jump goes by the database's time since the last write.
+func (e *exam) failovers() (string, error) {
+	switch h := e.history; {
+	case h.Refusal != nil:
+		e.refused(Error, "", h.Refusal)
+	case h.Sealed():
+		e.refused(Error, "", h.Writable())
+	case h.Pending != nil:
+		e.add(Warning, "", "the next process will record a failover, and every counter will jump: "+h.Pending.Reason,
+			"after a failover or a restore, nothing; otherwise make sure that no other copy takes reservations")
+	case len(h.Failovers) > 0:
+		last := h.Failovers[len(h.Failovers)-1]
+		return fmt.Sprintf("%d failover(s), the last on %s: %s", len(h.Failovers), time.UnixMilli(last.To).UTC().Format(time.DateOnly), last.Reason), nil
+	}
+	return "no failover has been recorded", nil
+}
+
+// clock matters because a jump goes by the database's time since the last heartbeat.
 func (e *exam) clock() (string, error) {
 	const remedy = "set the clock right and keep it synchronised; while the database's is behind, a jump after a failover can fall short"
 	if skew := time.Until(time.UnixMilli(e.view.Now)); skew.Abs() > maxSkew {
 		e.add(Warning, "", fmt.Sprintf("the database's clock differs from this machine's by %v", skew.Round(time.Second)), remedy)
 	}
-	var latest int64
-	for _, row := range e.rows {
-		latest = max(latest, row.Ceiling.At, row.Usage.At)
-	}
-	if back := time.UnixMilli(latest).Sub(time.UnixMilli(e.view.Now)); back > maxSkew {
+	if back := time.UnixMilli(e.view.Heartbeat).Sub(time.UnixMilli(e.view.Now)); back > maxSkew {
 		e.add(Warning, "", fmt.Sprintf("the database's clock is %v behind a time that it has recorded", back.Round(time.Second)), remedy)
 	}
 	return "the database's clock agrees with this machine's", nil

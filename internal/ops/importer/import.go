@@ -167,7 +167,7 @@ func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch 
 	if err != nil {
 		return err
 	}
-	v, err := s.View(ctx, tx)
+	v, err := s.History.Read(ctx, tx)
 	if err != nil {
 		return err
 	}

@@ -131,7 +131,7 @@ func TestLeafCanGoOnAtItsLargestStepBesideAllot(t *testing.T) {
 func TestEachCounterIsCarriedOverOrRefusedWithItsReason(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		for tag, at := range map[string]int64{"ahead": 7e9, "behind": 5, "Taken": 0, "busy": 9000, "small": 0} {
-			_, err := f.store.Create(t.Context(), tag, at, counter.Settings{Step: 77})
+			_, err := f.store.Create(t.Context(), counter.NewTag{Name: tag, MaxID: at, Settings: counter.Settings{Step: 77}})
 			must(t, err)
 		}
 		f.reserve("busy")
@@ -168,7 +168,7 @@ func TestATagThatIsUsedBetweenThePlanAndItsApplicationIsDecidedAgain(t *testing.
 		f.MustExec(t, leafTable)
 		f.MustExec(t, "INSERT INTO leaf_alloc VALUES ('order', 1, 10)")
 		p := f.prepare(importer.Request{System: importer.Leaf})
-		_, err := f.store.Create(t.Context(), "order", 0, counter.Settings{Step: 10})
+		_, err := f.store.Create(t.Context(), counter.NewTag{Name: "order", Settings: counter.Settings{Step: 10}})
 		must(t, err)
 		f.reserve("order")
 		must(t, p.Apply(t.Context(), f.store))

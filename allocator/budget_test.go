@@ -1,0 +1,149 @@
+package allocator_test
+
+import (
+	"context"
+	"math"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/testdb"
+)
+
+func TestACallerWhoOutrunsTheBudgetWaitsAndThenHearsOfMaxRate(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "slow", MaxRate: 100}))
+		for name, gen := range map[string]allot.Generator{"segments": a.Sequence("slow"), "ordered": a.Ordered("slow")} {
+			err := gen.Fill(t.Context(), make([]int64, 100_000))
+			fails(t, err, allot.ErrOverBudget, "--max-rate", "100 IDs a second")
+			fails(t, err, allot.ErrUnavailable)
+			if err := gen.Fill(t.Context(), make([]int64, 20)); err != nil {
+				t.Fatalf("%s: a small call did not wait for the refill: %v", name, err)
+			}
+		}
+		info, err := a.Tag(t.Context(), "slow")
+		must(t, err)
+		equal(t, "about ten minutes of the rate were reserved", info.MaxID > 49_000 && info.MaxID < 66_000, true)
+	})
+}
+
+func TestAnInt32TagSurvivesAHundredPromptFailovers(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "int", Limit: math.MaxInt32}))
+		var last int64
+		for range 100 {
+			db.PretendFailover(t)
+			id, err := a.Ordered("int").Next(t.Context())
+			must(t, err)
+			equal(t, "rises", id > last, true)
+			last = id
+		}
+		equal(t, "failovers", a.Stats().Failovers, 100)
+		equal(t, "under half of the range is gone", last < math.MaxInt32/2, true)
+	}, testdb.MariaDB, testdb.Postgres, testdb.SQLite)
+}
+
+func TestFiftyColdProcessesShareAnEmptyBucketWithNoError(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Step: new(int64(1000)), MaxStep: new(int64(0)), MaxRate: new(int64(1000))}))
+		db.PretendFailover(t)
+		race(t, 5, many(50, func() *allocator.Allocator { return open(t, db) })...)
+	}, testdb.MariaDB, testdb.Postgres)
+}
+
+func TestAnOrderedFillThatIsCancelledStopsTakingIDs(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := openWith(t, db, db.DSN, allocator.Config{Timeout: 10 * time.Minute, Logger: quiet.Logger})
+		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{MaxRate: new(int64(100))}))
+		ctx, cancel := context.WithCancel(t.Context())
+		var (
+			filling sync.WaitGroup
+			err     error
+		)
+		filling.Go(func() { err = a.Ordered("t").Fill(ctx, make([]int64, 1e6)) })
+		eventually(t, "the budget runs out", func() bool { return maxID(t, db) > 49_000 })
+		cancel()
+		filling.Wait()
+		fails(t, err, context.Canceled)
+		fails(t, err, allot.ErrUnavailable)
+
+		// The abandoned call would have waited for a minute.
+		ctx, cancel = context.WithTimeout(t.Context(), 30*time.Second)
+		defer cancel()
+		id, err := a.Ordered("t").Next(ctx)
+		must(t, err)
+		equal(t, "the next ID", id, 3*16384+1)
+	})
+}
+
+func TestATagThatIsCreatedSoonAfterAFailoverStartsPastALostOne(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		db.PretendFailover(t)
+		a := open(t, db)
+		must(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "lost"}))
+		must(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "new", NeverUsed: true}))
+		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id) VALUES ('by hand', 0)")
+		equal(t, "a tag that may be lost starts high", next(t, a, "lost") > 9.8e9 && next(t, a, "by hand") > 9.8e9, true)
+		equal(t, "a new tag's first ID", next(t, a, "new"), 1)
+		must(t, a.Close())
+
+		for _, update := range []string{"allot_failovers SET from_ms = from_ms - ?, to_ms = to_ms - ?", "allot_history SET failover_ms = failover_ms - ? + 0 * ?"} {
+			db.MustExec(t, "UPDATE "+update, 25*3600_000, 25*3600_000)
+		}
+		a = open(t, db)
+		must(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "later"}))
+		equal(t, "the first ID of a tag from a day later", next(t, a, "later"), 1)
+	})
+}
+
+func TestASealedDatabaseServesBuffersAndTakesTailsBackButReservesNothing(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		app, operator := open(t, db), open(t, db)
+		next(t, app, "t")
+		must(t, operator.Seal(t.Context()))
+		equal(t, "a buffered ID", next(t, app, "t"), 2)
+		_, err := app.Ordered("t").Next(t.Context())
+		fails(t, err, allot.ErrUnavailable, "allot db unseal")
+		fails(t, app.Check(t.Context()), allot.ErrUnavailable, "sealed")
+		fails(t, app.CreateTag(t.Context(), allocator.Tag{Name: "new"}), allot.ErrUnavailable, "sealed")
+		must(t, app.EnsureTag(t.Context(), allocator.Tag{Name: "t"}))
+		must(t, app.Close())
+
+		db.PretendFailover(t) // the move
+		moved := open(t, db)
+		fails(t, nextErr(t, moved, "t"), allot.ErrUnavailable, "sealed")
+		must(t, moved.Unseal(t.Context()))
+		must(t, moved.Check(t.Context()))
+		equal(t, "failovers", moved.Stats().Failovers, 0)
+		// The call that met the seal may have left a gap of one.
+		equal(t, "nothing was skipped", next(t, moved, "t") <= 12, true)
+	})
+}
+
+func TestAPartialRestoreIsRefusedUntilItIsDeclared(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		next(t, open(t, db), "t")
+		db.MustExec(t, "DELETE FROM allot_history")
+		a := open(t, db)
+		fails(t, nextErr(t, a, "t"), allot.ErrUnavailable, "allot db restored")
+		must(t, a.Restored(t.Context()))
+		equal(t, "jumped", next(t, a, "t") > 9.8e9, true)
+	})
+}
+
+func TestARetiredTagStopsInEveryProcess(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		app, operator := open(t, db), open(t, db)
+		next(t, app, "t")
+		must(t, operator.RetireTag(t.Context(), "t"))
+		eventually(t, "the buffer is dropped", func() bool { return app.TagStats("t").Current == 0 })
+		fails(t, nextErr(t, app, "t"), allot.ErrExhausted, "retired")
+		must(t, operator.ReviveTag(t.Context(), "t"))
+		equal(t, "the next ID", next(t, app, "t"), 11)
+	})
+}

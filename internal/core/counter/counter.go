@@ -1,0 +1,127 @@
+// Package counter keeps the rows of id_generator. rule.go decides how a row
+// changes, write.go is the one path that writes it, and the rest says when.
+package counter
+
+import (
+	"context"
+	"database/sql"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/sqlgen"
+)
+
+// Config holds a store's settings. It has no defaults.
+type Config struct {
+	Conns   int
+	Timeout time.Duration
+	Logger  *slog.Logger
+}
+
+// A Store reserves from id_generator. It is safe for concurrent use.
+type Store struct {
+	*sqltx.Runner
+	History *history.History
+	Logger  *slog.Logger
+
+	table              sqlgen.TagTable
+	selectTag, reserve string
+
+	// noInsertID is set once a MySQL server has answered Reserve's statement without
+	// the new counter, as it does if the table has a trigger.
+	noInsertID atomic.Bool
+
+	reservations, jumps, repairs atomic.Int64
+
+	watching sync.Mutex // guards progress, and lets one Reread run at a time
+	progress progress
+
+	mu       sync.Mutex // guards the fields below
+	memories map[string]*memory
+	followed []string // the keys of memories, in the order of their first use
+	watchers map[*Watcher]struct{}
+}
+
+// versionColumn matches the names that hand-made tables give to an optimistic lock.
+var versionColumn = regexp.MustCompile(`(?i)^(\w*version\w*|(\w+_)?(ver|rev|opt_?lock))$`)
+
+// Open checks that db can keep the promise, and returns a store on it.
+func Open(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
+	r, err := sqltx.New(ctx, db, cfg.Conns, cfg.Timeout)
+	if err != nil {
+		return nil, err
+	}
+	h, err := history.Open(ctx, r, cfg.Logger)
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
+	versions := slices.DeleteFunc(strings.Split(h.Server().Integers, ","), func(column string) bool { return !versionColumn.MatchString(column) })
+	table := sqlgen.TagTable{Dialect: r.Dialect, LockTimeout: r.LockTimeout(), Versions: versions}
+	return &Store{
+		Runner: r, History: h, Logger: cfg.Logger,
+		table: table, selectTag: r.Dialect.SelectTagsIn(1, false), reserve: table.Reserve(),
+		progress: progress{failover: h.Last().LastFailover, notices: h.Last().Notices},
+		memories: map[string]*memory{}, watchers: map[*Watcher]struct{}{},
+	}, nil
+}
+
+// Do is [history.History.Do].
+func (s *Store) Do(ctx context.Context, mode sqltx.Mode, body func(context.Context, *sqltx.Tx) error) error {
+	return s.History.Do(ctx, mode, body)
+}
+
+// Close ends the store's connections, but not the db that they came from.
+func (s *Store) Close() {
+	s.History.Close()
+	s.Runner.Close()
+}
+
+// Counts are what a store has done since it was opened.
+type Counts struct{ Reservations, Retries, Jumps, Repairs int64 }
+
+// Counts returns the store's counts.
+func (s *Store) Counts() Counts {
+	return Counts{s.reservations.Load(), s.Retries(), s.jumps.Load(), s.repairs.Load()}
+}
+
+// recall returns what this process knows of a tag, which may be nothing.
+func (s *Store) recall(tag string) memory {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if own := s.memories[tag]; own != nil {
+		return *own
+	}
+	return memory{}
+}
+
+// remember changes what this process knows of a tag, and makes Watch follow the tag.
+func (s *Store) remember(tag string, update func(*memory)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	own := s.memories[tag]
+	if own == nil {
+		own = new(memory)
+		s.memories[tag], s.followed = own, append(s.followed, tag)
+	}
+	update(own)
+}
+
+// A Ref, embedded in a public type, lets Allot's other packages reach its store
+// through [Of] without the store becoming public.
+type Ref struct{ s *Store }
+
+// NewRef returns a Ref to s.
+func NewRef(s *Store) Ref { return Ref{s} }
+
+func (r Ref) held() *Store { return r.s }
+
+// Of returns the store of an *allocator.Allocator.
+func Of(holder interface{ held() *Store }) *Store { return holder.held() }

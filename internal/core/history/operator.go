@@ -1,0 +1,125 @@
+package history
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/sqlgen"
+)
+
+const declared = "an operator declared a restore"
+
+// Restored records a failover on an operator's word that the database has gone
+// back. It also ends a seal, and the refusal that follows a partial restore.
+func (h *History) Restored(ctx context.Context) error {
+	restored := func(r reading, s Server, _ Record) (Record, *sign, error) {
+		r.LoadBegan = false
+		return r.on(s), &sign{reason: declared, late: true}, r.usable()
+	}
+	err := h.update(ctx, restored)
+	if errors.Is(err, errLoading) { // the row itself is gone
+		err = h.runner.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
+			_, err := tx.Exec(ctx, h.runner.Dialect.InsertHistory(), rand.Text())
+			return err
+		})
+		if err == nil || h.runner.Dialect.Classify(err) == sqlgen.Duplicate {
+			err = h.update(ctx, restored)
+		}
+	}
+	return h.thenCheck(ctx, err)
+}
+
+// Rewound records a failover because a process found less in a table than it had
+// itself written there. It does nothing if one has been recorded since v.
+func (h *History) Rewound(ctx context.Context, v View, reason string) error {
+	return h.thenCheck(ctx, h.update(ctx, func(r reading, s Server, _ Record) (Record, *sign, error) {
+		if r.LastFailover != v.LastFailover || r.SealedAt != 0 {
+			return r.Record, nil, nil
+		}
+		return r.on(s), &sign{reason: reason, late: true}, r.usable()
+	}))
+}
+
+// Seal stops all reservations. Once it has returned, the database holds every
+// number that any process has been given.
+func (h *History) Seal(ctx context.Context) error {
+	err := h.untilCurrent(ctx, func() error {
+		return h.update(ctx, func(r reading, s Server, seen Record) (Record, *sign, error) {
+			if r.SealedAt != 0 {
+				return r.Record, nil, nil
+			}
+			if _, lost := judge(r, s, seen); lost {
+				return r.Record, nil, errStale // the failover comes first, or Unseal would hide it
+			}
+			r.SealedAt = r.Now
+			return r.on(s), nil, r.usable()
+		})
+	})
+	if err = h.thenCheck(ctx, err); err != nil {
+		return err
+	}
+	// A write that is acknowledged later than this looks at the history again.
+	select {
+	case <-time.After(2 * prompt):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Unseal lets a sealed database go on with no failover, on an operator's word that
+// it is the only copy that does. It does nothing to one that is not sealed.
+func (h *History) Unseal(ctx context.Context) error {
+	return h.thenCheck(ctx, h.update(ctx, func(r reading, s Server, _ Record) (Record, *sign, error) {
+		if r.SealedAt == 0 {
+			return r.Record, nil, nil
+		}
+		r.SealedAt = 0
+		return r.on(s), nil, r.usable()
+	}))
+}
+
+func (h *History) thenCheck(ctx context.Context, err error) error {
+	if err == nil {
+		_, err = h.check(ctx, false)
+	}
+	return err
+}
+
+// A Report is what a database shows to someone who changes nothing in it.
+type Report struct {
+	View
+	Server Server
+
+	// Pending is the failover that the next process would record. It is the last of
+	// the view's Failovers too.
+	Pending *Failover
+
+	// Refusal is why no process can use the history now, apart from the server's own.
+	Refusal error
+}
+
+// Examine reads the history without acting on it, on any server.
+func Examine(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (report Report, err error) {
+	if report.Server, err = inspect(ctx, tx, d); err != nil {
+		return report, err
+	}
+	r, err := take(ctx, tx, d.SelectHistory(), report.Server.File)
+	if errors.Is(err, errLoading) {
+		return Report{View: View{Now: time.Now().UnixMilli()}, Server: report.Server, Refusal: err}, nil
+	} else if err != nil {
+		return report, err
+	}
+	report.View, report.Refusal = View{Record: r.Record, Now: r.Now}, r.usable()
+	if report.Failovers, err = list(ctx, tx, r.Record); err != nil {
+		return report, err
+	}
+	if found, lost := judge(r, report.Server, Record{}); lost && r.SealedAt == 0 && !report.Server.ReadOnly {
+		_, pending := r.failedOver(found, r.Now, Record{})
+		report.Pending, report.Failovers = &pending, append(report.Failovers, pending)
+	}
+	return report, nil
+}
