@@ -4,8 +4,10 @@ import (
 	"container/list"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/allot/allot"
@@ -19,6 +21,8 @@ import (
 // the code touches the front of the queue only between those two calls.
 type buffer struct {
 	seq *Sequence // seq.win is the open window
+
+	revoked atomic.Int64 // cursors issue no ID at or below it
 
 	mu      sync.Mutex      // guards everything below, and stores to seq.win
 	queue   []allot.Segment // rising; includes the open window's IDs
@@ -41,8 +45,9 @@ type buffer struct {
 // A waiter is a caller who found the buffer dry. Loads serve waiters in order
 // of arrival, so that a small step cannot starve one of them.
 type waiter struct {
-	ids     []int64 // still to fill
-	arrived int64   // the buffer's attempt at that time
+	ids     []int64       // still to fill
+	block   *blockRequest // set in place of ids by a caller who wants consecutive IDs
+	arrived int64         // the buffer's attempt at that time
 	place   *list.Element
 	done    chan error
 }
@@ -94,7 +99,7 @@ func (b *buffer) wait(ctx context.Context, w *waiter) error {
 
 func (b *buffer) dismiss(w *waiter, err error) {
 	b.waiters.Remove(w.place)
-	b.demand -= int64(len(w.ids))
+	b.demand -= int64(len(w.ids)) + w.block.demand()
 	w.place = nil
 	w.done <- err
 }
@@ -201,6 +206,7 @@ func (b *buffer) skip(past int64) {
 		return
 	}
 	b.floor = past
+	b.revoke(past)
 	if len(b.queue) > 0 && b.queue[0].First <= past {
 		b.settle()
 		b.trimToFloor()
@@ -212,6 +218,7 @@ func (b *buffer) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed = true
+	b.revoke(math.MaxInt64)
 	b.settle()
 	for w := b.first(); w != nil; w = b.first() {
 		b.dismiss(w, allot.ErrClosed)

@@ -110,7 +110,12 @@ func (b *buffer) accept(seg allot.Segment) {
 	b.reservations++
 	b.queue = append(b.queue, seg)
 	b.trimToFloor()
-	for w := b.first(); w != nil && len(b.queue) > 0; w = b.first() {
+	for e := b.waiters.Front(); e != nil && len(b.queue) > 0; {
+		w := e.Value.(*waiter)
+		if e = e.Next(); w.block != nil {
+			b.serveBlock(w)
+			continue
+		}
 		rest := b.take(w.ids)
 		b.demand -= int64(len(w.ids) - len(rest))
 		if w.ids = rest; len(rest) == 0 {

@@ -60,7 +60,7 @@ func planFor(cfg Config, s state) plan {
 
 	earned := whole(issued*growth) / step * step
 	p := plan{
-		load:   s.held <= whole(low),
+		load:   s.held <= whole(low) || s.demand > 0,
 		want:   max(min(whole(2*runway-float64(s.held)), earned), s.demand),
 		window: max(minWindow, whole(min(s.rate, issued/4))),
 	}

@@ -74,6 +74,7 @@ func New(source allot.Source, cfg Config) (*Pool, error) {
 	p := &Pool{source: source, cfg: cfg, spent: &window{}, closing: make(chan struct{}), buffers: map[string]*buffer{}}
 	p.loadCtx, p.abort = context.WithCancel(context.Background())
 	p.byName.Store(&index{})
+	p.watch()
 	return p, nil
 }
 
