@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/service"
 )
 
 func secretOf(name string) string { return name + "-0123456789abcdef" }
@@ -36,8 +37,8 @@ func (r reply) admitted() {
 
 func TestEachRouteNeedsATokenWithItsScope(t *testing.T) {
 	var cfg Config
-	for _, name := range scopeNames {
-		cfg.Tokens = append(cfg.Tokens, Token{Secret: secretOf(name), Scopes: scopeNamed(name)})
+	for name := range strings.SplitSeq(service.Everything.String(), ",") {
+		cfg.Tokens = append(cfg.Tokens, Token{Secret: secretOf(name), Scopes: service.ScopeNamed(name)})
 	}
 	s := newServer(t, cfg)
 	s.eachGuarded("order", func(request string, rt route) {
@@ -47,7 +48,7 @@ func TestEachRouteNeedsATokenWithItsScope(t *testing.T) {
 		if body := s.do(request, bearer("wrong")).is(401).Body.String(); strings.Contains(body, secretOf("wrong")) {
 			t.Errorf("%s echoes the token: %s", request, body)
 		}
-		for _, name := range scopeNames {
+		for name := range strings.SplitSeq(service.Everything.String(), ",") {
 			r := s.do(request, bearer(name), "Host: ids.example.com", "Peer: 192.0.2.1:9")
 			if name == rt.scope.String() || (name == "admin" && rt.scope == Read) {
 				r.admitted()
@@ -62,7 +63,7 @@ func TestEachRouteNeedsATokenWithItsScope(t *testing.T) {
 }
 
 func TestATokenLimitedToTagsReachesAndSeesNoOthers(t *testing.T) {
-	s := newServer(t, Config{Tokens: []Token{{Secret: secretOf("shop"), Scopes: everything, Tags: []string{"order", "new"}}}})
+	s := newServer(t, Config{Tokens: []Token{{Secret: secretOf("shop"), Scopes: service.Everything, Tags: []string{"order", "new"}}}})
 	s.create(allocator.Tag{Name: "payroll"})
 	must(s.alloc.Next(t.Context(), "payroll"))
 	s.logger().Warn("trouble", "tag", "payroll")
@@ -77,6 +78,19 @@ func TestATokenLimitedToTagsReachesAndSeesNoOthers(t *testing.T) {
 	s.do(`POST /v1/tags {"tag":"new"}`, bearer("shop")).is(201)
 	s.do("GET /v1/ids/order", bearer("shop")).is(200)
 	s.do("GET /v1/status", bearer("shop")).is(200, `"issued":1,`, `"tag_count":2`)
+}
+
+func TestTokensAreReplacedWhileServingButNeverByNone(t *testing.T) {
+	s := newServer(t, Config{Tokens: []Token{{Secret: secretOf("old"), Scopes: Draw}}})
+	check(t, s.SetTokens([]Token{{Secret: secretOf("new"), Scopes: Draw}}))
+	for _, bad := range [][]Token{nil, {{Secret: "short", Scopes: Draw}}} {
+		if s.SetTokens(bad) == nil {
+			t.Errorf("%v was accepted", bad)
+		}
+	}
+	s.do("GET /v1/ids/order").is(401)
+	s.do("GET /v1/ids/order", bearer("old")).is(401)
+	s.do("GET /v1/ids/order", bearer("new")).is(200)
 }
 
 func TestOpenIDsOpensOnlyTheRoutesThatDraw(t *testing.T) {
@@ -159,7 +173,7 @@ func FuzzParseTokens(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		tokens, _ := ParseTokens(text)
 		for _, token := range tokens {
-			if _, err := grantOf(token); err != nil {
+			if _, err := service.New(nil, service.Config{Tokens: serviceTokens([]Token{token})}); err != nil {
 				t.Errorf("%q was read, and then refused: %v", text, err)
 			}
 		}

@@ -25,9 +25,9 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/metrics"
 	"github.com/allot/allot/opaque"
-	"github.com/allot/allot/serial"
 	"github.com/allot/allot/snowflake"
 )
 
@@ -94,22 +94,24 @@ type Config struct {
 	Logger *slog.Logger
 }
 
+type ref = service.Ref
+
 // A Handler is the HTTP API. It is safe for concurrent use.
 type Handler struct {
-	cfg   Config
-	alloc *allocator.Allocator
-	store *counter.Store
-	guard *guard
-	mux   *http.ServeMux
-	hot   []*endpoint
+	ref
+	cfg     Config
+	service *service.Service
+	alloc   *allocator.Allocator
+	store   *counter.Store
+	guard   *guard
+	mux     *http.ServeMux
+	hot     []*endpoint
 
-	rooms      perTag[recent[int64]]
-	leases     perTag[allowance]
-	series     perTag[serial.Series]
-	overview   recent[overview]
-	ping       recent[struct{}]
-	history    history
-	complaints complaints
+	leases   service.PerTag[allowance]
+	floors   floors
+	overview service.Cached[overview]
+	ping     service.Cached[struct{}]
+	history  history
 
 	requests *prometheus.CounterVec
 	scrape   http.Handler
@@ -133,24 +135,31 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	case cfg.MaxSegment < 1 || cfg.MaxSegment > highestMaxSegment:
 		return nil, fmt.Errorf("%w: the max segment is %d; give 1 to %d", allot.ErrInvalid, cfg.MaxSegment, int64(highestMaxSegment))
 	}
-	guard, err := newGuard(cfg)
-	if err != nil {
-		return nil, err
-	}
 	cfg.Opaque = maps.Clone(cfg.Opaque)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	if cfg.Events == nil {
 		cfg.Events = new(Events)
 		cfg.Logger = cfg.Events.Tee(cfg.Logger)
 	}
+	shared, err := service.New(a, service.Config{
+		Tokens: serviceTokens(cfg.Tokens), OpenIDs: cfg.OpenIDs, Guarded: cfg.Guarded,
+		MaxCount: cfg.MaxCount, Redis: cfg.Redis, Snowflake: cfg.Snowflake, Logger: cfg.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	guard, err := newGuard(shared, cfg)
+	if err != nil {
+		return nil, err
+	}
 
 	h := &Handler{
-		cfg: cfg, alloc: a, store: counter.Of(a), guard: guard,
+		ref: service.NewRef(shared), service: shared, cfg: cfg, alloc: a, store: counter.Of(a), guard: guard,
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "allot_http_requests_total", Help: "Requests answered, by route and status.",
 		}, []string{"route", "code"}),
 	}
-	registry := prometheus.NewRegistry()
+	registry := shared.Metrics
 	registry.MustRegister(h.requests, metrics.NewCollector(a),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	h.scrape = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
@@ -158,6 +167,7 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 
 	ctx, stop := context.WithCancel(context.Background())
 	h.stop = stop
+	context.AfterFunc(ctx, h.store.Notify(&counter.Watcher{Drop: h.floors.raise}))
 	h.history.add(time.Now(), a.Stats().Tags)
 	h.sampler.Go(func() {
 		for tick := time.Tick(sampleEvery); ; {
@@ -187,8 +197,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.mux.ServeHTTP(w, r)
 }
 
-// Close stops the sampling behind the dashboard's charts. It leaves the
-// allocator and the generators open.
+// Close stops the handler's background work. It leaves the allocator and the
+// generators open.
 func (h *Handler) Close() {
 	h.stop()
 	h.sampler.Wait()

@@ -1,13 +1,12 @@
 package httpapi
 
 import (
-	"fmt"
 	"net/http"
 	"sync"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/idtext"
-	"github.com/allot/allot/internal/wire"
+	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/uuids"
 )
 
@@ -70,22 +69,14 @@ func (h *Handler) tagOrder(c call) (o order, gen allot.Generator, err error) {
 	if o, err = orderOf(c, h.cfg.MaxCount); err != nil {
 		return o, nil, err
 	}
-	switch mode, err := c.query.choice("mode", "segment", "ordered", "redis"); {
-	case err != nil:
+	mode, err := c.query.choice("mode", string(service.Segment), string(service.Ordered), string(service.Redis))
+	if err != nil {
 		return o, nil, err
-	case mode == "segment":
-		gen = h.alloc.Sequence(c.tag)
-	case mode == "ordered":
-		gen = h.alloc.Ordered(c.tag)
-	case h.cfg.Redis == nil:
-		return o, nil, off("mode redis", "--redis", "Redis")
-	default:
-		gen = h.cfg.Redis(c.tag)
 	}
-	if o.count > 1 {
-		err = h.admitBatch(c.tag, o.count)
+	if gen, err = h.service.Generator(service.Mode(mode), c.tag); err != nil {
+		return o, nil, err
 	}
-	return o, gen, err
+	return o, gen, h.service.CheckBatch(c.tag, o.count)
 }
 
 // drawFrom answers for a scheme that has no tags.
@@ -99,7 +90,7 @@ func (h *Handler) drawFrom(c call, gen allot.Generator) error {
 
 func (h *Handler) drawTickets(c call) error {
 	if h.cfg.Tickets == nil {
-		return off("tickets", "--tickets", "Tickets")
+		return service.Off("tickets", "--tickets", "Tickets")
 	}
 	return h.drawFrom(c, h.cfg.Tickets)
 }
@@ -122,8 +113,4 @@ func (h *Handler) drawUUIDs(c call) error {
 		ids[i] = next().String()
 	}
 	return sendEither(c, o.plain, idList{ids}, ids...)
-}
-
-func off(what, flag, field string) error {
-	return fmt.Errorf("%w: this server does not serve %s; start it with %s, or set Config.%s", wire.ErrOff, what, flag, field)
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/snowflake"
 )
 
@@ -14,7 +15,7 @@ func (h *Handler) leafSegment(c call) error { return sendBare(c, h.alloc.Sequenc
 
 func (h *Handler) leafSnowflake(c call) error {
 	if !h.cfg.LeafSnowflake {
-		return off("Snowflake IDs to Leaf's clients, since they could sort below Leaf's", "--snowflake --layout leaf --floor HIGHEST_STORED_ID", "LeafSnowflake")
+		return service.Off("Snowflake IDs to Leaf's clients, since they could sort below Leaf's", "--snowflake --layout leaf --floor HIGHEST_STORED_ID", "LeafSnowflake")
 	}
 	return sendBare(c, h.cfg.Snowflake)
 }

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/internal/wire"
 )
 
@@ -32,7 +33,7 @@ func TestRepeatedLeasesShrinkLongBeforeTheyUseUpATag(t *testing.T) {
 	for range 100 {
 		last = decode[wire.Segment](s.do("POST /v1/segments/int32?want=9223372036854775807").is(200))
 	}
-	if last.Last > math.MaxInt32/share+100*smallBatch || last.Last-last.First+1 != smallBatch || last.MaxStep != smallBatch {
+	if last.Last > math.MaxInt32/service.Share+100*service.SmallBatch || last.Last-last.First+1 != service.SmallBatch || last.MaxStep != service.SmallBatch {
 		t.Errorf("the hundredth lease is %+v", last)
 	}
 }
@@ -59,11 +60,11 @@ func TestAnHourOfLeasesStaysWithinTheAllowanceAndThenStartsAgain(t *testing.T) {
 			if size < 1 || size > most || (size > tag.Step && size%tag.Step != 0) {
 				t.Fatalf("a wish for %d got %d", want, size)
 			}
-			if size > smallBatch {
+			if size > service.SmallBatch {
 				large += size
 			}
 		}
-		if large > max(left(tag)/share, 2*tag.Step) {
+		if large > max(service.Unreserved(tag)/service.Share, 2*tag.Step) {
 			t.Fatalf("%d IDs went in large leases", large)
 		}
 		if size, _ := a.take(start.Add(time.Hour), tag, 0, most); size != min(tag.Step, most) {

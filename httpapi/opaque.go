@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/opaque"
 )
 
@@ -19,7 +20,7 @@ type spelling struct {
 func (h *Handler) spellingOf(c call) (spelling, error) {
 	codec := h.cfg.Opaque[c.tag]
 	if codec == nil {
-		return spelling{}, off(fmt.Sprintf("opaque IDs of tag %.64q", c.tag), "--opaque TAG=WIDTH", "Opaque")
+		return spelling{}, service.Off(fmt.Sprintf("opaque IDs of tag %.64q", c.tag), "--opaque TAG=WIDTH", "Opaque")
 	}
 	alphabet, err := c.query.choice("alphabet", "decimal", "base32")
 	if alphabet == "base32" {

@@ -135,11 +135,23 @@ paths:
       - *tag
       - name: want
         in: query
-        description: A wish, which is rounded up to whole steps and then capped. The default is one step.
+        description: A wish, which is rounded up to whole steps and then capped. The default is one step. The segment may be shorter.
         schema: { type: integer, format: int64, minimum: 0 }
     post:
-      summary: Lease a segment, for the caller to issue
+      summary: Lease a segment from the server's memory, for the caller to issue
       x-scope: lease
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                above:
+                  type: string
+                  description: >-
+                    The last ID of the caller's previous segment. With it, the caller's
+                    segments rise even when it moves to another server.
       responses:
         "200":
           description: The IDs from `first` to `last`, both included
@@ -154,6 +166,41 @@ paths:
                   last: *idSchema
                   step: { type: integer, format: int64, minimum: 1, description: The smallest segment to expect next }
                   max_step: { type: integer, format: int64, minimum: 1, description: The largest segment to expect next }
+        default: *problem
+
+  /v1/floors:
+    post:
+      summary: Ask which leased IDs must no longer be issued, after an advance or a repair
+      x-scope: lease
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [tags]
+              additionalProperties: false
+              properties:
+                tags: { type: array, maxItems: 1000, items: { type: string } }
+      responses:
+        "200":
+          description: >-
+            For each tag, the highest ID that must not be issued, or "0". A tag is left out if it does
+            not exist, if the token does not reach it, or if the server has not been able to read it yet.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [floors]
+                properties:
+                  floors:
+                    type: array
+                    items:
+                      type: object
+                      required: [tag, past]
+                      properties:
+                        tag: *string
+                        past: { type: string, pattern: "^[0-9]+$" }
         default: *problem
 
   /v1/tags:

@@ -1,17 +1,10 @@
 package httpapi
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
-
-	"github.com/allot/allot"
-	"github.com/allot/allot/internal/wire"
 )
 
 // Header values, shared by all replies so that setting one allocates nothing.
@@ -58,18 +51,10 @@ func sendEither[T any](c call, plain bool, value T, lines ...string) error {
 
 // fail answers with the problem that stands for err.
 func (h *Handler) fail(c call, route string, err error) {
-	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		err = errors.Join(allot.ErrUnavailable, err)
-	}
-	p := wire.ProblemOf(err)
-	serverFault := p.Status >= http.StatusInternalServerError && p.Status != http.StatusNotImplemented
-	if (serverFault || errors.Is(err, allot.ErrExhausted)) && c.r.Context().Err() == nil && h.complaints.due(p.Type) {
-		h.cfg.Logger.Error("allot: a request failed", "route", route, "tag", c.tag, "error", err)
-	}
-	if serverFault && (c.caller == nil || c.caller.scopes == Draw) {
-		// A driver's error names hosts and users.
-		p.Detail = p.Title + ": the server's log has the cause"
-	}
+	p := h.service.Report(c.r.Context(), route, c.tag, err)
+	// Counted before Leaf's routes turn it into 500, so that a caller's mistake does
+	// not look like the server's in the metrics.
+	h.requests.WithLabelValues(route, strconv.Itoa(p.Status)).Inc()
 	switch {
 	case p.Status == http.StatusServiceUnavailable:
 		c.w.Header().Set("Retry-After", "1")
@@ -78,25 +63,5 @@ func (h *Handler) fail(c call, route string, err error) {
 	case p.Status != http.StatusForbidden && p.Status != http.StatusMethodNotAllowed && strings.HasPrefix(c.r.URL.Path, "/api/"):
 		p.Status = http.StatusInternalServerError // Leaf's one status for a failure
 	}
-	h.requests.WithLabelValues(route, strconv.Itoa(p.Status)).Inc()
 	_ = sendJSON(c, p.Status, problemType, p)
-}
-
-// complaints keeps an outage from writing a log line for each request.
-type complaints struct {
-	mu   sync.Mutex
-	last map[string]time.Time // by problem type
-}
-
-func (c *complaints) due(kind string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.last[kind]) < 10*time.Second {
-		return false
-	}
-	if c.last == nil {
-		c.last = map[string]time.Time{}
-	}
-	c.last[kind] = time.Now()
-	return true
 }

@@ -119,10 +119,10 @@ func (n *integer) UnmarshalJSON(text []byte) error {
 }
 
 // readJSON reads the body as JSON whatever its Content-Type, which curl gets wrong.
-func readJSON[T any](c call) (value T, err error) {
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBody))
+func readJSON[T any](c call, maxBytes int64) (value T, err error) {
+	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return value, fmt.Errorf("%w: the most is %d bytes", wire.ErrTooLarge, maxBody)
+		return value, fmt.Errorf("%w: the most is %d bytes", wire.ErrTooLarge, maxBytes)
 	}
 	dec := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
 	dec.DisallowUnknownFields()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/internal/wire"
 )
 
@@ -38,6 +39,7 @@ func (h *Handler) routes() []route {
 		{methods: "GET", path: "/v1/opaque/{tag}/encode/{id}", scope: Decode, params: "alphabet format", serve: h.encodeOpaque},
 		{methods: "GET", path: "/v1/opaque/{tag}/decode/{public}", scope: Decode, params: "alphabet format", serve: h.decodeOpaque},
 		{methods: "POST", path: "/v1/segments/{tag}", scope: Lease, params: "want", serve: h.lease},
+		{methods: "POST", path: "/v1/floors", scope: Lease, serve: h.sendFloors},
 
 		{methods: "GET", path: "/v1/tags", scope: Read, serve: h.listTags},
 		{methods: "POST", path: "/v1/tags", scope: Admin, serve: h.createTag},
@@ -62,7 +64,7 @@ type call struct {
 	r      *http.Request
 	tag    string // from the path
 	query  query
-	caller *grant
+	caller *service.Grant
 }
 
 // An endpoint is a route, with all that can be worked out before a request.
@@ -125,7 +127,7 @@ func (h *Handler) serve(e *endpoint, w http.ResponseWriter, r *http.Request, tag
 		c.caller, err = h.guard.admit(r, e.scope)
 	}
 	if err == nil && e.tagged {
-		err = c.caller.check(c.tag)
+		err = c.caller.Check(c.tag)
 	}
 	if err == nil && e.scope != public && !e.lax {
 		err = c.query.only(e.names)

@@ -152,14 +152,14 @@ func (h *Handler) status(c call) error {
 		return err
 	}
 	s := status{
-		Database: string(h.store.Dialect), CanAdmin: c.caller.scopes&Admin != 0, Sample: sampleEvery.Seconds(),
+		Database: string(h.store.Dialect), CanAdmin: c.caller.Has(Admin), Sample: sampleEvery.Seconds(),
 		Now: time.Now().UTC(), Tags: []tagStatus{}, Events: []event{},
 	}
-	db, err := h.overview.get(2*time.Second, h.readOverview)
+	db, err := h.overview.Get(2*time.Second, h.readOverview)
 	if err != nil {
 		s.Outage = err.Error()
 	}
-	if len(c.caller.tags) == 0 {
+	if !c.caller.Limited() {
 		s.Rates, s.Leases = h.history.overall(), db.leases
 	}
 	if h.cfg.Snowflake != nil {
@@ -170,7 +170,7 @@ func (h *Handler) status(c call) error {
 	logged := h.cfg.Events.list()
 	events := slices.Clone(logged)
 	for _, t := range join(db.rows, h.alloc.Stats().Tags) {
-		if !c.caller.reaches(t.row.Tag) {
+		if !c.caller.Reaches(t.row.Tag) {
 			continue
 		}
 		s.count(t)
@@ -188,7 +188,7 @@ func (h *Handler) status(c call) error {
 		s.Tags = append(s.Tags, h.describe(t, db.now))
 	}
 
-	events = slices.DeleteFunc(events, func(e event) bool { return !c.caller.reaches(e.Tag) })
+	events = slices.DeleteFunc(events, func(e event) bool { return !c.caller.Reaches(e.Tag) })
 	slices.SortStableFunc(events, func(a, b event) int { return b.Time.Compare(a.Time) })
 	s.Events = append(s.Events, events[:min(len(events), maxEvents)]...)
 	return sendOK(c, s)

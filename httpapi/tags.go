@@ -14,7 +14,7 @@ func (h *Handler) listTags(c call) error {
 	if err != nil {
 		return err
 	}
-	tags = slices.DeleteFunc(tags, func(t allocator.TagInfo) bool { return !c.caller.reaches(t.Name) })
+	tags = slices.DeleteFunc(tags, func(t allocator.TagInfo) bool { return !c.caller.Reaches(t.Name) })
 	return sendOK(c, map[string][]allocator.TagInfo{"tags": tags})
 }
 
@@ -34,10 +34,8 @@ func (h *Handler) changed(c call, status int, what string, err error) error {
 		return err
 	}
 	h.cfg.Logger.Info("allot: a tag was "+what, "tag", c.tag, "by", c.r.RemoteAddr)
-	h.overview.expire()
-	if room := h.rooms.find(c.tag); room != nil {
-		room.expire()
-	}
+	h.overview.Expire()
+	h.service.TagChanged(c.tag)
 	return h.sendTag(c, status)
 }
 
@@ -47,12 +45,12 @@ func (h *Handler) createTag(c call) error {
 		Start, Step, Limit integer
 		MaxStep            integer `json:"max_step"`
 		MaxRate            integer `json:"max_rate"`
-	}](c)
+	}](c, maxBody)
 	if err != nil {
 		return err
 	}
 	c.tag = body.Tag
-	if err := c.caller.check(c.tag); err != nil {
+	if err := c.caller.Check(c.tag); err != nil {
 		return err
 	}
 	return h.changed(c, http.StatusCreated, "created", h.alloc.CreateTag(c.r.Context(), allocator.Tag{
@@ -66,7 +64,7 @@ func (h *Handler) setTag(c call) error {
 		Step, Limit *integer
 		MaxStep     *integer `json:"max_step"`
 		MaxRate     *integer `json:"max_rate"`
-	}](c)
+	}](c, maxBody)
 	if err != nil {
 		return err
 	}
@@ -80,7 +78,7 @@ func (h *Handler) setTag(c call) error {
 }
 
 func (h *Handler) advanceTag(c call) error {
-	body, err := readJSON[struct{ Past *integer }](c)
+	body, err := readJSON[struct{ Past *integer }](c, maxBody)
 	if err != nil {
 		return err
 	}

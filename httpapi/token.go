@@ -8,39 +8,26 @@ import (
 	"unicode"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/internal/wire"
 )
 
-// A Scope is a set of things that a token may do. Combine them with |.
-type Scope uint8
+// A Scope is a set of things that a token may do. Combine them with |. Its String
+// method returns the names that [ParseTokens] reads.
+type Scope = service.Scope
 
 const (
 	// Draw takes new IDs of any scheme, and decodes Snowflake IDs.
-	Draw Scope = 1 << iota
+	Draw = service.Draw
 	// Lease takes whole segments, as package remote does.
-	Lease
+	Lease = service.Lease
 	// Decode turns any ID into its opaque form, and back.
-	Decode
+	Decode = service.Decode
 	// Read sees the tags, the dashboard and the metrics.
-	Read
+	Read = service.Read
 	// Admin creates and changes tags, and includes Read.
-	Admin
-
-	everything = Draw | Lease | Decode | Read | Admin
+	Admin = service.Admin
 )
-
-var scopeNames = []string{"draw", "lease", "decode", "read", "admin"}
-
-// String returns the names that [ParseTokens] reads.
-func (s Scope) String() string {
-	var names []string
-	for i, name := range scopeNames {
-		if s&(1<<i) != 0 {
-			names = append(names, name)
-		}
-	}
-	return strings.Join(names, ",")
-}
 
 // A Token is a secret that callers send as "Authorization: Bearer SECRET".
 // Printing or logging it does not show the secret.
@@ -54,6 +41,19 @@ type Token struct {
 
 // Format implements [fmt.Formatter].
 func (t Token) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "token(%v %q)", t.Scopes, t.Tags) }
+
+// SetTokens replaces the handler's tokens while it runs. It refuses an empty list,
+// which would open the server to every local program. After an error, which wraps
+// [allot.ErrInvalid], the old tokens stay.
+func (h *Handler) SetTokens(tokens []Token) error { return h.service.SetTokens(serviceTokens(tokens)) }
+
+func serviceTokens(tokens []Token) []service.Token {
+	converted := make([]service.Token, len(tokens))
+	for i, t := range tokens {
+		converted[i] = service.Token(t)
+	}
+	return converted
+}
 
 // ParseTokens reads one token a line: its secret, its scopes and, if it is
 // limited to some, its tags. Blank lines and lines that start with # are skipped.
@@ -88,9 +88,9 @@ func parseToken(line string) (t Token, err error) {
 		names, line = cutWord(line)
 		names, more = strings.CutSuffix(names, ",")
 		for name := range strings.SplitSeq(names, ",") {
-			scope := scopeNamed(name)
+			scope := service.ScopeNamed(name)
 			if scope == 0 {
-				return t, fmt.Errorf("%w: the secret must be followed by a space and its scopes, from %v", allot.ErrInvalid, everything)
+				return t, fmt.Errorf("%w: the secret must be followed by a space and its scopes, from %v", allot.ErrInvalid, service.Everything)
 			}
 			t.Scopes |= scope
 		}
@@ -104,15 +104,6 @@ func parseToken(line string) (t Token, err error) {
 		t.Tags[i] = strings.TrimSpace(tag)
 	}
 	return t, nil
-}
-
-func scopeNamed(name string) Scope {
-	for i, each := range scopeNames {
-		if strings.EqualFold(each, name) {
-			return 1 << i
-		}
-	}
-	return 0
 }
 
 func cutWord(s string) (word, rest string) {

@@ -3,29 +3,30 @@
 // from memory as they do with package allocator.
 //
 // A segment cannot be handed back, so what a process has not issued when it ends
-// is a gap. Nor does a process hear of `allot tag advance`: it issues what it
-// holds first.
+// is a gap. The pool hears of `allot tag advance`, and of a repaired counter,
+// within about four seconds, and drops the IDs that these rule out.
 package remote
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/wire"
 )
-
-const maxReply = 16 << 10
 
 // Config tunes a [Source]. The zero value works.
 type Config struct {
@@ -38,6 +39,9 @@ type Config struct {
 	// Transport makes the requests, and holds any TLS settings. Default:
 	// [http.DefaultTransport].
 	Transport http.RoundTripper
+
+	// Logger hears when a server stops answering [Source.Watch]. Default: [slog.Default].
+	Logger *slog.Logger
 }
 
 // A Source is an [allot.Source] over one or more servers that share a database.
@@ -48,6 +52,10 @@ type Source struct {
 	timeout time.Duration
 	client  http.Client
 	sign    func(http.Header) // a function, so that printing a Source shows no token
+	log     *slog.Logger
+
+	mu      sync.Mutex
+	highest map[string]int64 // the last ID that Reserve has returned of each tag
 }
 
 var _ allot.Source = (*Source)(nil)
@@ -65,6 +73,8 @@ func New(servers []string, cfg Config) (*Source, error) {
 	s := &Source{
 		timeout: cmp.Or(cfg.Timeout, 5*time.Second),
 		sign:    func(http.Header) {},
+		log:     cmp.Or(cfg.Logger, slog.Default()),
+		highest: map[string]int64{},
 		client: http.Client{
 			Transport: cfg.Transport,
 			// A redirect could lead to another database's counters.
@@ -125,43 +135,52 @@ func verdict(err error) bool {
 		errors.Is(err, allot.ErrUnsafe) || errors.Is(err, allot.ErrSchema)
 }
 
+// ask leases a segment from one server. Each server holds IDs of its own, so the
+// request says which IDs would be too low.
 func (s *Source) ask(ctx context.Context, server, tag string, want int64) (allot.Segment, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
+	s.mu.Lock()
+	request := fmt.Appendf(nil, `{"above":"%d"}`, s.highest[tag])
+	s.mu.Unlock()
 	// Dots are escaped too, or the tag ".." would be a step up the path.
 	target := server + "/v1/segments/" + strings.ReplaceAll(url.PathEscape(tag), ".", "%2E") + "?want=" + strconv.FormatInt(max(want, 0), 10)
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target, nil)
+	reply, err := s.post(ctx, target, request)
 	if err != nil {
 		return allot.Segment{}, err
 	}
+	// A proxy's "200 OK" is not a segment.
+	var seg wire.Segment
+	if json.Unmarshal(reply, &seg) != nil || seg.Tag != tag || seg.First < 1 || seg.Last < seg.First || seg.Step < 1 || seg.MaxStep < seg.Step {
+		return allot.Segment{}, errors.New("the reply holds no segment")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.highest[tag] = max(s.highest[tag], seg.Last)
+	return allot.Segment{First: seg.First, Last: seg.Last, Step: seg.Step, MaxStep: seg.MaxStep}, nil
+}
+
+// post sends JSON, and returns the body of a reply with status 200. It trusts only
+// the errors that an Allot server would send: a proxy's 404 is not an unknown tag.
+func (s *Source) post(ctx context.Context, target string, request []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(request))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
 	s.sign(req.Header)
 	resp, err := s.client.Do(req)
 	if err != nil {
-		return allot.Segment{}, cmp.Or(errors.Unwrap(err), err) // without the URL, which Reserve adds
+		return nil, cmp.Or(errors.Unwrap(err), err) // without the URL, which the caller adds
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReply))
-	if err != nil {
-		return allot.Segment{}, err
+	body, err := io.ReadAll(io.LimitReader(resp.Body, wire.MaxFloorsBytes)) // the longest reply of all
+	if err != nil || resp.StatusCode == http.StatusOK {
+		return body, err
 	}
-	return parse(resp.StatusCode, body, tag)
-}
-
-// parse trusts only what an Allot server would say: a proxy's 404 is not an
-// unknown tag, and its "200 OK" is not a segment.
-func parse(status int, body []byte, tag string) (allot.Segment, error) {
-	var (
-		seg     wire.Segment
-		problem wire.Problem
-	)
-	if status == http.StatusOK && json.Unmarshal(body, &seg) == nil &&
-		seg.Tag == tag && seg.First > 0 && seg.Last >= seg.First && seg.Step > 0 && seg.MaxStep >= seg.Step {
-		return allot.Segment{First: seg.First, Last: seg.Last, Step: seg.Step, MaxStep: seg.MaxStep}, nil
+	var problem wire.Problem
+	if json.Unmarshal(body, &problem) == nil && problem.Err() != nil {
+		return nil, problem.Err()
 	}
-	if status != http.StatusOK && json.Unmarshal(body, &problem) == nil {
-		if err := problem.Err(); err != nil {
-			return allot.Segment{}, err
-		}
-	}
-	return allot.Segment{}, fmt.Errorf("status %d, with no segment in the reply", status)
+	return nil, fmt.Errorf("status %d, with no error of Allot's in the reply", resp.StatusCode)
 }

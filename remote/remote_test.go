@@ -3,6 +3,7 @@ package remote_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -53,7 +54,7 @@ func serve(t testing.TB, db *testdb.DB) (*allocator.Allocator, *httptest.Server)
 }
 
 func source(servers ...string) *remote.Source {
-	return must(remote.New(servers, remote.Config{Token: token + "\n", Timeout: time.Minute}))
+	return must(remote.New(servers, remote.Config{Token: token + "\n", Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)}))
 }
 
 func TestItIsASource(t *testing.T) {
@@ -114,7 +115,10 @@ func TestAnAnswerThatIsNotAllotsLeadsToTheNextServerForGood(t *testing.T) {
 		"a redirect": func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
 		},
-		"silence": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"silence": func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body) // or the server would not notice that the client has gone
+			<-r.Context().Done()
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var asked atomic.Int64

@@ -1,4 +1,4 @@
-package httpapi
+package service
 
 import (
 	"context"
@@ -14,87 +14,90 @@ const (
 	// fresh is how long an answer from the database is reused.
 	fresh = 4 * time.Second
 
-	// patience is how long a request waits for a read that it can do without. It
+	// ShortWait is how long a request waits for a read that it can do without. It
 	// is under the one second that probes allow by default.
-	patience = 800 * time.Millisecond
+	ShortWait = 800 * time.Millisecond
 )
 
-// perTag holds a T for each of some tags. Keep only tags that are known to exist.
-type perTag[T any] struct{ m sync.Map }
+// PerTag holds a T for each of some tags. Keep only tags that are known to exist,
+// or callers could fill the server's memory with names. The zero value is ready.
+type PerTag[T any] struct{ m sync.Map }
 
-func (p *perTag[T]) find(tag string) *T {
+// Find returns the tag's T, or nil.
+func (p *PerTag[T]) Find(tag string) *T {
 	found, _ := p.m.Load(tag)
 	value, _ := found.(*T)
 	return value
 }
 
-// add returns the tag's T, which is value unless it had one.
-func (p *perTag[T]) add(tag string, value *T) *T {
+// Add returns the tag's T, which is value unless it had one.
+func (p *PerTag[T]) Add(tag string, value *T) *T {
 	kept, _ := p.m.LoadOrStore(strings.Clone(tag), value)
 	return kept.(*T)
 }
 
-func (p *perTag[T]) remove(tag string) { p.m.Delete(tag) }
+func (p *PerTag[T]) remove(tag string) { p.m.Delete(tag) }
 
-// recent keeps the latest answer to a question for the database, so that any
-// number of requests cost one query at a time, and an outage does not hold them up.
-type recent[T any] struct {
+// Cached keeps the latest result of a database query, so that any number of
+// requests cost one query at a time, and an outage does not hold them up. The
+// zero value is ready.
+type Cached[T any] struct {
 	mu      sync.Mutex // guards the fields below
 	value   T          // from the latest load that succeeded
 	err     error      // of the latest load
 	at      time.Time  // when that ended
-	loading *flight
+	loading *load
 }
 
-// A flight is a load in progress.
-type flight struct {
+// A load is a query in progress.
+type load struct {
 	done    chan struct{}
 	overdue time.Time
 }
 
-// get returns a fresh answer, or else the last good one with an error. It loads
-// ahead of need, so steady traffic never waits; otherwise it waits for the load
-// until that is wait old.
-func (r *recent[T]) get(wait time.Duration, load func(context.Context) (T, error)) (T, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	age := time.Since(r.at)
-	if age >= fresh/2 && r.loading == nil {
-		r.loading = &flight{done: make(chan struct{}), overdue: time.Now().Add(wait)}
-		go r.run(r.loading, load)
+// Get returns a fresh result, or else the last good one with an error. It runs
+// query ahead of need, so steady traffic never waits. Other callers wait until
+// the query has run for wait.
+func (c *Cached[T]) Get(wait time.Duration, query func(context.Context) (T, error)) (T, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	age := time.Since(c.at)
+	if age >= fresh/2 && c.loading == nil {
+		c.loading = &load{done: make(chan struct{}), overdue: time.Now().Add(wait)}
+		go c.run(c.loading, query)
 	}
 	if age < fresh {
-		return r.value, r.err
+		return c.value, c.err
 	}
-	f := r.loading
-	r.mu.Unlock()
+	l := c.loading
+	c.mu.Unlock()
 	select {
-	case <-f.done:
-		r.mu.Lock()
-		return r.value, r.err
-	case <-time.After(time.Until(f.overdue)):
-		r.mu.Lock()
-		return r.value, fmt.Errorf("%w: the database has not answered in %v", allot.ErrUnavailable, wait)
+	case <-l.done:
+		c.mu.Lock()
+		return c.value, c.err
+	case <-time.After(time.Until(l.overdue)):
+		c.mu.Lock()
+		return c.value, fmt.Errorf("%w: the database has not answered in %v", allot.ErrUnavailable, wait)
 	}
 }
 
-// run needs no deadline of its own: the allocator's timeout bounds every load.
-func (r *recent[T]) run(f *flight, load func(context.Context) (T, error)) {
-	defer close(f.done)
-	value, err := load(context.Background())
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.err = err; err == nil {
-		r.value = value
+// run needs no deadline of its own: the allocator's timeout bounds every query.
+func (c *Cached[T]) run(l *load, query func(context.Context) (T, error)) {
+	defer close(l.done)
+	value, err := query(context.Background())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err = err; err == nil {
+		c.value = value
 	}
-	if r.loading == f {
-		r.loading, r.at = nil, time.Now()
+	if c.loading == l {
+		c.loading, c.at = nil, time.Now()
 	}
 }
 
-// expire makes the next get ask again.
-func (r *recent[T]) expire() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.loading, r.at = nil, time.Time{}
+// Expire makes the next Get ask again.
+func (c *Cached[T]) Expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.loading, c.at = nil, time.Time{}
 }

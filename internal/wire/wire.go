@@ -1,4 +1,4 @@
-// Package wire holds what the HTTP server and its Go client must agree on.
+// Package wire holds what the server and its Go client must agree on.
 package wire
 
 import (
@@ -20,6 +20,28 @@ type Segment struct {
 	MaxStep int64  `json:"max_step"`
 }
 
+// MaxFloorTags is the most tags in one request for floors.
+const MaxFloorTags = 1000
+
+// A FloorsRequest asks for the floors of some tags.
+type FloorsRequest struct {
+	Tags []string `json:"tags"`
+}
+
+// Floors is the reply to a [FloorsRequest].
+type Floors struct {
+	Floors []Floor `json:"floors"`
+}
+
+// A Floor says that no ID of a tag up to Past may be issued any more.
+type Floor struct {
+	Tag  string `json:"tag"`
+	Past int64  `json:"past,string"`
+}
+
+// MaxFloorsBytes bounds both messages. JSON spells a tag in at most 768 bytes.
+const MaxFloorsBytes = 1 << 20
+
 // A Problem is an error in the form of RFC 9457.
 type Problem struct {
 	Type   string `json:"type"`
@@ -28,7 +50,7 @@ type Problem struct {
 	Detail string `json:"detail"`
 }
 
-// The failures that only HTTP has.
+// The failures that only a server has.
 var (
 	ErrNoToken   = errors.New("not authenticated")
 	ErrForbidden = errors.New("forbidden")
