@@ -6,11 +6,11 @@
 services:
   allot:
     build: .
-    command: [serve, --listen, ":8080", --log, json, --migrate]
+    command: [serve, --listen, ":8080", --resp, ":6380", --log, json, --migrate]
     environment:
       ALLOT_DSN: postgres://allot:${DB_PASSWORD:?set DB_PASSWORD in .env}@db/allot?sslmode=disable
       ALLOT_TOKENS: ${TOKEN:?set TOKEN in .env} draw,lease,admin
-    ports: ["127.0.0.1:8080:8080"]
+    ports: ["127.0.0.1:8080:8080", "127.0.0.1:6380:6380"]
     depends_on:
       db: { condition: service_healthy }
     read_only: true

@@ -8,7 +8,7 @@ else
 	cache=${XDG_CACHE_HOME:-$HOME/.cache}/allot
 fi
 unpacked=$cache/debian
-PATH=$PATH:/usr/sbin:$unpacked/usr/lib/chromium:$unpacked/usr/bin:$unpacked/usr/sbin
+PATH=$PATH:/usr/sbin:$unpacked/usr/lib/chromium:$unpacked/usr/bin:$unpacked/usr/sbin:$cache/nodejs/bin:$cache/java/bin
 
 have() { [[ -x $(command -v "$1") ]]; }
 
@@ -62,6 +62,15 @@ have_mysql() {
 	[[ -x $cache/mysql/bin/mysqld ]] || { have mysqld && [[ $(mysqld --version) != *MariaDB* ]]; }
 }
 
+# install_redis_clients installs what the recipes of docs/redis-protocol.md run on.
+# Debian's redis-py and node-redis are too old to send today's handshakes.
+install_redis_clients() {
+	[[ -x $cache/python/bin/python ]] || from_conda python 'redis-py=7' || return
+	have javac || from_conda java 'openjdk>=17' || return
+	have node && have npm || from_conda nodejs 'nodejs>=20' || return
+	[[ -d $cache/node/node_modules/redis ]] || npm install --silent --prefix "$cache/node" redis@6 >&2
+}
+
 # install_tools installs all that it can, and fails if anything is left.
 install_tools() {
 	local packages=() status=0
@@ -71,13 +80,13 @@ install_tools() {
 	have_file usr/lib/galera/libgalera_smm.so || packages+=(galera-4)
 	have initdb || have_file 'usr/lib/postgresql/*/bin/initdb' || packages+=(postgresql)
 	have pgbouncer || packages+=(pgbouncer)
-	have redis-server || packages+=(redis-server redis-tools)
+	have redis-server && have redis-cli || packages+=(redis-server redis-tools)
 	have chromium || have google-chrome || packages+=(chromium)
-	have node || packages+=(nodejs)
 	have python3 || packages+=(python3)
 	have curl || packages+=(curl)
 	if ((${#packages[@]})); then from_debian "${packages[@]}" || status=1; fi
 	have_mysql || from_conda mysql 'mysql-server=9' 'mysql-client=9' || status=1
+	install_redis_clients || status=1
 
 	local libraries
 	for libraries in "$unpacked"/{usr/,}lib/*-linux-gnu{,/pulseaudio}; do

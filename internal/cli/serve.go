@@ -3,7 +3,9 @@ package cli
 import (
 	"log/slog"
 	"os"
+	"os/signal"
 	"runtime/debug"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,9 +17,10 @@ import (
 func (a *app) serveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve IDs over HTTP, with a dashboard",
-		Long: `Serve IDs over HTTP, with a dashboard and Leaf's routes. Any number of servers
-may share a database.
+		Short: "Serve IDs over HTTP and the Redis protocol, with a dashboard",
+		Long: `Serve IDs over HTTP, with a dashboard and Leaf's routes. With --resp, Redis
+clients can draw them too, with INCR and INCRBY. Any number of servers may share
+a database.
 
 An address other than loopback needs tokens, or --open-ids. Tokens come from the
 file that --tokens names, or from ALLOT_TOKENS, one a line:
@@ -25,11 +28,14 @@ file that --tokens names, or from ALLOT_TOKENS, one a line:
   SECRET SCOPE,SCOPE [TAG,TAG]      scopes: draw, lease, decode, read, admin`,
 		Example: `  allot serve
   curl localhost:8080/v1/ids/order
+  allot serve --resp 6380
+  redis-cli -p 6380 INCR order
   allot serve --listen :8080 --tokens tokens.txt --snowflake`,
 		Args: cobra.NoArgs,
 	}
 	cfg := httpapi.Config{MaxCount: httpapi.DefaultMaxCount, MaxSegment: httpapi.DefaultMaxSegment, Events: new(httpapi.Events)}
-	door := doorFlags(c)
+	addresses := listenFlags(c)
+	secrets := secretFlags(c)
 	schemes := a.schemeFlags(c)
 	flags := c.Flags()
 	flags.BoolVar(&cfg.OpenIDs, "open-ids", false, "let anyone draw IDs without a token, as Leaf's clients do")
@@ -54,15 +60,23 @@ file that --tokens names, or from ALLOT_TOKENS, one a line:
 			debug.SetGCPercent(200)
 		}
 
+		// Caught from the start, since by default the signal ends the process.
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
+
 		var err error
-		if cfg.Tokens, err = door.readTokens(c); err != nil {
+		if cfg.Tokens, err = secrets.readTokens(); err != nil {
 			return err
 		}
-		listener, err := door.listen(cfg.OpenIDs || len(cfg.Tokens) > 0)
+		tlsConfig, err := secrets.tlsConfig()
 		if err != nil {
 			return err
 		}
-		defer listener.Close()
+		ports, err := addresses.listen(cfg.OpenIDs || len(cfg.Tokens) > 0, tlsConfig)
+		if err != nil {
+			return err
+		}
+		defer ports.close()
 
 		err = a.withAllocator(c, *migrate, func(alloc *allocator.Allocator) error {
 			return a.withSchemes(c, schemes, alloc, cfg, func(cfg httpapi.Config) error {
@@ -71,7 +85,8 @@ file that --tokens names, or from ALLOT_TOKENS, one a line:
 					return err
 				}
 				defer handler.Close()
-				return door.serve(c.Context(), listener, handler, connLog)
+				go secrets.reloadOn(c.Context(), hangups, handler, a.log)
+				return ports.serve(c.Context(), handler, connLog)
 			})
 		})
 		if err == nil {

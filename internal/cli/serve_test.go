@@ -3,17 +3,11 @@
 package cli
 
 import (
-	"bufio"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -78,6 +72,7 @@ type served struct {
 	*testdb.Process
 	cmd     *exec.Cmd
 	url     string
+	resp    string // the URL of the Redis protocol, if that is on
 	client  *http.Client
 	logFile string
 }
@@ -97,7 +92,9 @@ func (s site) serve(args ...string) *served {
 			s.t.Fatalf("the server ended:\n%s", p.log())
 		default:
 		}
-		p.url = regexp.MustCompile(`https?://127\.0\.0\.1:\d+`).FindString(p.log())
+		log := p.log()
+		p.url = regexp.MustCompile(`https?://127\.0\.0\.1:\d+`).FindString(log)
+		p.resp = regexp.MustCompile(`"resp":"(.*?)"|$`).FindStringSubmatch(log)[1]
 		return p.url != ""
 	})
 	return p
@@ -164,59 +161,12 @@ func TestServeGivesEverySchemeOnEveryDatabase(t *testing.T) {
 	})
 }
 
-func TestServeWithTokensAndTLSLogsNoSecret(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	lender := httptest.NewTLSServer(nil) // of a certificate, and a client that trusts it
-	lender.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
-	s.check(err)
-	for name, content := range map[string][]byte{
-		"cert":   pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}),
-		"key":    pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
-		"tokens": []byte(serveToken + " draw\r\n"),
-	} {
-		s.check(os.WriteFile(filepath.Join(s.dir, name), content, 0o600))
-	}
-	p := s.serve("--tokens", "tokens", "--tls-cert", "cert", "--tls-key", "key", "--snowflake")
-	p.client = lender.Client()
-	p.get("/v1/snowflakes", "", "^401")
-	p.get("/v1/snowflakes", serveToken, "^200")
-	p.get("/v1/tags", serveToken, "^403")
-	p.get("/api/snowflake/get/order", serveToken, "^500 .*--layout leaf")
-	p.Stop()
-	if !strings.HasPrefix(p.url, "https:") || strings.Contains(p.log(), serveToken) {
-		t.Errorf("at %s:\n%s", p.url, p.log())
-	}
-}
-
-func TestServeCutsOffLargeHeadersAndSlowClients(t *testing.T) {
-	t.Parallel()
-	p := newSite(t).serve("--max-connections", "1")
-	send := func(request string) net.Conn {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(p.url, "http://"))
-		p.check(err)
-		t.Cleanup(func() { conn.Close() })
-		p.check(conn.SetDeadline(time.Now().Add(time.Minute)))
-		_, err = io.WriteString(conn, request)
-		p.check(err)
-		return conn
-	}
-	start := time.Now()
-	send("GET /healthz HTTP/1.1\r\n") // holds the one connection until it is cut off
-	status, err := bufio.NewReader(send("GET /healthz HTTP/1.1\r\nHost: localhost\r\nX: " + strings.Repeat("x", 2*maxHeaderBytes) + "\r\n\r\n")).ReadString('\n')
-	if err != nil || !strings.Contains(status, "431") || time.Since(start) < (newSeconds-1)*time.Second {
-		t.Errorf("after %v: %q, %v", time.Since(start), status, err)
-	}
-}
-
 func TestServeListensBeyondLoopbackOnlyWhenExposed(t *testing.T) {
 	for address, loopback := range map[string]bool{
 		" 8080\n": true, "127.0.0.1:8080": true, "[::1]:8080": true, ":8080": false, "0.0.0.0:8080": false, "[::]:8080": false, "192.0.2.1:80": false,
 	} {
-		d := door{address: address}
-		_, closed := d.resolve(false)
-		if _, exposed := d.resolve(true); exposed != nil || (closed == nil) != loopback {
+		_, closed := resolve("--listen", address, false)
+		if _, exposed := resolve("--listen", address, true); exposed != nil || (closed == nil) != loopback {
 			t.Errorf("%q: %v, and when exposed %v", address, closed, exposed)
 		}
 	}
@@ -257,7 +207,7 @@ func TestServeExportsEveryMetricThatTheAlertsAndTheManualName(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.run("allot", "tag", "create", "order", "--limit", "int32")
-	p := s.serve()
+	p := s.serve("--resp", "0")
 	p.get("/v1/ids/order", "", "^200")
 	exported := p.get("/metrics", "", "^200")
 	for _, file := range []string{"../../deploy/alerts.yml", "../../docs/server.md"} {

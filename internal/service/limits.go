@@ -72,16 +72,23 @@ func (s *Service) TagChanged(tag string) {
 }
 
 // CheckBatch refuses a count that is too large for what is left of a tag.
-func (s *Service) CheckBatch(tag string, count int64) (err error) {
+func (s *Service) CheckBatch(tag string, count int64) error {
 	if count == 1 {
 		return nil
 	}
+	return s.checkCount(tag, count, false)
+}
+
+// checkCount is CheckBatch, for IDs that may also have to fit in one segment.
+func (s *Service) checkCount(tag string, count int64, oneSegment bool) (err error) {
 	state, cached := s.tagState(tag)
 	switch most := max(SmallBatch, state.left/Share); {
 	case count > state.left:
 		err = fmt.Errorf("%w: tag %q has %d IDs left under its limit; ask for fewer, or raise the limit", allot.ErrExhausted, tag, state.left)
 	case count > most:
 		err = fmt.Errorf("%w: count is %d, and tag %q is so near its limit that one request gets at most %d; ask for fewer, or raise the limit", allot.ErrInvalid, count, tag, most)
+	case oneSegment && state.MaxStep > 0 && count > state.MaxStep:
+		err = fmt.Errorf("%w: tag %q has a max step of %d, and gives no more consecutive IDs than that; ask for fewer, or raise it with `allot tag set --max-step`", allot.ErrInvalid, tag, state.MaxStep)
 	}
 	if err != nil && cached {
 		return fmt.Errorf("%w (as of up to %v ago)", err, fresh)

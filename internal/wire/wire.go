@@ -56,7 +56,7 @@ var (
 	ErrForbidden = errors.New("forbidden")
 	ErrNoRoute   = errors.New("no such route")
 	ErrMethod    = errors.New("method not allowed")
-	ErrTooLarge  = errors.New("body too large")
+	ErrTooLarge  = errors.New("request too large")
 	ErrOff       = errors.New("mode is off")
 )
 
@@ -94,6 +94,9 @@ func ProblemOf(err error) Problem {
 	}
 	return Problem{Type: typePrefix + "internal", Title: "internal error", Status: http.StatusInternalServerError, Detail: err.Error()}
 }
+
+// Kind returns the last word of the problem's type, such as "unknown-tag".
+func (p Problem) Kind() string { return strings.TrimPrefix(p.Type, typePrefix) }
 
 // Err undoes [ProblemOf]. It returns nil for a type that names no known failure.
 func (p Problem) Err() error {

@@ -1,0 +1,125 @@
+package resp
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/service"
+	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
+)
+
+func TestMain(m *testing.M) { testdb.Main(m) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+var quiet = slog.New(slog.DiscardHandler)
+
+// open returns an allocator on a database that has the tag "order", and any others.
+func open(t testing.TB, db *testdb.DB, tags ...allocator.Tag) *allocator.Allocator {
+	check(t, migrations.Up(t.Context(), db.DB))
+	a := must(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Timeout: 4 * time.Second, Logger: quiet}))
+	t.Cleanup(func() { _ = a.Close() })
+	for _, tag := range append(tags, allocator.Tag{Name: "order"}) {
+		check(t, a.EnsureTag(t.Context(), tag))
+	}
+	return a
+}
+
+type server struct {
+	*Server
+	t testing.TB
+}
+
+func serve(t testing.TB, a *allocator.Allocator, cfg service.Config) server {
+	cfg.MaxCount, cfg.Logger = 10_000, quiet
+	listener := service.NewConns(100).Listener(must(net.Listen("tcp", "127.0.0.1:0")))
+	s := New(must(service.New(a, cfg)), listener, quiet)
+	go s.Serve()
+	t.Cleanup(func() { check(t, s.Shutdown(context.Background())) })
+	return server{s, t}
+}
+
+func newServer(t testing.TB, cfg service.Config, tags ...allocator.Tag) server {
+	return serve(t, open(t, testdb.New(t, testdb.SQLite), tags...), cfg)
+}
+
+func (s server) client(options redis.Options) *redis.Client {
+	options.Addr, options.ReadTimeout, options.MaxRetries = s.listener.Addr().String(), time.Minute, -1
+	client := redis.NewClient(&options)
+	s.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// A line is a connection on which a test sees the bytes.
+type line struct {
+	net.Conn
+	replies *bufio.Reader
+	t       testing.TB
+}
+
+func (s server) dial() line {
+	conn := must(net.Dial("tcp", s.listener.Addr().String()))
+	s.t.Cleanup(func() { conn.Close() })
+	check(s.t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	return line{conn, bufio.NewReader(conn), s.t}
+}
+
+// encode spells a command as client libraries do.
+func encode(args ...string) string {
+	text := fmt.Sprintf("*%d\r\n", len(args))
+	for _, arg := range args {
+		text += fmt.Sprintf("$%d\r\n%s\r\n", len(arg), arg)
+	}
+	return text
+}
+
+// gets sends text, and checks the lines that come back. A want that ends in "…"
+// is a prefix.
+func (l line) gets(text string, wants ...string) line {
+	l.t.Helper()
+	must(io.WriteString(l, text))
+	for _, want := range wants {
+		got, err := l.replies.ReadString('\n')
+		if prefix, open := strings.CutSuffix(want, "…"); got != want+"\r\n" && (!open || !strings.HasPrefix(got, prefix)) {
+			l.t.Fatalf("%.80q: got %q, %v; want %q", text, got, err, want)
+		}
+	}
+	return l
+}
+
+// do is gets for one command, whose words are separated by spaces.
+func (l line) do(command string, wants ...string) line {
+	l.t.Helper()
+	return l.gets(encode(strings.Fields(command)...), wants...)
+}
+
+func (l line) isClosed() {
+	l.t.Helper()
+	rest, err := io.ReadAll(l.replies)
+	if timeout, ok := err.(net.Error); len(rest) > 0 || (ok && timeout.Timeout()) {
+		l.t.Fatalf("the connection is still open: %q, %v", rest, err)
+	}
+}

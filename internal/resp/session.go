@@ -1,0 +1,172 @@
+package resp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tidwall/redcon"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/service"
+	"github.com/allot/allot/internal/wire"
+)
+
+// maxTransaction is the most bytes of replies between MULTI and EXEC.
+const maxTransaction = 256 << 10
+
+// A session is the state of one connection. It does no I/O on it.
+type session struct {
+	server *Server
+	peer   string
+	ctx    context.Context // the connection's
+	// drawCtx is ctx until a draw finds the database unavailable. The commands that
+	// arrived with that one then get IDs only from memory, and do not each wait again.
+	drawCtx context.Context
+
+	input     input
+	out       []byte
+	succeeded int  // commands since the metric was last updated
+	closing   bool // out holds the last reply
+
+	token   string
+	access  *service.Access // what grant and refusal were worked out from
+	grant   *service.Grant
+	refusal error // why grant is nil
+
+	key        key // the latest, since most clients use one
+	resp3      bool
+	javaScript bool // the client would round an integer above 2^53
+
+	// A transaction's commands run as they arrive, and their replies wait for EXEC.
+	// That is safe because a discarded ID is only a gap.
+	inTransaction bool
+	held          []byte
+	heldCount     int
+}
+
+func newSession(ctx context.Context, s *Server, peer string) *session {
+	c := &session{server: s, peer: peer, ctx: ctx}
+	c.authorize()
+	return c
+}
+
+// authorize works out the caller's grant again if the server's tokens have changed.
+func (c *session) authorize() {
+	access := c.server.service.Access()
+	if access == c.access {
+		return
+	}
+	if c.access = access; c.token != "" && access.HasTokens() {
+		c.grant, c.refusal = access.WithToken(c.token, service.Draw)
+		return
+	}
+	c.grant, c.refusal = access.WithoutToken(service.Peer{Address: c.peer}, service.Draw, "send AUTH, or set the client's password")
+}
+
+// state returns which timeout applies while the session waits for input.
+func (c *session) state() service.State {
+	switch {
+	case c.grant == nil:
+		return service.Opened
+	case c.input.start < c.input.end:
+		return service.Active
+	}
+	return service.Pooled
+}
+
+// receive runs the commands that n more bytes in input.space complete, and returns
+// their replies, which are valid until the next call.
+func (c *session) receive(n int) []byte {
+	c.input.end += n
+	c.out, c.drawCtx = c.out[:0], c.ctx
+	if cap(c.out) > 4*maxCommand {
+		c.out = nil
+	}
+	c.authorize()
+	for !c.closing {
+		args, inline, err := c.input.next()
+		if err != nil {
+			c.hangUp(err)
+		}
+		if len(args) == 0 {
+			break
+		}
+		c.handle(args, inline)
+	}
+	c.server.succeeded.Add(float64(c.succeeded))
+	c.succeeded = 0
+	return c.out
+}
+
+func (c *session) handle(args [][]byte, inline bool) {
+	cmd := lookUp(args[0])
+	if cmd.run == nil && inline {
+		// A web page can make a browser send text to any port, but cannot choose its
+		// first line. Hanging up there keeps the lines after it from being run.
+		c.hangUp(errProtocol)
+		return
+	}
+	start := len(c.out)
+	if err := c.run(cmd, args[1:]); err != nil {
+		c.fail(err)
+	} else {
+		c.succeeded++
+	}
+	if !c.inTransaction || cmd.immediate {
+		return
+	}
+	c.held, c.heldCount = append(c.held, c.out[start:]...), c.heldCount+1
+	if c.out = c.out[:start]; len(c.held) > maxTransaction {
+		c.hangUp(fmt.Errorf("%w: a transaction's replies have at most %d bytes; send a pipeline without MULTI, or use INCRBY", wire.ErrTooLarge, maxTransaction))
+		return
+	}
+	c.out = redcon.AppendString(c.out, "QUEUED")
+}
+
+func (c *session) run(cmd command, args [][]byte) error {
+	switch {
+	case c.grant == nil && !cmd.public:
+		return c.refusal
+	case cmd.run == nil:
+		// The name is not echoed: it might be a token.
+		return fmt.Errorf("%w: unknown command; this server only hands out IDs, with INCR and INCRBY", allot.ErrInvalid)
+	case len(args) < cmd.least || len(args) > cmd.most:
+		return fmt.Errorf("%w: wrong number of arguments; use %s", allot.ErrInvalid, cmd.usage)
+	}
+	return cmd.run(c, args)
+}
+
+// wrongTokenError marks a failed AUTH, which clients tell from a missing one.
+type wrongTokenError struct{ error }
+
+func (e wrongTokenError) Unwrap() error { return e.error }
+
+// fail replies with an error, whose first word is one that Redis clients know.
+func (c *session) fail(err error) {
+	p := c.server.service.Report(c.ctx, "resp", c.key.tag, err)
+	c.server.commands.WithLabelValues(p.Kind()).Inc()
+	code := "ERR"
+	switch _, wrongToken := errors.AsType[wrongTokenError](err); {
+	case errors.Is(err, wire.ErrForbidden):
+		code = "NOPERM"
+	case wrongToken:
+		code = "WRONGPASS"
+	case errors.Is(err, wire.ErrNoToken):
+		code = "NOAUTH"
+	case errors.Is(err, errVersion):
+		code = "NOPROTO"
+	case errors.Is(p.Err(), allot.ErrUnavailable):
+		code = "TRYAGAIN"
+		ctx, cancel := context.WithCancel(c.ctx)
+		cancel()
+		c.drawCtx = ctx
+	}
+	c.out = redcon.AppendError(c.out, code+" "+p.Detail)
+}
+
+// hangUp replies with an error, and ends the connection.
+func (c *session) hangUp(err error) {
+	c.fail(err)
+	c.closing = true
+}
