@@ -1,0 +1,49 @@
+package bench
+
+import (
+	"context"
+	"testing"
+
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/testdb"
+)
+
+func cursorLoop(ctx context.Context, b *testing.B, cursor *dualbuffer.Cursor, n int) {
+	var last int64
+	for range n {
+		id, err := cursor.Next(ctx)
+		if err != nil {
+			b.Error(err)
+			return
+		}
+		last = id
+	}
+	sink.Store(last)
+}
+
+// plainCount is the least that a cursor can cost: it counts in memory, and stops at a bound.
+//
+//go:noinline
+func plainCount(counter *[2]int64, n int) {
+	counter[1] = counter[0] + int64(n)
+	for counter[0] < counter[1] {
+		counter[0]++
+	}
+}
+
+func BenchmarkCursor(b *testing.B) {
+	ctx := b.Context()
+	a := open(b, migrated(b, testdb.MySQL))
+	// Billions of IDs a second are past a tag's default budget.
+	must(b, a.CreateTag(ctx, allocator.Tag{Name: "order", MaxRate: 1e11}))
+	orders := a.Sequence("order")
+	ownCursor := work(func(n int) { cursorLoop(ctx, b, orders.Cursor(), n) })
+	for _, callers := range []int{1, 2} {
+		ours, base := careful.compare(ownCursor.among(callers), bareAdd().among(callers))
+		targets.speedRatio("`Cursor.Next`, "+plural(callers, "caller")+", max rate 10^11", ours, "atomic add", base, 4)
+	}
+	counter := new([2]int64)
+	ours, base := careful.compare(func(n int) { plainCount(counter, n) }, bareAdd())
+	targets.speedRatio("For scale: an unshared counter with a bounds check", ours, "atomic add", base, 4)
+}
