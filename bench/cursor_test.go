@@ -36,12 +36,12 @@ func BenchmarkCursor(b *testing.B) {
 	ctx := b.Context()
 	a := open(b, migrated(b, testdb.MySQL))
 	// Billions of IDs a second are past a tag's default budget.
-	must(b, a.CreateTag(ctx, allocator.Tag{Name: "order", MaxRate: 1e11}))
+	must(b, a.CreateTag(ctx, allocator.Tag{Name: "order", MaxRate: 1e10}))
 	orders := a.Sequence("order")
 	ownCursor := work(func(n int) { cursorLoop(ctx, b, orders.Cursor(), n) })
 	for _, callers := range []int{1, 2} {
 		ours, base := careful.compare(ownCursor.among(callers), bareAdd().among(callers))
-		targets.speedRatio("`Cursor.Next`, "+plural(callers, "caller")+", max rate 10^11", ours, "atomic add", base, 4)
+		targets.speedRatio("`Cursor.Next`, "+plural(callers, "caller")+", max rate 10^10", ours, "atomic add", base, 4)
 	}
 	counter := new([2]int64)
 	ours, base := careful.compare(func(n int) { plainCount(counter, n) }, bareAdd())

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/dualbuffer"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/remote"
@@ -58,13 +59,16 @@ func load(tb testing.TB, url string, connections, seconds int) (each, tail float
 	return 1000 * elapsed / replies, 1000 * tail
 }
 
-func (s *site) remote(sv server) *dualbuffer.Pool {
+// remote returns a tag's sequence through the server. The tag has a max rate of 10^10,
+// since hundreds of millions of IDs a second are past the default budget.
+func (s *site) remote(sv server) *dualbuffer.Sequence {
+	must(s, s.alloc.EnsureTag(s.Context(), allocator.Tag{Name: "remote", MaxRate: 1e10}))
 	source, err := remote.New([]string{sv.url}, remote.Config{})
 	must(s, err)
 	pool, err := dualbuffer.New(source, dualbuffer.Config{})
 	must(s, err)
 	s.Cleanup(func() { _ = pool.Close() })
-	return pool
+	return pool.Sequence("remote")
 }
 
 func BenchmarkServer(b *testing.B) {
@@ -96,7 +100,7 @@ func BenchmarkServer(b *testing.B) {
 	targets.atLeast("HTTP, 1,000 IDs a request (p99.9 "+duration(tail)+")", 1e6/each, 20, "%.1f M IDs/s")
 	targets.atMost("The server's peak resident memory", allot.peakMB(b), 40, "%.0f MB")
 
-	seq := s.remote(allot).Sequence("segment")
+	seq := s.remote(allot)
 	for _, callers := range []int{1, 64} {
 		ours, base := careful.compare(nextLoop(b, seq).among(callers), bareAdd().among(callers))
 		targets.timeRatio("`remote`, "+plural(callers, "caller"), ours, "atomic add", base, 1.5)
@@ -120,7 +124,7 @@ func BenchmarkHTTP(b *testing.B) {
 				s.record("HTTP", "segment, 1,000 IDs a request", "an empty reply an ID", rate, ours/1000, base)
 			}
 		}
-		seq := s.remote(allot).Sequence("segment")
+		seq := s.remote(allot)
 		nextLoop(s.B, seq)(1e8) // past the cold start
 		for _, callers := range []int{1, 256} {
 			ours, base := brief.atLeast(callers).compare(nextLoop(s.B, seq).among(callers), bareAdd().among(callers))

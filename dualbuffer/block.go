@@ -39,7 +39,7 @@ func (s *Sequence) Block(ctx context.Context, n int64) (allot.Segment, error) {
 	if block, ok := s.win.Load().takeBlock(n, n); ok {
 		return block, nil
 	}
-	return s.request(ctx, n, func(b *buffer, loads int) (allot.Segment, error) {
+	return s.request(ctx, n, n, func(b *buffer, loads int) (allot.Segment, error) {
 		for i := 0; i < len(b.queue); i++ {
 			if b.runAt(i) >= n {
 				for range i {
@@ -70,14 +70,14 @@ func (s *Sequence) Lease(ctx context.Context, want, above int64) (allot.Segment,
 	want = min(max(want, 1), maxBlock)
 	patient, cancel := context.WithTimeout(ctx, leaseWait)
 	defer cancel()
-	seg, err := s.request(patient, want, func(b *buffer, loads int) (allot.Segment, error) {
+	seg, err := s.request(patient, 1, want, func(b *buffer, loads int) (allot.Segment, error) {
 		return b.lease(want, above, loads, b.lastErr != nil)
 	})
 	if err == nil || ctx.Err() != nil {
 		return seg, err
 	}
 	// The source is slow or has refused. What is in memory will have to do.
-	return s.request(ctx, want, func(b *buffer, loads int) (allot.Segment, error) {
+	return s.request(ctx, 1, want, func(b *buffer, loads int) (allot.Segment, error) {
 		seg, short := b.lease(want, above, loads, loads == 0)
 		if short != nil && patient.Err() == nil {
 			return seg, err // asking the source again would get the same answer
@@ -169,21 +169,15 @@ type takeFunc func(b *buffer, loads int) (allot.Segment, error)
 
 // A blockRequest is the part of a waiter that wants consecutive IDs.
 type blockRequest struct {
-	size  int64 // how many IDs to load for it
+	want  int64 // how many IDs to load for it
+	need  int64 // how many it cannot do without
 	take  takeFunc
 	loads int
 	got   allot.Segment
 }
 
-func (r *blockRequest) demand() int64 {
-	if r == nil {
-		return 0
-	}
-	return r.size
-}
-
 // request calls take now and after each load, until it no longer needs one.
-func (s *Sequence) request(ctx context.Context, size int64, take takeFunc) (allot.Segment, error) {
+func (s *Sequence) request(ctx context.Context, need, want int64, take takeFunc) (allot.Segment, error) {
 	b, err := s.pool.lock(s.tag)
 	if err != nil {
 		return allot.Segment{}, err
@@ -192,10 +186,7 @@ func (s *Sequence) request(ctx context.Context, size int64, take takeFunc) (allo
 	var w *waiter
 	block, err := take(b, 0)
 	if errors.Is(err, errNeedsLoad) {
-		w = &waiter{block: &blockRequest{size: size, take: take}, arrived: b.attempt, done: make(chan error, 1)}
-		w.place = b.waiters.PushBack(w)
-		b.demand += size
-		b.waits++
+		w = b.enqueue(&waiter{block: blockRequest{want: want, need: need, take: take}})
 	}
 	b.resume()
 	s.win.Store(b.seq.win.Load())
@@ -210,7 +201,7 @@ func (s *Sequence) request(ctx context.Context, size int64, take takeFunc) (allo
 // serveBlock offers a waiter the segment that has just been loaded. A waiter that
 // needs more keeps its place in line.
 func (b *buffer) serveBlock(w *waiter) {
-	r := w.block
+	r := &w.block
 	if w == b.first() {
 		r.loads++
 	}

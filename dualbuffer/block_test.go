@@ -108,6 +108,23 @@ func TestALeaseSettlesForAShareOfMemoryWhenTheSourceHangsOrFails(t *testing.T) {
 	})
 }
 
+func TestTheSourceSeesWhatABlockNeedsAndItsFailureIsForgottenOnceItRecovers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool, src := setUp(t, allottest.Tag{}, time.Second)
+		draw(t, pool, 1)
+		src.Fail(allot.ErrUnavailable)
+		var wg sync.WaitGroup
+		wg.Go(func() { _, _ = pool.Sequence("t").Block(t.Context(), 5000) })
+		synctest.Wait()
+		equal(t, "IDs needed", pool.TagStats("t").Needed, 5000)
+		wg.Wait()
+		equal(t, "the failure shows", pool.TagStats("t").Err != nil, true)
+		src.Fail(nil)
+		time.Sleep(time.Minute)
+		equal(t, "the error, with no call since", pool.TagStats("t").Err, nil)
+	})
+}
+
 func TestNoMixOfCallersSharesAnID(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		counter := allottest.NewSource(allottest.Tag{Name: "t", Step: rapid.Int64Range(1, 50).Draw(rt, "step")})

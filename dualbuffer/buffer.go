@@ -45,9 +45,9 @@ type buffer struct {
 // A waiter is a caller who found the buffer dry. Loads serve waiters in order
 // of arrival, so that a small step cannot starve one of them.
 type waiter struct {
-	ids     []int64       // still to fill
-	block   *blockRequest // set in place of ids by a caller who wants consecutive IDs
-	arrived int64         // the buffer's attempt at that time
+	ids     []int64      // still to fill
+	block   blockRequest // set in place of ids by a caller who wants consecutive IDs
+	arrived int64        // the buffer's attempt at that time
 	place   *list.Element
 	done    chan error
 }
@@ -68,9 +68,14 @@ func (b *buffer) request(ids []int64) *waiter {
 	if ids = b.take(ids); len(ids) == 0 && (!warming || len(b.queue) > 0) {
 		return nil
 	}
-	w := &waiter{ids: ids, arrived: b.attempt, done: make(chan error, 1)}
+	return b.enqueue(&waiter{ids: ids})
+}
+
+// enqueue puts a caller at the end of the line.
+func (b *buffer) enqueue(w *waiter) *waiter {
+	w.arrived, w.done = b.attempt, make(chan error, 1)
 	w.place = b.waiters.PushBack(w)
-	b.demand += int64(len(ids))
+	b.demand += int64(len(w.ids)) + w.block.want
 	b.waits++
 	if b.wake != nil {
 		close(b.wake)
@@ -99,7 +104,7 @@ func (b *buffer) wait(ctx context.Context, w *waiter) error {
 
 func (b *buffer) dismiss(w *waiter, err error) {
 	b.waiters.Remove(w.place)
-	b.demand -= int64(len(w.ids)) + w.block.demand()
+	b.demand -= int64(len(w.ids)) + w.block.want
 	w.place = nil
 	w.done <- err
 }
@@ -172,7 +177,7 @@ func (b *buffer) plan() plan {
 	b.traffic = b.traffic.observed(now, b.issued)
 	return planFor(b.seq.pool.cfg, state{
 		held: b.held(), issued: b.issued, demand: b.demand, latest: b.latest,
-		rate: b.traffic.rate(), age: now.Sub(b.traffic.born),
+		rate: b.traffic.rate(), age: now.Sub(b.traffic.born), failing: b.lastErr != nil && !final(b.lastErr),
 	})
 }
 

@@ -60,7 +60,7 @@ func (c *Cursor) nextSlow(ctx context.Context) (int64, error) {
 	}
 	if !found {
 		var err error
-		block, err = c.seq.request(ctx, size, func(b *buffer, _ int) (allot.Segment, error) {
+		block, err = c.seq.request(ctx, 1, size, func(b *buffer, _ int) (allot.Segment, error) {
 			if len(b.queue) == 0 {
 				return allot.Segment{}, errNeedsLoad
 			}

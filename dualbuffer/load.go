@@ -112,7 +112,7 @@ func (b *buffer) accept(seg allot.Segment) {
 	b.trimToFloor()
 	for e := b.waiters.Front(); e != nil && len(b.queue) > 0; {
 		w := e.Value.(*waiter)
-		if e = e.Next(); w.block != nil {
+		if e = e.Next(); w.block.take != nil {
 			b.serveBlock(w)
 			continue
 		}

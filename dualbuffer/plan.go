@@ -32,6 +32,7 @@ type state struct {
 	latest               allot.Segment
 	rate                 float64 // IDs a second
 	age                  time.Duration
+	failing              bool // the latest load failed, and another may succeed
 }
 
 // A plan says what a buffer does next.
@@ -60,7 +61,7 @@ func planFor(cfg Config, s state) plan {
 
 	earned := whole(issued*growth) / step * step
 	p := plan{
-		load:   s.held <= whole(low) || s.demand > 0,
+		load:   s.held <= whole(low) || s.demand > 0 || s.failing,
 		want:   max(min(whole(2*runway-float64(s.held)), earned), s.demand),
 		window: max(minWindow, whole(min(s.rate, issued/4))),
 	}

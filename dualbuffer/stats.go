@@ -66,7 +66,7 @@ func (b *buffer) stats() Stats {
 	}
 	s.Rate = b.traffic.observed(time.Now(), s.Issued).rate()
 	if w := b.first(); w != nil {
-		s.Needed = max(int64(len(w.ids)), 1)
+		s.Needed = max(int64(len(w.ids)), w.block.need, 1)
 	}
 	held := b.held() - used
 	if held > 0 {

@@ -55,11 +55,14 @@ func (h *Handler) follow(ctx context.Context, tag string) (floor, error) {
 	}
 	h.store.Follow(tag)
 	// Read after Follow, so that no advance can fall between the two.
-	row, _, err := h.store.Get(ctx, tag)
+	row, view, err := h.store.Get(ctx, tag)
 	if err != nil {
 		return floor{}, err
 	}
-	return h.floors.merge(tag, floor{past: row.AdvancedPast, followed: true}), nil
+	// A restore raises the floor only in the row after its jump. A tag that cannot
+	// jump still has the floor that is stored.
+	secured, _ := row.Secured(view)
+	return h.floors.merge(tag, floor{past: max(row.AdvancedPast, secured.AdvancedPast), followed: true}), nil
 }
 
 func (h *Handler) sendFloors(c call) error {

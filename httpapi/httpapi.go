@@ -107,7 +107,6 @@ type Handler struct {
 	mux     *http.ServeMux
 	hot     []*endpoint
 
-	leases   service.PerTag[allowance]
 	floors   floors
 	overview service.Cached[overview]
 	ping     service.Cached[struct{}]
@@ -143,7 +142,7 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	}
 	shared, err := service.New(a, service.Config{
 		Tokens: serviceTokens(cfg.Tokens), OpenIDs: cfg.OpenIDs, Guarded: cfg.Guarded,
-		MaxCount: cfg.MaxCount, Redis: cfg.Redis, Snowflake: cfg.Snowflake, Logger: cfg.Logger,
+		MaxCount: cfg.MaxCount, MaxSegment: cfg.MaxSegment, Redis: cfg.Redis, Snowflake: cfg.Snowflake, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return nil, err

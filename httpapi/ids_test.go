@@ -128,9 +128,6 @@ func TestUnknownTagsLeaveNothingBehind(t *testing.T) {
 	if strings.Contains(body, "stray") {
 		t.Errorf("the metrics name an unknown tag:\n%s", body)
 	}
-	if s.leases.Find("stray0") != nil {
-		t.Error("the allowance of an unknown tag is kept")
-	}
 }
 
 // sink is a ResponseWriter that costs nothing.

@@ -169,11 +169,14 @@ func BenchmarkNext(b *testing.B) {
 			n.Add(1)
 		}
 	})
-	_, server := serve(b, testdb.New(b, testdb.SQLite))
+	a, server := serve(b, testdb.New(b, testdb.SQLite))
+	if err := a.CreateTag(b.Context(), allocator.Tag{Name: "fast", MaxRate: 1e10}); err != nil {
+		b.Fatal(err)
+	}
 	pool := must(dualbuffer.New(source(server.URL), dualbuffer.Config{}))
 	defer pool.Close()
 	b.Run("remote", func(b *testing.B) {
-		ctx, orders := b.Context(), pool.Sequence("order")
+		ctx, orders := b.Context(), pool.Sequence("fast")
 		for range b.N {
 			if _, err := orders.Next(ctx); err != nil {
 				b.Fatal(err)

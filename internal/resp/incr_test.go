@@ -58,6 +58,14 @@ func TestNothingButINCRMovesACounter(t *testing.T) {
 		do("INCR order", ":1")
 }
 
+func TestLargeBlocksStopLongBeforeTheyEmptyATagsBudget(t *testing.T) {
+	// The burst is 60,000 IDs, and a server's blocks may take a sixteenth of it.
+	l := newServer(t, service.Config{}, allocator.Tag{Name: "slow", MaxRate: 100}).dial()
+	l.do("INCRBY slow 3700", ":3700").
+		do("INCRBY slow 3700", `-TRYAGAIN store unavailable: over budget: tag "slow" has given out its allowance…`).
+		do("INCRBY slow 100", ":3800").do("INCR slow", ":3801")
+}
+
 func TestAJavaScriptClientGetsLargeIDsAsText(t *testing.T) {
 	s := newServer(t, service.Config{}, allocator.Tag{Name: "large", Start: 1<<53 - 1})
 	s.dial().do("CLIENT SETINFO LIB-NAME ioredis", "+OK").do("INCR large", ":9007199254740991").do("INCR large", "$16", "9007199254740992")

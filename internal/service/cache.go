@@ -19,24 +19,24 @@ const (
 	ShortWait = 800 * time.Millisecond
 )
 
-// PerTag holds a T for each of some tags. Keep only tags that are known to exist,
+// perTag holds a T for each of some tags. Keep only tags that are known to exist,
 // or callers could fill the server's memory with names. The zero value is ready.
-type PerTag[T any] struct{ m sync.Map }
+type perTag[T any] struct{ m sync.Map }
 
-// Find returns the tag's T, or nil.
-func (p *PerTag[T]) Find(tag string) *T {
+// find returns the tag's T, or nil.
+func (p *perTag[T]) find(tag string) *T {
 	found, _ := p.m.Load(tag)
 	value, _ := found.(*T)
 	return value
 }
 
-// Add returns the tag's T, which is value unless it had one.
-func (p *PerTag[T]) Add(tag string, value *T) *T {
+// add returns the tag's T, which is value unless it had one.
+func (p *perTag[T]) add(tag string, value *T) *T {
 	kept, _ := p.m.LoadOrStore(strings.Clone(tag), value)
 	return kept.(*T)
 }
 
-func (p *PerTag[T]) remove(tag string) { p.m.Delete(tag) }
+func (p *perTag[T]) remove(tag string) { p.m.Delete(tag) }
 
 // Cached keeps the latest result of a database query, so that any number of
 // requests cost one query at a time, and an outage does not hold them up. The

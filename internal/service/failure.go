@@ -22,7 +22,7 @@ func (s *Service) Report(ctx context.Context, route, tag string, err error) wire
 	if (serverFault || errors.Is(err, allot.ErrExhausted)) && ctx.Err() == nil && s.failures.due(p.Type) {
 		s.cfg.Logger.Error("allot: a request failed", "route", route, "tag", tag, "error", err)
 	}
-	if serverFault {
+	if serverFault && !errors.Is(err, allot.ErrOverBudget) {
 		// A driver's error names the database's address and user.
 		p.Detail = p.Title + ": the server's log has the cause"
 	}

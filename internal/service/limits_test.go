@@ -33,7 +33,7 @@ func TestUnknownNamesLeaveNothingBehind(t *testing.T) {
 		if _, err := s.Series(t.Context(), name); err == nil {
 			t.Errorf("there is a series %q", name)
 		}
-		if s.tags.Find(name) != nil || s.series.Find(name) != nil {
+		if s.tags.find(name) != nil || s.series.find(name) != nil {
 			t.Errorf("%q is kept", name)
 		}
 	}

@@ -18,12 +18,12 @@ import (
 // Config holds the fields of httpapi.Config that both protocols use. That type
 // describes them, and sets their defaults.
 type Config struct {
-	Tokens           []Token
-	OpenIDs, Guarded bool
-	MaxCount         int64
-	Redis            func(tag string) allot.Generator
-	Snowflake        *snowflake.Generator
-	Logger           *slog.Logger
+	Tokens               []Token
+	OpenIDs, Guarded     bool
+	MaxCount, MaxSegment int64
+	Redis                func(tag string) allot.Generator
+	Snowflake            *snowflake.Generator
+	Logger               *slog.Logger
 }
 
 // A Service is the state of one server. It is safe for concurrent use.
@@ -34,8 +34,8 @@ type Service struct {
 	cfg      Config
 	alloc    *allocator.Allocator
 	access   atomic.Pointer[Access]
-	tags     PerTag[Cached[tagState]]
-	series   PerTag[serial.Series]
+	tags     perTag[tagLimits]
+	series   perTag[serial.Series]
 	failures logLimiter
 }
 
