@@ -35,7 +35,9 @@ func TestAnOutageIsRiddenOutUntilTheBuffersAreDry(t *testing.T) {
 		t.Error("no Retry-After")
 	}
 	s.do("GET /healthz").is(200)
-	s.do("GET /v1/status").is(200, "cannot load the next segment")
+	eventually(t, "the failed load to be logged", func() bool {
+		return strings.Contains(s.do("GET /v1/status").is(200).Body.String(), "cannot load the next segment")
+	})
 	var logged int
 	for _, e := range s.events.list() {
 		if e.Message == "a request failed" {
