@@ -64,12 +64,14 @@ func Status(ctx context.Context, db *sql.DB) ([]Migration, error) {
 }
 
 // Down removes all of Allot's tables. It refuses with [allot.ErrUnsafe] while
-// they hold a tag, a series or a Snowflake lease, whose IDs would be issued again.
+// they hold a tag, a series, a gapless counter or a Snowflake lease, whose IDs
+// would be issued again.
 func Down(ctx context.Context, db *sql.DB) error {
 	err := run(ctx, db, func(_ *goose.Provider, v versions) error {
 		for _, held := range []struct{ count, what string }{
 			{sqlgen.CountTags, "tag(s), whose IDs would start again at 1"},
 			{sqlgen.CountSeries, "series, whose numbers would start again at 1"},
+			{sqlgen.CountGapless, "gapless counter(s), whose numbers would start again at 1"},
 			{sqlgen.CountLeases, "Snowflake lease(s), whose workers would be leased twice"},
 		} {
 			n, err := v.query(ctx, db, held.count)

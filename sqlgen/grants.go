@@ -46,6 +46,8 @@ func (d Dialect) Grants(operator bool) []Grant {
 		{Object: "allot_snowflake", column: "revision", Privileges: write, Purpose: "Snowflake leases"},
 		{Object: "allot_leases", column: "until_ms", Privileges: write, Purpose: "Snowflake leases"},
 		{Object: "allot_serials", column: "revision", Privileges: write, Purpose: "serials"},
+		{Object: "allot_gapless_series", column: "digits", Privileges: write, Purpose: "gapless numbers"},
+		{Object: "allot_gapless_counters", column: "last_number", Privileges: all, Purpose: "gapless numbers"},
 		{Object: "allot_adoptions", column: "fence", Privileges: records, Purpose: purpose},
 		{Object: "allot_imports", column: "fence", Privileges: records, Purpose: purpose},
 	}

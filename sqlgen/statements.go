@@ -41,5 +41,6 @@ func (d Dialect) Statements(idle time.Duration) []Statement {
 	add("tickets", d.RaiseTickets(1000)...)
 	add("Snowflake leases", d.SelectFleet(false), d.SelectFleet(true), d.InsertFleet(), d.UpdateFleet(), SelectLeases, d.InsertLease(), d.UpdateLease())
 	add("serials", d.SelectSeries(false), d.SelectSeries(true), d.InsertSeries(), d.MoveSeries(lock))
+	add("gapless numbers", d.gaplessStatements()...)
 	return list
 }

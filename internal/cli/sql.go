@@ -20,6 +20,9 @@ func sqlCommand() *cobra.Command {
 	statements := sqlPrinter("statements", "Print what a running application sends", func(d sqlgen.Dialect) ([]sqlgen.Statement, error) {
 		return d.Statements(sqltx.Patience), nil
 	})
+	gapless := sqlPrinter("gapless", "Print how a program in another language takes gapless numbers", func(d sqlgen.Dialect) ([]sqlgen.Statement, error) {
+		return d.GaplessRecipe(), nil
+	})
 
 	var (
 		user     string
@@ -40,9 +43,10 @@ func sqlCommand() *cobra.Command {
 	grants.Flags().StringVar(&user, "user", "allot", "the user or role; on MySQL and MariaDB it may end in @host")
 	grants.Flags().BoolVar(&operator, "operator", false, "add what allot adopt and allot import write")
 
-	return parent("sql", "Print plain SQL for a DBA or another migration tool", `  allot sql schema --dialect postgres | psql shop
+	return parent("sql", "Print plain SQL for a DBA, another migration tool or another language", `  allot sql schema --dialect postgres | psql shop
   allot sql grants --dialect mysql --user app
-  allot sql statements --dialect mariadb`, schema, grants, statements)
+  allot sql statements --dialect mariadb
+  allot sql gapless --dialect postgres`, schema, grants, statements, gapless)
 }
 
 // sqlPrinter returns a command that prints statements and connects to nothing.

@@ -13,6 +13,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/autoinc"
+	"github.com/allot/allot/gapless"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/redisid"
@@ -84,6 +85,14 @@ func TestEverySchemeRunsOnExactlyThePrintedSchemaAndGrants(t *testing.T) {
 		series, err := serial.New(ctx, a, serial.Config{Tag: "bill", Format: "{date}-{n:6}"})
 		must(err)
 		must(series.Fill(ctx, make([]string, 3)))
+		invoices, err := gapless.New(ctx, app.DB, gapless.Config{Name: "invoice"})
+		must(err)
+		tx, err := app.BeginTx(ctx, nil)
+		must(err)
+		must(invoices.Start(ctx, tx, "acme", 5))
+		must(invoices.Fill(ctx, tx, "acme", make([]gapless.Number, 3)))
+		must(invoices.Delete(ctx, tx, "acme"))
+		must(tx.Commit())
 		must(flakes.Close())
 		must(a.Close())
 

@@ -1,0 +1,73 @@
+package gapless
+
+import (
+	"context"
+	"database/sql"
+	"hash/maphash"
+	"sync"
+
+	"github.com/allot/allot/sqlgen"
+)
+
+const (
+	maxKnown      = 1_500_000 // about 40 MB
+	readAheadSize = 2000
+)
+
+// knownCounters remembers which counters have a row, to spare [Series.createAhead]
+// its round trip. It holds hashes, and forgets them all when it is full: a wrong
+// answer only repeats or skips that step. The zero value is empty.
+type knownCounters struct {
+	mu     sync.Mutex // guards seed and hashes
+	seed   maphash.Seed
+	hashes map[uint64]struct{}
+
+	reading  sync.Mutex        // guards the fields below
+	lastRead sqlgen.GaplessKey // how far readAhead has got
+	readAll  bool              // of lastRead's period
+}
+
+func (k *knownCounters) has(key sqlgen.GaplessKey) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.hashes == nil {
+		return false
+	}
+	_, ok := k.hashes[maphash.Comparable(k.seed, key)]
+	return ok
+}
+
+func (k *knownCounters) add(key sqlgen.GaplessKey) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.hashes == nil || len(k.hashes) >= maxKnown {
+		k.seed, k.hashes = maphash.MakeSeed(), map[uint64]struct{}{}
+	}
+	k.hashes[maphash.Comparable(k.seed, key)] = struct{}{}
+}
+
+// readAhead learns the next page of the counters in key's period, until it has been
+// through them once. Without it, a process with a million tenants would need a million
+// lookups. After an error, the next call goes on from the last row that was read.
+func (k *knownCounters) readAhead(ctx context.Context, conn *sql.Conn, key sqlgen.GaplessKey) {
+	if !k.reading.TryLock() {
+		return
+	}
+	defer k.reading.Unlock()
+	if k.lastRead.Period != key.Period {
+		k.lastRead, k.readAll = sqlgen.GaplessKey{Name: key.Name, Period: key.Period}, false
+	}
+	if k.readAll {
+		return
+	}
+	rows, err := conn.QueryContext(ctx, sqlgen.NextGaplessScopes(k.lastRead, readAheadSize))
+	if err != nil {
+		return
+	}
+	defer rows.Close()
+	n := 0
+	for ; rows.Next() && rows.Scan(&k.lastRead.Scope) == nil; n++ {
+		k.add(k.lastRead)
+	}
+	k.readAll = rows.Err() == nil && n < readAheadSize
+}

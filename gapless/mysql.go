@@ -1,0 +1,80 @@
+package gapless
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/allot/allot/sqlgen"
+)
+
+// createTimeout bounds createAhead, whose connection may be waiting for the caller's
+// own transaction. The server cannot detect that deadlock.
+const createTimeout = time.Second
+
+// addOnMySQL is [Series.add] for MySQL and MariaDB.
+func (s *Series) addOnMySQL(ctx context.Context, t transaction, key sqlgen.GaplessKey, n int64) (last int64, err error) {
+	if !s.known.has(key) && s.createAhead(ctx, key) {
+		s.known.add(key)
+	}
+	var result sql.Result
+	switch t.Tx.(type) {
+	case *sql.Tx, *sqlx.Tx:
+		result, err = t.ExecContext(ctx, sqlgen.TakeGaplessInline(key, n))
+	default: // a wrapper such as GORM's may keep every distinct statement prepared
+		result, err = t.ExecContext(ctx, s.dialect.TakeGapless(), key.Name, key.Scope, key.Period, n, n)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if last, err = result.LastInsertId(); err != nil || last > 0 {
+		return last, err
+	}
+	// A trigger on the table, such as an online schema change adds, blanks the insert ID.
+	counter, err := s.lock(ctx, t, key)
+	return counter.Last, err
+}
+
+// createAhead commits the counter's row, at 0, on another connection, and reports
+// whether the row now exists.
+//
+// If the caller's transaction inserted the row and then rolled back, InnoDB would
+// turn the locks of those who wait for it into locks on the gap where it stood. They
+// would deadlock each other, and hold up the first use of neighbouring scopes.
+//
+// The numbers are right without this step, since the caller's statement also creates
+// the row. So it is skipped when the pool has no connection to spare, and any lasting
+// fault is left for that statement to report.
+func (s *Series) createAhead(ctx context.Context, key sqlgen.GaplessKey) bool {
+	if pool := s.db.Stats(); pool.MaxOpenConnections > 0 && pool.InUse >= pool.MaxOpenConnections {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, createTimeout)
+	defer cancel()
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+
+	// Read first: an INSERT would wait for whoever holds the row.
+	var exists, autocommit bool
+	err = conn.QueryRowContext(ctx, sqlgen.FindGapless(key)).Scan(&exists, &autocommit)
+	if err == nil && !exists {
+		_, err = conn.ExecContext(ctx, sqlgen.CreateGapless(key))
+	}
+	if exists && key.Period == s.def.PeriodName(s.def.DateAt(time.Now())) {
+		s.known.readAhead(ctx, conn, key)
+	}
+	if !autocommit {
+		// Even after a failure, the connection must not return to the pool in a transaction.
+		end, cancel := context.WithTimeout(context.WithoutCancel(ctx), createTimeout)
+		defer cancel()
+		if _, err := conn.ExecContext(end, sqlgen.Commit); err != nil {
+			return false
+		}
+	}
+	return err == nil
+}
