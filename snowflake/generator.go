@@ -23,6 +23,9 @@ const (
 	// many again, or once a millisecond.
 	windowSize = 256
 
+	// id % n is even for powers of two up to this, or up to half of a shorter sequence.
+	maxShards = 1024
+
 	// A timer overshoots, so a caller that waited for the next tick may wake in the
 	// one after. It may use ticks that are up to this old, or it would miss the cap.
 	catchUp = 2 * time.Millisecond
@@ -138,9 +141,16 @@ func (g *Generator) Fill(ctx context.Context, ids []int64) error {
 // take returns up to want consecutive IDs of a tick that is ready.
 func (g *Generator) take(want int64) (first, n int64) {
 	l := &g.cfg.Layout
-	sequence := g.slot & (1<<l.SequenceBits - 1)
-	first = l.compose(g.clock, g.tick, int64(g.current.workers[g.slot>>l.SequenceBits]), sequence)
-	n = min(want, 1<<l.SequenceBits-sequence)
+	var nthWorker, sequence int64
+	if l.WorkerLast {
+		// To rise, IDs go through all the workers before the next sequence number.
+		workers := int64(g.cfg.Workers)
+		nthWorker, sequence, n = g.slot%workers, g.slot/workers, 1
+	} else {
+		nthWorker, sequence = g.slot>>l.SequenceBits, g.slot&(1<<l.SequenceBits-1)
+		n = min(want, 1<<l.SequenceBits-sequence)
+	}
+	first = l.compose(g.clock, g.tick, int64(g.current.workers[nthWorker]), sequence)
 	g.slot += n
 	g.issued += n
 	return first, n
@@ -223,10 +233,11 @@ func (g *Generator) enter(clock, tick, now, want int64) {
 		g.seen = now
 	}
 	// Were every tick to start at 0, a quiet generator's IDs would all land on one
-	// shard of id % n. A busy one needs the whole sequence.
+	// shard of id % n. So it starts at random in the first half of the sequence, and
+	// the second half is room for a burst. A busy generator needs the whole sequence.
 	g.slot = 0
 	if half := g.slots() / 2; g.issued <= half && want <= half {
-		g.slot = rand.Int64N(max(1, int64(1)<<g.cfg.Layout.SequenceBits/4))
+		g.slot = rand.Int64N(min(int64(1)<<g.cfg.Layout.SequenceBits/2, maxShards))
 	}
 	g.clock, g.tick, g.entered, g.issued, g.highest = clock, tick, now, 0, max(g.highest, tick)
 }

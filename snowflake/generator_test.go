@@ -2,6 +2,7 @@ package snowflake
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
@@ -105,28 +106,61 @@ func TestConcurrentCallersGetDistinctRisingIDs(t *testing.T) {
 }
 
 func TestOneIDAMillisecondSpreadsOverShards(t *testing.T) {
-	bubble(t, "default", func(t *testing.T, db *tables) {
-		g := db.lease(t, Config{})
-		ids := make([]int64, 30_000)
-		for i := range ids {
-			ids[i] = must(g.Next(t.Context()))
-			time.Sleep(time.Millisecond)
-		}
-		for _, n := range []int64{2, 16, 256, 1024} {
-			counts := make([]float64, n)
+	for name, shards := range map[string][]int64{"default": {2, 16, 256, 1024}, "js": {2, 16, 64, 97, 1009}} {
+		bubble(t, name, func(t *testing.T, db *tables) {
+			g := db.lease(t, Config{Layout: must(ParseLayout(name))})
+			ids := make([]int64, 30_000)
+			for i := range ids {
+				ids[i] = must(g.Next(t.Context()))
+				time.Sleep(time.Millisecond)
+			}
+			for _, n := range shards {
+				counts := make([]float64, n)
+				for _, id := range ids {
+					counts[id%n]++
+				}
+				chi, want := 0.0, float64(len(ids))/float64(n)
+				for _, count := range counts {
+					chi += (count - want) * (count - want) / want
+				}
+				// Chance passes this less than once in a billion runs.
+				if chi > float64(n)+10*math.Sqrt(float64(n))+40 {
+					t.Errorf("id %% %d has chi-square %.0f", n, chi)
+				}
+			}
+		})
+	}
+}
+
+func TestSonyflakeIDsRiseAtFullRateWithAnyNumberOfWorkers(t *testing.T) {
+	for _, workers := range []int{1, 3} {
+		bubble(t, fmt.Sprint(workers), func(t *testing.T, db *tables) {
+			g := db.lease(t, Config{Layout: Sonyflake(), Workers: workers})
+			ids := make([]int64, 10*256*workers)
+			start := time.Now()
+			if err := g.Fill(t.Context(), ids[:len(ids)/2]); err != nil {
+				t.Fatal(err)
+			}
+			for i := len(ids) / 2; i < len(ids); i++ {
+				ids[i] = must(g.Next(t.Context()))
+			}
+			rising(t, ids)
 			for _, id := range ids {
-				counts[id%n]++
+				if !slices.Contains(g.current.workers, int(id&0xffff)) {
+					t.Fatalf("%x does not end in one of the workers %v", id, g.current.workers)
+				}
 			}
-			chi, want := 0.0, float64(len(ids))/float64(n)
-			for _, count := range counts {
-				chi += (count - want) * (count - want) / want
+			if took := time.Since(start); took > 110*time.Millisecond {
+				t.Errorf("ten ticks of IDs took %v", took)
 			}
-			// Chance passes this less than once in a billion runs.
-			if chi > float64(n)+10*math.Sqrt(float64(n))+40 {
-				t.Errorf("id %% %d has chi-square %.0f", n, chi)
-			}
-		}
-	})
+
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			defer cancel()
+			err := g.Fill(ctx, ids)
+			fails(t, err, allot.ErrUnavailable, "next tick")
+			fails(t, err, context.DeadlineExceeded, "")
+		})
+	}
 }
 
 func TestAClockThatStepsBackNeverLowersAnID(t *testing.T) {

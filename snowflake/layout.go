@@ -25,6 +25,9 @@ type Layout struct {
 	// ClockBits is 0, or 2 or 3 for the [ClockSequence] policy. They stand above
 	// the time so that IDs still rise when the time goes back.
 	ClockBits int
+
+	// WorkerLast puts the worker below the sequence, as Sonyflake does.
+	WorkerLast bool
 }
 
 // Default returns 41 bits of milliseconds from 2024-01-01 UTC, 10 of worker and
@@ -46,6 +49,18 @@ func JS() Layout { return Layout{TimeBits: 41, WorkerBits: 5, SequenceBits: 7}.f
 func JSSeconds() Layout {
 	return Layout{Tick: time.Second, TimeBits: 31, WorkerBits: 10, SequenceBits: 12}.filled()
 }
+
+// Sonyflake returns the layout of sony/sonyflake: 39 bits of 10 ms from 2014-09-01,
+// 8 of sequence and then 16 of worker, which it calls the machine ID. It ends in
+// 2188. For that library's v2, set the epoch to 2025-01-01.
+func Sonyflake() Layout {
+	return Layout{Epoch: time.Date(2014, 9, 1, 0, 0, 0, 0, time.UTC), Tick: 10 * time.Millisecond, TimeBits: 39, WorkerBits: 16, SequenceBits: 8, WorkerLast: true}
+}
+
+// Discord returns the default widths from Discord's epoch, 2015-01-01. Its worker and
+// process are the data centre and machine of [Parts]. It ends in 2084, when Discord's
+// IDs outgrow an int64.
+func Discord() Layout { return Layout{Epoch: time.Date(2015, 1, 1, 0, 0, 0, 0, time.UTC)}.filled() }
 
 func (l Layout) filled() Layout {
 	d := Default()
@@ -103,7 +118,11 @@ func (l Layout) tickFrom(ms int64) int64 { return l.tickAt(ms-1) + 1 }
 func (l Layout) startOf(tick int64) int64 { return l.Epoch.UnixMilli() + tick*l.Tick.Milliseconds() }
 
 func (l Layout) compose(clock, tick, worker, sequence int64) int64 {
-	return ((clock<<l.TimeBits|tick)<<l.WorkerBits|worker)<<l.SequenceBits | sequence
+	high := clock<<l.TimeBits | tick
+	if l.WorkerLast {
+		return (high<<l.SequenceBits|sequence)<<l.WorkerBits | worker
+	}
+	return (high<<l.WorkerBits|worker)<<l.SequenceBits | sequence
 }
 
 // End returns the moment at which the time bits run out.
@@ -155,8 +174,11 @@ func (l Layout) Decode(id int64) (Parts, error) {
 		id >>= bits
 		return field
 	}
-	p.Sequence = take(l.SequenceBits)
-	p.Worker = int(take(l.WorkerBits))
+	if l.WorkerLast {
+		p.Worker, p.Sequence = int(take(l.WorkerBits)), take(l.SequenceBits)
+	} else {
+		p.Sequence, p.Worker = take(l.SequenceBits), int(take(l.WorkerBits))
+	}
 	p.Datacenter, p.Machine = p.Worker/l.machines(), p.Worker%l.machines()
 	p.Time = time.UnixMilli(l.startOf(take(l.TimeBits))).UTC()
 	p.Clock = int(id)

@@ -24,9 +24,22 @@ func TestDecodeGivesEachFieldAndJSONCarriesTheIDAsAString(t *testing.T) {
 	fails(t, errOf(Default().Worker(0, 32)), allot.ErrInvalid, "0 to 31")
 }
 
+func TestPresetsReadTheIDsOfTheirNamesakes(t *testing.T) {
+	// The example in Discord's API reference.
+	want := Parts{ID: 175928847299117063, Time: time.Date(2016, 4, 30, 11, 18, 25, 796e6, time.UTC), Worker: 32, Datacenter: 1, Sequence: 7}
+	if got := must(Discord().Decode(want.ID)); got != want {
+		t.Errorf("Discord: got %+v", got)
+	}
+	// Made by sony/sonyflake v1.2.0.
+	want = Parts{ID: 653245102822855220, Time: time.Date(2027, 1, 2, 12, 47, 3, 50e6, time.UTC), Worker: 0x1234, Datacenter: 0x12, Machine: 0x34, Sequence: 5}
+	if got := must(Sonyflake().Decode(want.ID)); got != want {
+		t.Errorf("Sonyflake: got %+v", got)
+	}
+}
+
 func TestBoundsHoldExactlyTheIDsOfATimeRange(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		l := rapid.SampledFrom([]Layout{Default(), Twitter(), JS(), JSSeconds()}).Draw(t, "layout")
+		l := rapid.SampledFrom([]Layout{Default(), Twitter(), JS(), JSSeconds(), Sonyflake(), Discord()}).Draw(t, "layout")
 		from := l.Epoch.Add(time.Duration(rapid.Int64Range(2e9, 2e18).Draw(t, "from")))
 		to := from.Add(time.Duration(rapid.Int64Range(1, 1e15).Draw(t, "length")))
 		lowest, highest, err := l.Bounds(from, to)
@@ -55,15 +68,17 @@ func TestParseLayout(t *testing.T) {
 		" Leaf\r\n":                           Twitter(),
 		"epoch=1288834974657":                 Twitter(),
 		"js, Epoch=2024-01-01t08:00:00+08:00": JS(),
-		"time=31,tick=1s":                     JSSeconds(),
-		"worker = 8, clock = 2":               {ClockBits: 2},
+		"Discord":                             {Epoch: time.UnixMilli(1420070400000)},
+		"time=39,worker=16,sequence=8,tick=10ms,epoch=2014-09-01,last=worker": Sonyflake(),
+		"time=31,tick=1s":       JSSeconds(),
+		"worker = 8, clock = 2": {ClockBits: 2},
 	} {
 		if got, err := ParseLayout(text); got != want.filled() {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}
 	}
 	for _, text := range []string{
-		"", "sony", "time=41,js", "time=40,time=41", "clock=2", "clock=1,worker=9", "tick=0", "tick=1500us", "tick=2s", "worker=-1",
+		"", "sony", "last=time", "time=41,js", "time=40,time=41", "clock=2", "clock=1,worker=9", "tick=0", "tick=1500us", "tick=2s", "worker=-1",
 		"time=0,worker=0,sequence=0", "epoch=2020", "epoch=1288834974", "epoch=2020-01-01T00:00:00", "epoch=0001-01-01", "time=48,worker=0",
 	} {
 		fails(t, errOf(ParseLayout(text)), allot.ErrInvalid, "layout")
@@ -71,7 +86,7 @@ func TestParseLayout(t *testing.T) {
 }
 
 func FuzzParseLayout(f *testing.F) {
-	for _, seed := range []string{"js,epoch=2020-01-01", "time=39,worker=16,sequence=8,tick=10ms,epoch=1409529600000", Twitter().String()} {
+	for _, seed := range []string{"js,epoch=2020-01-01", "time=39,worker=16,sequence=8,tick=10ms,epoch=1409529600000", Twitter().String(), "sonyflake"} {
 		f.Add(seed, int64(math.MaxInt64))
 	}
 	f.Fuzz(func(t *testing.T, text string, id int64) {

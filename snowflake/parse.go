@@ -13,20 +13,25 @@ import (
 // state files hold this text, so it never changes.
 func (l Layout) String() string {
 	l = l.filled()
-	return fmt.Sprintf("time=%d,worker=%d,sequence=%d,clock=%d,tick=%s,epoch=%s", l.TimeBits, l.WorkerBits, l.SequenceBits, l.ClockBits, l.Tick, stamp(l.Epoch))
+	text := fmt.Sprintf("time=%d,worker=%d,sequence=%d,clock=%d,tick=%s,epoch=%s", l.TimeBits, l.WorkerBits, l.SequenceBits, l.ClockBits, l.Tick, stamp(l.Epoch))
+	if l.WorkerLast {
+		text += ",last=worker"
+	}
+	return text
 }
 
-// ParseLayout reads a preset (default, twitter, leaf, js or js-seconds), changes
-// to the default, or a preset and then changes:
+// ParseLayout reads a preset (default, twitter, leaf, sonyflake, discord, js or
+// js-seconds), changes to the default, or a preset and then changes:
 //
 //	js,epoch=2020-01-01
-//	time=39,worker=16,sequence=8,tick=10ms,epoch=1409529600000
+//	time=39,worker=16,sequence=8,tick=10ms,epoch=1409529600000,last=worker
 //	worker=8,clock=2
 //
-// An epoch is a date in UTC, an RFC 3339 time or Unix milliseconds.
+// An epoch is a date in UTC, an RFC 3339 time or Unix milliseconds. The last field
+// of an ID is the sequence, unless last=worker is given.
 func ParseLayout(text string) (Layout, error) {
 	l := Default()
-	presets := map[string]Layout{"default": l, "twitter": Twitter(), "leaf": Twitter(), "js": JS(), "js-seconds": JSSeconds()}
+	presets := map[string]Layout{"default": l, "twitter": Twitter(), "leaf": Twitter(), "sonyflake": Sonyflake(), "discord": Discord(), "js": JS(), "js-seconds": JSSeconds()}
 	widths := map[string]*int{"time": &l.TimeBits, "worker": &l.WorkerBits, "sequence": &l.SequenceBits, "clock": &l.ClockBits}
 	seen := map[string]bool{}
 	for part := range strings.SplitSeq(strings.ToLower(text), ",") {
@@ -42,6 +47,8 @@ func ParseLayout(text string) (Layout, error) {
 			*widths[key], err = strconv.Atoi(value)
 		case key == "tick":
 			l.Tick, err = time.ParseDuration(value)
+		case key == "last" && (value == "worker" || value == "sequence"):
+			l.WorkerLast = value == "worker"
 		case key == "epoch":
 			l.Epoch, err = parseEpoch(strings.ToUpper(value))
 		default:
@@ -49,8 +56,8 @@ func ParseLayout(text string) (Layout, error) {
 		}
 		// A zero that was typed must not be taken for a wish for the default.
 		if err != nil || l.Tick == 0 || l.TimeBits == 0 || l.Epoch.IsZero() {
-			return Layout{}, fmt.Errorf("%w: cannot read %.40q in the Snowflake layout; give default, twitter, js or js-seconds, "+
-				"then any changes, once each, as in js,time=41,worker=5,sequence=7,clock=0,tick=1ms,epoch=2024-01-01", allot.ErrInvalid, part)
+			return Layout{}, fmt.Errorf("%w: cannot read %.40q in the Snowflake layout; give default, twitter, sonyflake, discord, js or js-seconds, "+
+				"then any changes, once each, as in js,time=41,worker=5,sequence=7,clock=0,tick=1ms,epoch=2024-01-01,last=sequence", allot.ErrInvalid, part)
 		}
 		seen[key] = true
 	}

@@ -21,7 +21,7 @@ const milliseconds = "2006-01-02T15:04:05.000Z07:00"
 // layoutFlag adds a flag for a Snowflake layout, and returns its reader. The
 // reader gives the zero layout if none was named.
 func layoutFlag(c *cobra.Command, name string) func() (snowflake.Layout, error) {
-	text := c.Flags().String(name, "", "default, twitter, js or js-seconds, then any changes, as in js,epoch=2020-01-01 (default $ALLOT_LAYOUT)")
+	text := c.Flags().String(name, "", "default, twitter, sonyflake, discord, js or js-seconds, then any changes, as in js,epoch=2020-01-01 (default $ALLOT_LAYOUT)")
 	return func() (snowflake.Layout, error) {
 		if !c.Flags().Changed(name) {
 			if *text = os.Getenv("ALLOT_LAYOUT"); *text == "" {
