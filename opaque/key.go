@@ -9,6 +9,9 @@ import (
 	"github.com/allot/allot"
 )
 
+// keyPadding is what editors and shells leave around a key.
+const keyPadding = "\ufeff \t\r\n\"'"
+
 // A Key is an AES key, ready for use by any number of codecs. Printing, logging
 // or marshalling it shows nothing of the key.
 type Key struct {
@@ -29,7 +32,7 @@ func NewKey(secret []byte) (Key, error) {
 // space, quotes and a "0x" are ignored. No error quotes any of s.
 func ParseKey(s string) (Key, error) {
 	const remedy = "it must be 32, 48 or 64 hex digits; make one with: openssl rand -hex 32"
-	s = strings.Trim(s, "\ufeff \t\r\n\"'")
+	s = strings.Trim(s, keyPadding)
 	s = strings.TrimPrefix(strings.TrimPrefix(s, "0x"), "0X")
 	if n := len(s); n != 32 && n != 48 && n != 64 {
 		return Key{}, fmt.Errorf("%w: the key has %d characters; %s", allot.ErrInvalid, n, remedy)

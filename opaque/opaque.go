@@ -2,11 +2,15 @@
 // order, count or predict, and back again. Nothing is stored: the mapping is a
 // keyed permutation, FF1 from NIST SP 800-38G, with the tag as its tweak.
 //
-// It is not access control. Every value in range decodes to some ID, so check
-// that the row exists and that the caller may see it.
+// A [Prefixed] codec writes texts such as ord_…, which catch typing mistakes and
+// survive a change of key. An [ID] is an int64 that takes that form by itself in
+// JSON and URLs. Use these unless a public ID has to be a short number.
 //
-// The key, the tag and the width together define the mapping. Change any of them
-// and every public ID already handed out decodes, without an error, to another ID.
+// A [Codec] writes such numbers. Every value in its range decodes to some ID, and
+// after a change of key, tag or width an old public ID decodes, without an error,
+// to another one.
+//
+// Neither is access control: check that the caller may see the row.
 package opaque
 
 import (

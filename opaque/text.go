@@ -58,16 +58,20 @@ func (c *Codec) DecodeText(s string) (int64, error) {
 
 // symbolValue returns -1 for a byte that is not a symbol.
 func symbolValue(b byte) int64 {
-	if 'a' <= b && b <= 'z' {
-		b -= 'a' - 'A'
-	}
-	switch b {
+	switch b = upper(b); b {
 	case 'O':
 		return 0
 	case 'I', 'L':
 		return 1
 	}
 	return int64(strings.IndexByte(alphabet, b))
+}
+
+func upper(b byte) byte {
+	if 'a' <= b && b <= 'z' {
+		return b - ('a' - 'A')
+	}
+	return b
 }
 
 // EncodeDecimal returns the public ID for id in decimal, padded with zeros to
