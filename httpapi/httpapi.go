@@ -82,8 +82,10 @@ type Config struct {
 	// above all that Leaf made: see [snowflake.Twitter] and [snowflake.Config.Floor].
 	LeafSnowflake bool
 
-	// Opaque holds the codec of each tag that has public IDs.
-	Opaque map[string]*opaque.Codec
+	// Opaque and Prefixed hold the codecs of each tag that has public IDs: short
+	// ones, and those such as ord_…. A tag may have both.
+	Opaque   map[string]*opaque.Codec
+	Prefixed map[string]*opaque.Prefixed
 
 	// Events are what the dashboard lists as recent failovers and errors.
 	// Default: only the handler's own errors.
@@ -134,7 +136,7 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	case cfg.MaxSegment < 1 || cfg.MaxSegment > highestMaxSegment:
 		return nil, fmt.Errorf("%w: the max segment is %d; give 1 to %d", allot.ErrInvalid, cfg.MaxSegment, int64(highestMaxSegment))
 	}
-	cfg.Opaque = maps.Clone(cfg.Opaque)
+	cfg.Opaque, cfg.Prefixed = maps.Clone(cfg.Opaque), maps.Clone(cfg.Prefixed)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	if cfg.Events == nil {
 		cfg.Events = new(Events)

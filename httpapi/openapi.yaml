@@ -378,7 +378,11 @@ components:
       in: query
       description: "`text` is one value a line. `Accept: text/plain` asks for it too."
       schema: { type: string, enum: [json, text] }
-    alphabet: { name: alphabet, in: query, schema: { type: string, enum: [decimal, base32], default: decimal } }
+    alphabet:
+      name: alphabet
+      in: query
+      description: The default is `decimal`, or `prefixed` for a tag that has only a prefix. A prefixed ID decodes without this.
+      schema: { type: string, enum: [decimal, base32, prefixed] }
 
   schemas:
     ID: { type: string, pattern: "^[1-9][0-9]{0,18}$", example: "1001" }

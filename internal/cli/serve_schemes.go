@@ -23,6 +23,7 @@ type schemes struct {
 	tickets, snowflake bool
 	snowflakeConfig    func() (snowflake.Config, error)
 	opaque             []string
+	prefixes           prefixSettings
 }
 
 func (a *app) schemeFlags(c *cobra.Command) *schemes {
@@ -30,6 +31,7 @@ func (a *app) schemeFlags(c *cobra.Command) *schemes {
 	c.Flags().BoolVar(&s.tickets, "tickets", false, "serve AUTO_INCREMENT tickets")
 	c.Flags().BoolVar(&s.snowflake, "snowflake", false, "lease a worker, and serve Snowflake IDs")
 	c.Flags().StringArrayVar(&s.opaque, "opaque", nil, "serve a tag's public IDs under ALLOT_KEY: `TAG=WIDTH`, as in order=12digits or order=53bits")
+	s.prefixes.addFlag(c)
 	redisFlags(c)
 	return s
 }
@@ -71,6 +73,9 @@ func (a *app) withSchemes(c *cobra.Command, s *schemes, alloc *allocator.Allocat
 		}
 	}
 	if cfg.Opaque, err = s.codecs(); err != nil {
+		return err
+	}
+	if cfg.Prefixed, err = s.prefixes.codecs(); err != nil {
 		return err
 	}
 	if s.tickets {

@@ -147,10 +147,11 @@ func TestServeGivesEverySchemeOnEveryDatabase(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		s := newSite(t, "ALLOT_DSN="+db.URL, "ALLOT_KEY="+strings.Repeat("2b", 16),
 			"ALLOT_REDIS="+testdb.Redis(t), fmt.Sprintf("ALLOT_REDIS_PREFIX=serve-%s-%d:", db.Kind, time.Now().UnixNano()))
-		p := s.serve("--migrate", "--tickets", "--snowflake", "--layout", "leaf", "--opaque", " order = 12 Digits")
+		p := s.serve("--migrate", "--tickets", "--snowflake", "--layout", "leaf", "--opaque", " order = 12 Digits", "--opaque-prefix", "order = ord")
 		s.run("allot", "serial", "bill", "--format", "B-{yyyy}-{n:4}")
 		s.run("allot", "tag", "create", "order")
 		p.get("/v1/opaque/order?format=text", "", "^200 1 "+s.run("allot", "opaque", "encode", "order", "1", "--digits", "12")+"$")
+		p.get("/v1/opaque/order/encode/1?format=text&alphabet=prefixed", "", "^200 "+s.run("allot", "opaque", "encode", "order", "1", "--prefix", "ord")+"$")
 		p.get("/v1/ids/order?mode=ordered", "", `^200 {"ids":\["1001"\]}`)
 		p.get("/v1/ids/order?mode=redis&count=2", "", `^200 {"ids":\["1002","1003"\]}`)
 		p.get("/v1/tickets?count=2", "", `^200 {"ids":\["\d+","\d+"\]}`)
