@@ -33,7 +33,6 @@ type Series struct {
 	dialect sqlgen.Dialect
 	name    string
 	def     numbering.Definition
-	region  int
 	known   knownCounters // used on MySQL and MariaDB
 }
 
@@ -101,7 +100,7 @@ func (s *Series) FillAt(ctx context.Context, tx Tx, scope string, date time.Time
 	}
 	for i := range numbers {
 		n := last - count + 1 + int64(i)
-		numbers[i] = Number{N: n, Period: key.Period, Text: s.def.Text(numbering.Values{N: n, Date: day, Scope: scope, Region: s.region})}
+		numbers[i] = Number{N: n, Period: key.Period, Text: s.def.Text(numbering.Values{N: n, Date: day, Scope: scope})}
 	}
 	return nil
 }
@@ -135,7 +134,7 @@ func (s *Series) key(scope string, day numbering.Date) (sqlgen.GaplessKey, error
 // another one and yet have a counter of its own.
 func checkKey(what, text string) error {
 	invisible := func(r rune) bool {
-		return !unicode.IsPrint(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
+		return !unicode.IsPrint(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) || r == '\u2800' // blank Braille
 	}
 	var problem string
 	switch {

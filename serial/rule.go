@@ -13,9 +13,14 @@ package serial
 //   - Half of the range at the start of the period, rising to all of it at the end.
 //     This does not depend on the row, so even a long loss leaves numbers to issue.
 //
-// Only a period that had begun by the end of the lost interval jumps.
+// Only a period that had begun by the end of the lost interval jumps. A series that
+// never starts again has no end to its period, and an unpadded one has no range, so
+// for those only the bucket counts.
+//
+// That different numbers and periods give different texts is package numbering's part.
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -23,28 +28,48 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/budget"
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/numbering"
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
+// A date and a number travel together in one int64, which bounds the number.
+const (
+	maxDigits = 11
+	perDate   = 1e11
+)
+
+// A calendar applies the rule to the rows of one series. Its times are Unix milliseconds.
+type calendar struct{ numbering.Calendar }
+
+// bounds returns the start and the end of the row's period.
+func (c calendar) bounds(r row) (start, end int64) {
+	if c.Reset == Never {
+		return 0, math.MaxInt64
+	}
+	from, to := c.Bounds(r.Date)
+	return from.UnixMilli(), max(to.UnixMilli(), from.UnixMilli()+1)
+}
+
 // A definition is what a series can never change.
 type definition struct {
-	Tag     string `db:"tag"`
-	Pattern string `db:"pattern"`
-	Zone    string `db:"zone_name"`
-	Reset   Period `db:"reset_each"`
+	Tag        string     `db:"tag"`
+	Pattern    string     `db:"pattern"`
+	Zone       string     `db:"zone_name"`
+	Reset      Period     `db:"reset_each"`
+	YearStarts time.Month `db:"year_starts"`
 }
 
 // A position is a series' latest serial.
 type position struct {
-	Date   date  `db:"last_date"`
-	Number int64 `db:"last_number"`
+	Date   numbering.Date `db:"last_date"`
+	Number int64          `db:"last_number"`
 }
 
 // A row is one series of allot_serials.
 type row struct {
 	definition
 	position
-	Digits int   `db:"digits"`      // the most that any process has asked for
+	Digits int   `db:"digits"`      // the most that any process has asked for; 0 for no padding
 	Base   int64 `db:"base_number"` // the range of this period starts above it, after a Resume
 
 	// A row from schema 5 has no bucket until it is written, and its At is 0.
@@ -60,24 +85,45 @@ func newRow(def definition, digits int, v history.View) row {
 	return row{definition: def, Digits: digits, Bucket: budget.Full(), Failover: v.BeforeCreation()}
 }
 
-// budget returns the size of the row's bucket, and a rate that earns the whole range
-// in a period. For six digits a day, those are 100,000 and 11 a second.
-func (c calendar) budget(r row) budget.Budget {
-	start, end := c.bounds(r.Date)
-	size := highest(r.Digits) + 1
-	return budget.Budget{Burst: max(size/10, 100), Rate: max(size*1000/(end-start), 1)}
+// highest returns the last number of the row's range.
+func (r row) highest() int64 {
+	return min(numbering.Format{Digits: r.Digits}.Highest(), perDate-1)
 }
+
+// budget returns the size of the row's bucket and its rate. Every process on a database
+// relies on these, so they must never grow.
+func (c calendar) budget(r row) budget.Budget {
+	const year = 365 * 24 * 3600
+	size := r.highest() + 1
+	tenth := max(size/10, 100)
+	switch {
+	case r.Digits == 0:
+		return budget.Budget{Burst: 100_000, Rate: 1000}
+	case c.Reset == Never:
+		// Nothing gives back what a jump skips, so from six digits on it is a hundredth.
+		return budget.Budget{Burst: max(size/100, min(tenth, 10_000)), Rate: max(size/year, 1)}
+	}
+	// The rate earns the whole range in a period. For six digits a day, it is 11 a second.
+	start, end := c.bounds(r)
+	return budget.Budget{Burst: tenth, Rate: max(size*1000/(end-start), 1)}
+}
+
+// hasLine reports whether the row's period limits its number, as well as its bucket.
+func (c calendar) hasLine(r row) bool { return r.Digits > 0 && c.Reset != Never }
 
 // line returns the highest number that the row's period allows at a time.
 func (c calendar) line(r row, at int64) int64 {
-	start, end := c.bounds(r.Date)
+	if !c.hasLine(r) {
+		return r.highest()
+	}
+	start, end := c.bounds(r)
 	elapsed := min(max(float64(at-start)/float64(end-start), 0), 1)
-	return r.Base + int64(math.Ceil(float64(highest(r.Digits)+1-r.Base)*(0.5+0.5*elapsed)))
+	return r.Base + int64(float64(r.highest()+1-r.Base)*(0.5+0.5*elapsed))
 }
 
 // onDate returns the row as of a date, which starts it again if that is in a later period.
-func (c calendar) onDate(r row, today date) row {
-	if c.period(today) > c.period(r.Date) {
+func (c calendar) onDate(r row, today numbering.Date) row {
+	if c.PeriodOf(today) > c.PeriodOf(r.Date) {
 		r.Number, r.Base = 0, 0
 		if r.At != 0 {
 			r.Bucket = budget.Full()
@@ -89,7 +135,7 @@ func (c calendar) onDate(r row, today date) row {
 
 // secure moves the row past everything that a lost version of it may have issued.
 func (c calendar) secure(r row, v history.View) row {
-	start, _ := c.bounds(r.Date)
+	start, _ := c.bounds(r)
 	for _, f := range v.After(r.Failover) {
 		if r.Failover = f.To; f.To < start {
 			continue
@@ -124,25 +170,42 @@ func (c calendar) refilled(r row, now int64, digits int) row {
 
 // take moves a refilled row on by up to want numbers, and by at least least.
 func (c calendar) take(r row, now, least, want int64) (_ row, n int64, err error) {
-	remedy := fmt.Sprintf("give the format more digits, as in {n:%d}", min(r.Digits+1, maxDigits))
-	left, b := max(highest(r.Digits)-r.Number, 0), c.budget(r)
+	left, b := max(r.highest()-r.Number, 0), c.budget(r)
 	switch {
 	case left < least:
-		return r, 0, fmt.Errorf("%w: series %q has %d of its %d-digit numbers left this %s; %s", allot.ErrExhausted, r.Tag, left, r.Digits, r.Reset, remedy)
+		return r, 0, fmt.Errorf("%w: series %q has %d of its %d-digit numbers left%s; %s", allot.ErrExhausted, r.Tag, left, cmp.Or(r.Digits, maxDigits), c.thisPeriod(), r.remedy())
 	case least > b.Burst:
-		return r, 0, fmt.Errorf("%w: series %q gives at most %d numbers at once, which is what a failover skips; ask for fewer, or %s", allot.ErrInvalid, r.Tag, b.Burst, remedy)
+		return r, 0, fmt.Errorf("%w: series %q gives at most %d numbers at once, which is what a failover skips; ask for fewer, or %s", allot.ErrInvalid, r.Tag, b.Burst, r.remedy())
 	}
-	underLine := c.line(r, now) - r.Number
-	if n = min(want, left, r.Left, underLine); n >= least {
+	if n = min(want, left, r.Left, c.line(r, now)-r.Number); n >= least {
 		r.Number, r.Left = r.Number+n, r.Left-n
 		return r, n, nil
 	}
-	start, end := c.bounds(r.Date)
-	perNumber := 2 * float64(end-start) / float64(highest(r.Digits)+1-r.Base)
-	wait := min(max(b.Wait(least-r.Left), int64(float64(least-underLine)*perNumber)), end-start)
+	wait := b.Wait(least - r.Left)
+	if c.hasLine(r) {
+		start, end := c.bounds(r)
+		share := float64(r.Number+least-r.Base) / float64(r.highest()+1-r.Base)
+		lineAllows := start + int64((2*share-1)*float64(end-start)) + 1
+		wait = min(max(wait, lineAllows-now), max(end-now, 1)) // the next period starts afresh
+	}
 	delay := time.Duration(wait) * time.Millisecond
 	return r, 0, &sqltx.NotYetError{Delay: delay, Kind: allot.ErrOverBudget, Reason: fmt.Sprintf(
-		"series %q has issued all that a failover would skip, and has more in %v; %s, or confirm the highest number in use with `allot serial --past`", r.Tag, delay.Round(time.Second), remedy)}
+		"series %q has issued all that a failover would skip, and has more in %v; %s, or confirm the highest number in use with `allot serial --past`", r.Tag, delay.Round(time.Second), r.remedy())}
+}
+
+func (c calendar) thisPeriod() string {
+	if c.Reset == Never {
+		return ""
+	}
+	return " this " + string(c.Reset)
+}
+
+// remedy says how to get more numbers than the row allows.
+func (r row) remedy() string {
+	if r.Digits == 0 || r.Digits == maxDigits {
+		return "use a tag for this many numbers"
+	}
+	return fmt.Sprintf("give the format more digits, as in {n:%d}", r.Digits+1)
 }
 
 // resumed returns the row with every failover applied and no jump, on an operator's

@@ -11,16 +11,22 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/budget"
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/numbering"
 )
 
 func at(text string) int64 { return must(time.Parse(time.RFC3339, text)).UnixMilli() }
 
-// step takes n numbers of six digits as a process with no memory would.
-func step(c calendar, r row, v history.View, n int64) (_ row, first int64, err error) {
-	if r.Digits == 0 {
-		r = newRow(definition{}, 6, v)
+func daily(zone string, reset Period) numbering.Definition {
+	return must(numbering.Define(numbering.Settings{Format: "{date}-{n:6}", Zone: zone, Reset: reset}))
+}
+
+// step takes n numbers as a process with no memory would. A zero row is a missing one.
+func step(d numbering.Definition, r row, v history.View, n int64) (_ row, first int64, err error) {
+	if r == (row{}) {
+		r = newRow(definition{}, d.Digits, v)
 	}
-	r = c.refilled(c.secure(c.onDate(r, c.dateAt(v.Now)), v), v.Now, 6)
+	c := calendar{d.Calendar}
+	r = c.refilled(c.secure(c.onDate(r, c.DateAt(time.UnixMilli(v.Now))), v), v.Now, d.Digits)
 	first = r.Number + 1
 	r, _, err = c.take(r, v.Now, n, n)
 	return r, first, err
@@ -39,7 +45,7 @@ func TestAPeriodStartsAtItsZonesMidnight(t *testing.T) {
 		zone     string
 		reset    Period
 		from, to string
-		date     date
+		date     numbering.Date
 		number   int64
 	}{
 		{"Asia/Shanghai", Day, "2027-01-02T15:59:59Z", "2027-01-02T16:00:00Z", 20270103, 1},
@@ -49,13 +55,14 @@ func TestAPeriodStartsAtItsZonesMidnight(t *testing.T) {
 		{"UTC", Month, "2027-01-01T00:00:00Z", "2028-01-01T00:00:00Z", 20280101, 1},
 		{"UTC", Year, "2027-01-01T00:00:00Z", "2027-12-31T23:59:59Z", 20271231, 2},
 		{"UTC", Year, "2027-12-31T23:59:59Z", "2028-01-01T00:00:00Z", 20280101, 1},
+		{"UTC", Never, "2027-12-31T23:59:59Z", "2028-01-01T00:00:00Z", 20280101, 2},
 		// Days of 25 and 23 hours, one with no midnight, and one whose date went back.
 		{"America/New_York", Day, "2026-11-01T04:00:00Z", "2026-11-02T04:59:59Z", 20261101, 2},
 		{"America/New_York", Day, "2027-03-14T05:00:00Z", "2027-03-15T04:00:00Z", 20270315, 1},
 		{"America/Sao_Paulo", Day, "2018-11-04T02:59:59Z", "2018-11-04T03:00:00Z", 20181104, 1},
 		{"America/St_Johns", Day, "2006-10-29T02:30:30Z", "2006-10-29T02:32:00Z", 20061029, 2},
 	} {
-		cal := calendar{must(loadZone(c.zone)), c.reset}
+		cal := daily(c.zone, c.reset)
 		r, _, _ := step(cal, row{}, viewAt(at(c.from)), 1)
 		if r, _, _ = step(cal, r, viewAt(at(c.to)), 1); r.position != (position{c.date, c.number}) {
 			t.Errorf("%+v gave %+v", c, r.position)
@@ -63,20 +70,10 @@ func TestAPeriodStartsAtItsZonesMidnight(t *testing.T) {
 	}
 }
 
-func TestZonesAreNamedInAnyUsualCaseAndNeverLocal(t *testing.T) {
-	for _, name := range []string{"america/new_york\n", "AMERICA/NEW_YORK"} {
-		if _, offset := time.Date(2027, 1, 1, 0, 0, 0, 0, must(loadZone(name))).Zone(); offset != -5*3600 {
-			t.Errorf("%q has offset %d", name, offset)
-		}
-	}
-	fails(t, errOf(loadZone("local")), allot.ErrInvalid, "differ between machines")
-	fails(t, errOf(loadZone("+08:00")), allot.ErrInvalid, "IANA")
-}
-
 func TestAJumpIsScaledToTheDigitsAndHappensOnce(t *testing.T) {
 	const minute, hour = 60_000, 3_600_000
-	cal, noon := calendar{time.UTC, Day}, at("2027-01-02T12:00:00Z")
-	stored := func(on date, number int64) row {
+	cal, noon := daily("UTC", Day), at("2027-01-02T12:00:00Z")
+	stored := func(on numbering.Date, number int64) row {
 		return row{position: position{on, number}, Digits: 6, Bucket: budget.Full()}
 	}
 	lastMinute := budget.Loss{From: noon - minute, To: noon}
@@ -101,8 +98,31 @@ func TestAJumpIsScaledToTheDigitsAndHappensOnce(t *testing.T) {
 	}
 }
 
+func TestEachKindOfSeriesJumpsByItsOwnBudget(t *testing.T) {
+	noon := at("2027-04-01T12:00:00Z")
+	for _, c := range []struct {
+		format          string
+		minute, dayLong string // what follows number 7 after such a loss
+	}{
+		{"{fy}/{n:6}", "2027/100078", "2027/143211"}, // the day's loss reaches into the year before
+		{"{fy}/{n}", "2027/170008", "2027/43310001"},
+		{"{n}", "170008", "86510008"},
+		{"{n:6}", "010078", "096418"},
+		{"{date}-{n:9}{luhn}", "20270401-1008101881", "20270401-6001125415"},
+	} {
+		d := must(numbering.Define(numbering.Settings{Format: c.format, YearStarts: time.April}))
+		for lost, want := range map[int64]string{60_000: c.minute, 86_400_000: c.dayLong} {
+			r, _, _ := step(d, row{}, viewAt(noon-lost-3_600_000), 7)
+			r, first, err := step(d, r, viewAt(noon+1000, budget.Loss{From: noon - lost, To: noon}), 1)
+			if got := d.Text(numbering.Values{N: first, Date: r.Date}); got != want || err != nil {
+				t.Errorf("%s after losing %d ms: got %s (%v), want %s", c.format, lost, got, err, want)
+			}
+		}
+	}
+}
+
 func TestASeriesWaitsRatherThanPassWhatAFailoverWouldSkip(t *testing.T) {
-	cal, v := calendar{time.UTC, Day}, viewAt(at("2027-01-02T00:00:00Z"))
+	cal, v := daily("UTC", Day), viewAt(at("2027-01-02T00:00:00Z"))
 	_, _, err := step(cal, row{}, v, 100_001)
 	fails(t, err, allot.ErrInvalid, "at most 100000 numbers at once")
 	r, _, _ := step(cal, row{}, v, 100_000)
@@ -112,6 +132,11 @@ func TestASeriesWaitsRatherThanPassWhatAFailoverWouldSkip(t *testing.T) {
 	if _, first, err := step(cal, r, v, 1); err != nil || first != 100_001 {
 		t.Errorf("a tenth of a second later, got %d, %v", first, err)
 	}
+
+	// The line is at 750,000 at noon, and at 760,000 after another 28.8 minutes.
+	r, v = row{position: position{20270102, 750_000}, Digits: 6, Bucket: budget.Full()}, viewAt(at("2027-01-02T12:00:00Z"))
+	_, _, err = step(cal, r, v, 10_000)
+	fails(t, err, allot.ErrOverBudget, "has more in 28m48s")
 }
 
 // A greedy caller draws while the database fails over again and again, each time to
@@ -123,9 +148,20 @@ func TestNoChainOfFailoversRepeatsASerial(t *testing.T) {
 		losses    []budget.Loss
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		cal := calendar{must(loadZone("America/New_York")), rapid.SampledFrom([]Period{Day, Month, Year}).Draw(t, "reset")}
-		now := at("2026-12-31T00:00:00Z")
-		line, issued := []version{{heartbeat: now}}, map[date]int64{}
+		settings := rapid.SampledFrom([]numbering.Settings{
+			{Format: "{date}-{n}"},
+			{Format: "{yyyy}{mm}-{n}{luhn}"},
+			{Format: "{yy}-{n}"},
+			{Format: "{fy}-{fy_end:2}/{n}", YearStarts: time.April},
+			{Format: "{date}-{n}", Reset: Year, YearStarts: time.April},
+			{Format: "{date}-{n}", Reset: Never},
+			{Format: "T{n}"},
+		}).Draw(t, "kind")
+		settings.Zone, settings.Format = "America/New_York", numbering.WithDigits(settings.Format, rapid.SampledFrom([]int{0, 4, 6}).Draw(t, "digits"))
+		cal := must(numbering.Define(settings))
+		// Three hours before a new year, so that most histories cross into it.
+		now := time.Date(2027, cal.YearStarts, 1, -3, 0, 0, 0, cal.Zone).UnixMilli()
+		line, issued := []version{{heartbeat: now}}, map[numbering.Date]int64{}
 		for range 60 {
 			now += rapid.SampledFrom([]int64{1, 1000, 60_000, 1_200_000}).Draw(t, "ms")
 			db := line[len(line)-1]
@@ -139,11 +175,11 @@ func TestNoChainOfFailoversRepeatsASerial(t *testing.T) {
 			default:
 				for n := int64(1 << 17); n > 0; n /= 2 { // as many as it can get
 					next, first, err := step(cal, db.row, viewAt(now, db.losses...), n)
-					if err != nil && !refusal(err) || err == nil && first <= issued[cal.period(next.Date)] {
-						t.Fatalf("%d of %d came after %d: %v", first, next.Date, issued[cal.period(next.Date)], err)
+					if err != nil && !refusal(err) || err == nil && first <= issued[cal.PeriodOf(next.Date)] {
+						t.Fatalf("%d of %d came after %d: %v", first, next.Date, issued[cal.PeriodOf(next.Date)], err)
 					}
 					if err == nil {
-						db.row, issued[cal.period(next.Date)] = next, next.Number
+						db.row, issued[cal.PeriodOf(next.Date)] = next, next.Number
 					}
 				}
 			}

@@ -86,9 +86,10 @@ func TestAFreshDatabaseCountsFromOneWithNoGapAcrossProcesses(t *testing.T) {
 // A process's clock is never read. MySQL lets each session have a time of its
 // own, which is how the nodes of a cluster can disagree.
 func TestThreeClocksTwoSecondsApartCrossMidnight(t *testing.T) {
-	each(t, func(t *testing.T, db *testdb.DB, _ *allocator.Allocator) {
+	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
+		must(0, a.Close()) // its heartbeat, on the true time, would take these clocks for a rewind
 		var got []string
-		zone := must(loadZone("Asia/Shanghai"))
+		zone := must(time.LoadLocation("Asia/Shanghai"))
 		y, m, d := time.Now().In(zone).Date()
 		midnight := time.Date(y, m, d, 0, 0, 0, 0, zone)
 		for _, second := range []int64{-5, -3, -1, -3, -1, 1, -1, 1, 3} {
@@ -137,13 +138,15 @@ func TestASeriesKeepsItsDefinition(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
 		fails(t, errOf(New(t.Context(), a, Config{Tag: "é"})), allot.ErrUnknownTag, "giving a format")
 		must(New(t.Context(), a, Config{Tag: "é", Format: "A{date}{n:4}", Zone: "Europe/Paris"}))
-		for _, cfg := range []Config{{Zone: "UTC"}, {Reset: Month}, {Format: "A{yyyy}{dd}{mm}{n:4}"}, {Format: "a{date}{n:4}"}} {
+		for _, cfg := range []Config{{Zone: "UTC"}, {Reset: Month}, {Reset: Never}, {YearStarts: time.April}, {Format: "A{date}{n}"}, {Format: "A{yyyy}{dd}{mm}{n:4}"}, {Format: "a{date}{n:4}"}} {
 			cfg.Tag = "é"
 			fails(t, errOf(New(t.Context(), a, cfg)), allot.ErrUnsafe, `"A{date}{n:4}" in zone Europe/Paris`)
 		}
 		fails(t, errOf(New(t.Context(), a, Config{Tag: "É", Format: "A{date}{n:4}"})), allot.ErrUnknownTag, "only by case")
-		fails(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{yyyy}{mm}{n:4}", Reset: Day})), allot.ErrInvalid, "does not show the day")
-		fails(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{date}{n:4}", Reset: "week"})), allot.ErrInvalid, "day, month or year")
+		fails(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{yyyy}{mm}{n:4}", Reset: Day})), allot.ErrInvalid, "shows no day")
+		fails(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{date}{n:4}", Reset: "week"})), allot.ErrInvalid, "day, month, year or never")
+		fails(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{scope}-{n:4}"})), allot.ErrInvalid, "gapless")
+		fails(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{n:12}"})), allot.ErrInvalid, "1 to 11")
 
 		s := must(New(t.Context(), a, Config{Tag: "é"}))
 		if got := must(s.Next(t.Context())); len(got) != 13 || !strings.HasSuffix(got, "0001") {
@@ -180,6 +183,43 @@ func TestLostSerialsAreNotIssuedAgain(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestEachKindOfSeriesIsStoredListedAndSurvivesAFailover(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
+		// A fiscal year that began months ago, and so will not end under the test.
+		began := time.Now().UTC().AddDate(0, -5, 0)
+		kinds := []struct {
+			Config
+			third string
+		}{
+			{Config{Tag: "a", Format: "{fy}/{n}", YearStarts: began.Month()}, fmt.Sprint(began.Year(), "/3")},
+			{Config{Tag: "b", Format: "T{n}"}, "T3"},
+			{Config{Tag: "c", Format: "{n:8}{luhn}"}, "000000034"},
+			{Config{Tag: "d", Format: "{n:8}/{fy}", Reset: Never, YearStarts: began.Month()}, fmt.Sprint("00000003/", began.Year())},
+		}
+		for _, kind := range kinds {
+			must(0, must(New(t.Context(), a, kind.Config)).Fill(t.Context(), make([]string, 2)))
+			if got := must(must(New(t.Context(), a, Config{Tag: kind.Tag})).Next(t.Context())); got != kind.third {
+				t.Errorf("%s gave %s, want %s", kind.Format, got, kind.third)
+			}
+		}
+		list := must(List(t.Context(), a))
+		for i, kind := range kinds {
+			if got := list[i]; got.Tag != kind.Tag || got.Format != kind.Format || got.Last != kind.third {
+				t.Errorf("listed %+v for %+v", got, kind)
+			}
+		}
+
+		db.MustExec(t, "DELETE FROM allot_serials")
+		db.PretendFailover(t)
+		for _, kind := range kinds {
+			must(must(New(t.Context(), a, kind.Config)).Next(t.Context()))
+		}
+		if lowest := db.Int(t, "SELECT MIN(last_number) FROM allot_serials"); lowest <= 100_000 {
+			t.Errorf("a series that was lost went on from %d", lowest)
+		}
+	})
 }
 
 func TestResumeTakesThePlaceOfAJumpAndNeverLowers(t *testing.T) {

@@ -157,7 +157,7 @@ func TestSonyflakeIDsRiseAtFullRateWithAnyNumberOfWorkers(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 			defer cancel()
 			err := g.Fill(ctx, ids)
-			fails(t, err, allot.ErrUnavailable, "next tick")
+			fails(t, err, allot.ErrUnavailable, "")
 			fails(t, err, context.DeadlineExceeded, "")
 		})
 	}

@@ -2,17 +2,21 @@ package sqlgen
 
 import "time"
 
+const selectSeries = "SELECT tag, pattern, zone_name, reset_each, year_starts, digits, last_date, last_number, base_number, budget_left, budget_ms, since_ms, revision FROM allot_serials"
+
+// ListSeries reads every row of allot_serials.
+const ListSeries = selectSeries + " ORDER BY tag_key"
+
 // SelectSeries reads one row of allot_serials. Parameter: the tag in lower case.
 func (d Dialect) SelectSeries(lock bool) string {
-	return d.bind("SELECT tag, pattern, zone_name, reset_each, digits, last_date, last_number, base_number, budget_left, budget_ms, since_ms, revision " +
-		"FROM allot_serials WHERE tag_key = ?" + d.locking(lock))
+	return d.bind(selectSeries + " WHERE tag_key = ?" + d.locking(lock))
 }
 
 // InsertSeries adds a row that has issued nothing. Parameters: tag_key, tag,
-// pattern, zone_name, reset_each, digits, budget_left, budget_ms, since_ms.
+// pattern, zone_name, reset_each, year_starts, digits, budget_left, budget_ms, since_ms.
 func (d Dialect) InsertSeries() string {
-	return d.bind("INSERT INTO allot_serials (tag_key, tag, pattern, zone_name, reset_each, digits, budget_left, budget_ms, since_ms, last_date, last_number, revision) " +
-		"VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0)")
+	return d.bind("INSERT INTO allot_serials (tag_key, tag, pattern, zone_name, reset_each, year_starts, digits, budget_left, budget_ms, since_ms, last_date, last_number, revision) " +
+		"VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0)")
 }
 
 // MoveSeries writes a row, if it is as it was read and that was not long ago.

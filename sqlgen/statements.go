@@ -40,7 +40,7 @@ func (d Dialect) Statements(idle time.Duration) []Statement {
 		d.ReturnTickets(), d.SweepTickets(), d.MoveTicketOrigin(), d.SetTicketRange())
 	add("tickets", d.RaiseTickets(1000)...)
 	add("Snowflake leases", d.SelectFleet(false), d.SelectFleet(true), d.InsertFleet(), d.UpdateFleet(), SelectLeases, d.InsertLease(), d.UpdateLease())
-	add("serials", d.SelectSeries(false), d.SelectSeries(true), d.InsertSeries(), d.MoveSeries(lock))
+	add("serials", d.SelectSeries(false), d.SelectSeries(true), d.InsertSeries(), d.MoveSeries(lock), ListSeries)
 	add("gapless numbers", d.gaplessStatements()...)
 	return list
 }

@@ -21,6 +21,13 @@ CREATE TABLE IF NOT EXISTS allot_gapless_counters (
   KEY by_period (name, period_key, scope)
 ) ENGINE = InnoDB;
 
+-- MySQL commits DDL at once and has no ADD COLUMN IF NOT EXISTS, and this step must be repeatable.
+SET @allot_ddl = IF(EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = 'allot_serials' AND column_name = 'year_starts'), 'DO 0',
+  'ALTER TABLE allot_serials ADD COLUMN year_starts INT NOT NULL DEFAULT 1');
+PREPARE allot_ddl FROM @allot_ddl;
+EXECUTE allot_ddl;
+DEALLOCATE PREPARE allot_ddl;
+
 -- +goose Down
 DROP TABLE IF EXISTS allot_gapless_counters;
 DROP TABLE IF EXISTS allot_gapless_series;

@@ -18,6 +18,8 @@ CREATE TABLE IF NOT EXISTS allot_gapless_counters (
   PRIMARY KEY (name, scope, period_key)
 ) WITHOUT ROWID;
 
+ALTER TABLE allot_serials ADD COLUMN year_starts INT NOT NULL DEFAULT 1;
+
 -- +goose Down
 DROP TABLE IF EXISTS allot_gapless_counters;
 DROP TABLE IF EXISTS allot_gapless_series;

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/allot/allot"
 )
@@ -100,6 +101,14 @@ func TestPeriodsFollowTheZoneAndTheFiscalYear(t *testing.T) {
 		start, _ := d.Bounds(after)
 		if reset != Never && (!end.Equal(midnight) || !start.Equal(midnight)) {
 			t.Errorf("one %s ends at %v, and the next starts at %v", reset, end, start)
+		}
+	}
+}
+
+func TestZonesAreNamedInAnyUsualCase(t *testing.T) {
+	for _, name := range []string{"america/new_york\n", "AMERICA/NEW_YORK"} {
+		if zone := define(t, Settings{Format: "{n}", Zone: name}).Zone; !strings.EqualFold(zone.String(), "America/New_York") {
+			t.Errorf("%q is %v", name, zone)
 		}
 	}
 }
