@@ -37,13 +37,43 @@ type Migration struct {
 	Applied bool   `json:"applied"`
 }
 
-// Up applies the pending migrations. It adopts an id_generator table that was
-// made by hand, with its rows. With nothing pending it needs no DDL rights.
+// Up applies the pending migrations. With nothing pending it needs no DDL rights.
+//
+// It adopts an id_generator table that was made by hand, with its rows. If [Check]
+// finds a problem, it changes nothing, and fails with [allot.ErrSchema] and the remedy.
 func Up(ctx context.Context, db *sql.DB) error {
-	return run(ctx, db, func(p *goose.Provider, _ versions) error {
-		_, err := p.Up(ctx)
-		return err
+	var wasAbsent bool // remembered across attempts, as the first may create the table
+	return run(ctx, db, func(p *goose.Provider, v versions) error {
+		if pending, err := v.pending(ctx, db); err != nil || len(pending) == 0 && !wasAbsent {
+			return err
+		}
+		s, err := readState(ctx, db, v)
+		if err != nil {
+			return err
+		}
+		if err := refuseProblems(ctx, db, s); err != nil {
+			return err
+		}
+		wasAbsent = wasAbsent || s.table == nil
+		if _, err := p.Up(ctx); err != nil || !wasAbsent {
+			return err
+		}
+		return execInTx(ctx, db, v.d.InsertVersion(createdByAllot))
 	})
+}
+
+func refuseProblems(ctx context.Context, db *sql.DB, s state) error {
+	problems, err := s.problems(ctx, db)
+	var lines []string
+	for _, p := range problems {
+		if !p.Tolerated {
+			lines = append(lines, p.String())
+		}
+	}
+	if err != nil || len(lines) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w: nothing was changed: %s", allot.ErrSchema, strings.Join(lines, "\n"))
 }
 
 // Status lists every migration and whether it has been applied. It changes nothing.
@@ -63,65 +93,17 @@ func Status(ctx context.Context, db *sql.DB) ([]Migration, error) {
 	return all, err
 }
 
-// Down removes all of Allot's tables. It refuses with [allot.ErrUnsafe] while
-// they hold a tag, a series, a gapless counter or a Snowflake lease, whose IDs
-// would be issued again.
-func Down(ctx context.Context, db *sql.DB) error {
-	err := run(ctx, db, func(_ *goose.Provider, v versions) error {
-		for _, held := range []struct{ count, what string }{
-			{sqlgen.CountTags, "tag(s), whose IDs would start again at 1"},
-			{sqlgen.CountSeries, "series, whose numbers would start again at 1"},
-			{sqlgen.CountGapless, "gapless counter(s), whose numbers would start again at 1"},
-			{sqlgen.CountLeases, "Snowflake lease(s), whose workers would be leased twice"},
-		} {
-			n, err := v.query(ctx, db, held.count)
-			if err != nil {
-				return err
-			}
-			if len(n) > 0 && n[0] > 0 {
-				return fmt.Errorf("%w: the database holds %d %s; if none of them is in use, run `allot migrate down --force` or call ForceDown", allot.ErrUnsafe, n[0], held.what)
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return ForceDown(ctx, db)
-}
-
-// ForceDown removes all of Allot's tables, and every counter with them.
-func ForceDown(ctx context.Context, db *sql.DB) error {
-	return run(ctx, db, func(p *goose.Provider, _ versions) error {
-		if _, err := p.DownTo(ctx, 0); err != nil {
-			return err
-		}
-		_, err := db.ExecContext(ctx, sqlgen.DropVersionTable)
-		return err
-	})
-}
-
 // SQL returns the schema as a plain script, for a DBA or another migration tool.
 // It records the versions too, so [Up] afterwards finds nothing to do.
 func SQL(d sqlgen.Dialect) (string, error) {
-	dir := folder(d)
-	entries, err := files.ReadDir(dir)
+	all, err := migrationFiles(d)
 	if err != nil {
 		return "", fmt.Errorf("%w: unknown dialect %q", allot.ErrInvalid, d)
 	}
 	var script strings.Builder
 	fmt.Fprintf(&script, "%s;\n%s;\n", sqlgen.CreateVersionTable, d.InsertVersion(0))
-	for _, entry := range entries {
-		text, err := files.ReadFile(path.Join(dir, entry.Name()))
-		if err != nil {
-			return "", err
-		}
-		version, err := goose.NumericComponent(entry.Name())
-		if err != nil {
-			return "", err
-		}
-		up, _, _ := strings.Cut(strings.TrimPrefix(string(text), "-- +goose Up"), "-- +goose Down")
-		fmt.Fprintf(&script, "\n-- %s\n%s\n%s;\n", entry.Name(), strings.TrimSpace(up), d.InsertVersion(version))
+	for _, m := range all {
+		fmt.Fprintf(&script, "\n-- %s\n%s\n%s;\n", m.name, m.up, d.InsertVersion(m.version))
 	}
 	return script.String(), nil
 }
@@ -166,12 +148,10 @@ func run(ctx context.Context, db *sql.DB, f func(*goose.Provider, versions) erro
 		return err
 	})
 	switch fault := d.Classify(err); {
-	case err == nil || errors.Is(err, allot.ErrUnsafe):
+	case err == nil || errors.Is(err, allot.ErrUnsafe) || errors.Is(err, allot.ErrSchema):
 		return err
 	case fault == sqlgen.Denied:
 		return fmt.Errorf("migrating: %w; run this as a user with DDL rights, or have a DBA apply `allot sql schema --dialect %s`", err, d)
-	case fault == sqlgen.Duplicate:
-		return fmt.Errorf("migrating: %w; id_generator has tags that are equal or differ only by case, so rename one or keep only the one with the highest max_id", err)
 	default:
 		return fmt.Errorf("migrating: %w", err)
 	}

@@ -2,6 +2,7 @@ package migrations
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"slices"
 
@@ -15,6 +16,10 @@ import (
 // writes can be repeated and it holds no timestamp, which MySQL could scan only
 // with parseTime and only until 2038.
 type versions struct{ d sqlgen.Dialect }
+
+// createdByAllot is a row of the version table that is no migration. It says
+// that there was no id_generator before Allot's, so that Down may drop it.
+const createdByAllot = -1
 
 var _ database.Store = versions{}
 
@@ -73,7 +78,24 @@ func (v versions) ListMigrations(ctx context.Context, db database.DBTxConn) ([]*
 
 // applied returns the recorded versions, highest first.
 func (v versions) applied(ctx context.Context, db database.DBTxConn) ([]int64, error) {
-	return v.query(ctx, db, sqlgen.SelectVersions)
+	rows, err := v.query(ctx, db, sqlgen.SelectVersions)
+	return slices.DeleteFunc(rows, func(version int64) bool { return version == createdByAllot }), err
+}
+
+// pending returns the migrations that have not been recorded, lowest first.
+func (v versions) pending(ctx context.Context, db *sql.DB) ([]migrationFile, error) {
+	applied, err := v.applied(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	all, err := migrationFiles(v.d)
+	return slices.DeleteFunc(all, func(m migrationFile) bool { return slices.Contains(applied, m.version) }), err
+}
+
+// createdTable reports whether Allot is known to have created id_generator.
+func (v versions) createdTable(ctx context.Context, db *sql.DB) (bool, error) {
+	rows, err := v.query(ctx, db, sqlgen.SelectVersions)
+	return slices.Contains(rows, createdByAllot), err
 }
 
 // query selects one integer column. A missing table counts as an empty one.
@@ -87,4 +109,19 @@ func (v versions) query(ctx context.Context, db database.DBTxConn, query string)
 		return nil, nil
 	}
 	return values, err
+}
+
+// execInTx runs statements and commits them, even if the connection's autocommit is off.
+func execInTx(ctx context.Context, db *sql.DB, statements ...string) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	for _, statement := range statements {
+		if _, err := tx.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return tx.Commit()
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/jmoiron/sqlx/reflectx"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/sqlgen"
@@ -16,15 +17,28 @@ import (
 
 var mysqlVersion = regexp.MustCompile(`^\d+\.\d+\.\d+`)
 
-// Detect finds the dialect of db.
+// lookalikes speak MySQL's or PostgreSQL's protocol, but store and replicate data
+// in their own ways, so Allot could not tell when they lose a commit.
+var lookalikes = []struct{ inVersion, name string }{
+	{"TiDB", "TiDB"}, {"OceanBase", "OceanBase"}, {"Vitess", "Vitess"}, {"PlanetScale", "PlanetScale's Vitess"}, {"-TDDL-", "PolarDB-X"},
+	{"-YB-", "YugabyteDB"}, {"CockroachDB", "CockroachDB"}, {"Redshift", "Redshift"}, {"Greenplum", "Greenplum"}, {"openGauss", "openGauss"},
+}
+
+// Detect finds the dialect of db, and refuses a server that Allot does not run on.
 func Detect(ctx context.Context, db *sql.DB) (sqlgen.Dialect, error) {
 	rows, err := Column[string](ctx, db, sqlgen.ServerVersion)
 	version := strings.Join(rows, " ")
+	for _, other := range lookalikes {
+		if strings.Contains(version, other.inVersion) {
+			return "", fmt.Errorf("%w: the server is %s, whose failovers Allot cannot detect; keep Allot's tables in MySQL, MariaDB, PostgreSQL or SQLite, and use the IDs in any database",
+				allot.ErrInvalid, other.name)
+		}
+	}
 	switch {
 	case err != nil && (strings.Contains(err.Error(), "no such function") || sqlgen.SQLite.Classify(err) == sqlgen.Locked):
 		return sqlgen.SQLite, nil
 	case err != nil:
-		return "", fmt.Errorf("%w: connecting to the database: %w", allot.ErrUnavailable, err)
+		return "", ConnectionError(err)
 	case strings.HasPrefix(version, "PostgreSQL"):
 		return sqlgen.Postgres, nil
 	case strings.Contains(version, "MariaDB"):
@@ -40,16 +54,16 @@ type Beginner interface {
 	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
 }
 
-// Column reads one column on a connection of the application's, and leaves
-// nothing behind on it. A bare SELECT would: with autocommit off, a snapshot and
-// a metadata lock; behind a pooler, a statement on some other server connection.
+// Column reads one column, or rows into structs, on a connection of the application's,
+// and leaves nothing behind on it. A bare SELECT would: with autocommit off, a snapshot
+// and a metadata lock; behind a pooler, a statement on some other server connection.
 func Column[T any](ctx context.Context, db Beginner, query string) ([]T, error) {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = tx.Rollback() }()
-	stmt, err := sqlx.PreparexContext(ctx, &sqlx.Tx{Tx: tx}, unique(query))
+	stmt, err := sqlx.PreparexContext(ctx, &sqlx.Tx{Tx: tx, Mapper: reflectx.NewMapper("db")}, unique(query))
 	if err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func Examine(ctx context.Context, db *sql.DB, timeout time.Duration, others []im
 
 	e.run("schema", func() (string, error) { return e.schema(ctx, db) })
 	if e.view.Now == 0 {
-		return e.findings // the rest needs id_generator
+		return e.withTable(ctx, db) // the rest needs id_generator
 	}
 	e.run("grants", func() (string, error) { return e.grants(ctx) })
 	e.run("durability", e.durability)
@@ -75,7 +75,7 @@ func Examine(ctx context.Context, db *sql.DB, timeout time.Duration, others []im
 	e.run("snowflake", func() (string, error) { return e.layout(ctx) })
 	e.run("adopted", func() (string, error) { return e.adoptions(ctx) })
 	e.run("imported", func() (string, error) { return e.imports(ctx, others) })
-	return e.findings
+	return e.withTable(ctx, db)
 }
 
 // run adds a check's findings or, if it has none, the summary that it returns.

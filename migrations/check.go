@@ -1,0 +1,117 @@
+package migrations
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/pressly/goose/v3"
+
+	"github.com/allot/allot/internal/core/searchpath"
+	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/sqlgen"
+)
+
+const (
+	adoption    = 2              // the migration that first adds Allot's columns to id_generator
+	lastAdopted = "usage_closes" // the last column that it adds on every database
+)
+
+// A Problem is something in the database that keeps Allot from working fully.
+type Problem struct {
+	Column string `json:"column,omitempty"` // of id_generator, unless the problem is with the whole table
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy"`
+
+	// Tolerated means that [Up] goes on in spite of the problem, because an earlier
+	// release adopted the table and the tags that it has do work.
+	Tolerated bool `json:"tolerated"`
+}
+
+func (p Problem) String() string { return p.Detail + "; " + p.Remedy }
+
+// Check lists the problems that [Up] would refuse to migrate over, or that an
+// id_generator has come to have since. It changes nothing.
+func Check(ctx context.Context, db *sql.DB) (problems []Problem, err error) {
+	err = run(ctx, db, func(_ *goose.Provider, v versions) error {
+		s, err := readState(ctx, db, v)
+		if err == nil {
+			problems, err = s.problems(ctx, db)
+		}
+		return err
+	})
+	return problems, err
+}
+
+// A state is how a database stands before a migration.
+type state struct {
+	d       sqlgen.Dialect
+	pending []migrationFile
+	table   *table // nil if there is no id_generator
+}
+
+func readState(ctx context.Context, db *sql.DB, v versions) (s state, err error) {
+	s.d = v.d
+	if s.pending, err = v.pending(ctx, db); err != nil {
+		return s, err
+	}
+	s.table, err = readTable(ctx, db, v.d)
+	return s, err
+}
+
+// adopted reports whether id_generator has been given Allot's columns.
+func (s state) adopted() bool {
+	return s.table != nil && s.table.has("advanced_past") && s.table.has(lastAdopted)
+}
+
+func (s state) problems(ctx context.Context, db *sql.DB) ([]Problem, error) {
+	var problems []Problem
+	if s.table != nil {
+		problems = judge(s)
+	}
+	if s.table != nil && len(problems) == 0 && !s.adopted() {
+		var err error
+		if problems, err = s.rowProblems(ctx, db); err != nil {
+			return nil, err
+		}
+	}
+	if s.d != sqlgen.Postgres || len(s.pending) == 0 {
+		return problems, nil
+	}
+	path, err := searchpath.Read(ctx, db)
+	switch {
+	case err != nil:
+		return nil, err
+	case path.Misses() && !path.Named:
+		detail, remedy := path.Miss()
+		return []Problem{{Detail: detail, Remedy: remedy}}, nil
+	case path.Current == "":
+		return []Problem{{Detail: "no schema on the search path exists, or the user may use none of them", Remedy: "run CREATE SCHEMA, and grant the user USAGE and CREATE on it"}}, nil
+	case path.Found != "" && path.Found != path.Current && len(problems) == 0:
+		// A new, empty id_generator there would hide this one.
+		return []Problem{{
+			Detail: fmt.Sprintf("id_generator is in schema %s, but this connection would create tables in %s", path.Found, path.Current),
+			Remedy: "migrate with search_path=" + path.Found + " in the DSN",
+		}}, nil
+	}
+	return problems, nil
+}
+
+func (s state) rowProblems(ctx context.Context, db *sql.DB) (problems []Problem, err error) {
+	queries := catalogQueries[folder(s.d)]
+	for _, check := range []struct{ query, detail, remedy string }{
+		{queries.badTags, "id_generator has a biz_tag, %.80s, that is not text, is too long or has spaces around it, so Allot would not find its counter",
+			"rename it, as with UPDATE id_generator SET biz_tag = TRIM(biz_tag), or delete the row if it is unused"},
+		{queries.twinTags, "id_generator has rows whose biz_tag is equal or differs only by case, such as %.80q",
+			"rename one, or keep only the one with the highest max_id"},
+	} {
+		tags, err := sqltx.Column[sql.NullString](ctx, db, check.query)
+		if err != nil {
+			return nil, err
+		}
+		if len(tags) > 0 {
+			problems = append(problems, Problem{Column: "biz_tag", Detail: fmt.Sprintf(check.detail, tags[0].String), Remedy: check.remedy})
+		}
+	}
+	return problems, nil
+}
