@@ -21,7 +21,7 @@ type Tag struct {
 }
 
 // A Source is an [allot.Source] that keeps its counters in memory. Put package
-// dualbuffer over it to get an [allot.Generator].
+// dualbuffer over it to test steps and limits; for plain IDs, use [NewGenerator].
 type Source struct {
 	mu       sync.Mutex // guards the fields below
 	counters map[string]*counter
