@@ -68,6 +68,7 @@ linters:
             - github.com/allot/allot$
             - github.com/allot/allot/internal/core/sqltx
             - github.com/allot/allot/internal/core/counter
+            - github.com/allot/allot/internal/core/searchpath
             - github.com/allot/allot/sqlgen
             - github.com/gofrs/flock
             - github.com/pressly/goose/v3
@@ -77,12 +78,15 @@ linters:
           files:
             - "${config-path}/allocator/**"
             - "${config-path}/internal/core/**"
+            - "${config-path}/internal/dsn/*.go"
+            - "${config-path}/connect/**"
             - "!$test"
           allow:
             - $gostd
             - github.com/allot/allot$
             - github.com/allot/allot/dualbuffer
             - github.com/allot/allot/internal/core
+            - github.com/allot/allot/internal/dsn$
             - github.com/allot/allot/sqlgen
             - github.com/jmoiron/sqlx
             - golang.org/x/text
@@ -97,7 +101,6 @@ linters:
             - "!${config-path}/cmd/**"
             - "!${config-path}/examples/**"
             - "!${config-path}/internal/cli/**"
-            - "!${config-path}/internal/dsn/**"
             - "!${config-path}/internal/faults/**"
             - "!${config-path}/internal/testdb/**"
           deny:
@@ -106,6 +109,5 @@ linters:
             - { pkg: modernc.org/sqlite, desc: the app chooses its SQL driver }
             - { pkg: gorm.io/driver, desc: the app chooses its SQL driver }
             - { pkg: github.com/allot/allot/internal/cli, desc: it imports SQL drivers }
-            - { pkg: github.com/allot/allot/internal/dsn, desc: it imports SQL drivers }
             - { pkg: github.com/allot/allot/internal/testdb, desc: it is for tests }
             - { pkg: github.com/testcontainers, desc: it is for tests }

@@ -23,6 +23,7 @@ import (
 	"github.com/allot/allot/dualbuffer"
 	"github.com/allot/allot/internal/core/coalesce"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/searchpath"
 )
 
 // ownConns is the size of the pool that [Open] makes.
@@ -66,23 +67,6 @@ type Allocator struct {
 
 var _ allot.Source = (*Allocator)(nil)
 
-// Open returns an allocator with a small connection pool of its own. Its
-// arguments are those of [sql.Open].
-//
-// It fails with [allot.ErrSchema] if the migrations have not run, and with
-// [allot.ErrUnsafe] if the server or the table could not keep IDs unique.
-func Open(ctx context.Context, driver, dsn string, cfg Config) (*Allocator, error) {
-	if !slices.Contains(sql.Drivers(), driver) {
-		// The name is not echoed: with the arguments swapped it would be the DSN.
-		return nil, fmt.Errorf("%w: no such SQL driver is registered (there are %q); import one, such as github.com/go-sql-driver/mysql", allot.ErrInvalid, sql.Drivers())
-	}
-	db, err := sql.Open(driver, dsn)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", allot.ErrInvalid, err)
-	}
-	return start(ctx, db, ownConns, db.Close, cfg)
-}
-
 // New returns an allocator on the application's own pool, which it never
 // closes. It keeps one of db's connections aside, so that a refill never waits
 // behind transactions that are themselves waiting for IDs. It fails as [Open]
@@ -109,7 +93,7 @@ func start(ctx context.Context, db *sql.DB, conns int, closeDB func() error, cfg
 	}
 	s, err := counter.Open(ctx, db, counter.Config{Conns: conns, Timeout: cmp.Or(cfg.Timeout, 10*time.Second), Logger: cfg.Logger})
 	if err != nil {
-		return nil, errors.Join(err, closeDB())
+		return nil, errors.Join(searchpath.Explain(ctx, db, err), closeDB())
 	}
 	src.store, src.pool = s, pool
 	s.Notify(&counter.Watcher{Drop: pool.Skip})

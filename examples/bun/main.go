@@ -3,18 +3,22 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
 	"log"
 	"os"
 
+	_ "github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect/mysqldialect"
 	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/examples/internal/demo"
+	"github.com/allot/allot/connect"
+	"github.com/allot/allot/migrations"
 )
 
 type Order struct {
@@ -38,24 +42,36 @@ func (o *Order) BeforeAppendModel(ctx context.Context, query bun.Query) (err err
 }
 
 func main() {
-	if err := run(context.Background(), demo.FromEnv("ALLOT_DSN"), os.Stdout); err != nil {
+	if err := run(context.Background(), os.Getenv("ALLOT_DSN"), os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func open(db demo.Database) *bun.DB {
-	if db.IsPostgres() {
-		return bun.NewDB(db.DB, pgdialect.New())
+func open(db *sql.DB) *bun.DB {
+	if _, ok := db.Driver().(*stdlib.Driver); ok {
+		return bun.NewDB(db, pgdialect.New())
 	}
-	return bun.NewDB(db.DB, mysqldialect.New())
+	return bun.NewDB(db, mysqldialect.New())
 }
 
-func run(ctx context.Context, db demo.Database, out io.Writer) error {
-	a, err := db.Allocator(ctx, "order")
+func run(ctx context.Context, url string, out io.Writer) error {
+	db, err := connect.Open(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := migrations.Up(ctx, db); err != nil {
+		return err
+	}
+	a, err := allocator.Open(ctx, "", url, allocator.Config{})
 	if err != nil {
 		return err
 	}
 	defer a.Close()
+	if err := a.EnsureTag(ctx, allocator.Tag{Name: "order", Start: 1001}); err != nil {
+		return err
+	}
+
 	bdb := open(db)
 	if _, err := bdb.NewCreateTable().Model((*Order)(nil)).IfNotExists().Exec(ctx); err != nil {
 		return err

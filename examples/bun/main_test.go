@@ -24,12 +24,8 @@ func TestAPlainKeyReportsTheStoredIDsOnATableThatStillHasACounter(t *testing.T) 
 			ID            int64 `bun:",pk,autoincrement"`
 			Customer      string
 		}
-		a, err := demotest.Database(db).Allocator(t.Context(), "order")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer a.Close()
-		bdb, ctx := open(demotest.Database(db)), context.WithValue(t.Context(), allocatorKey{}, a)
+		a := demotest.Allocator(t, db, "order")
+		bdb, ctx := open(db.DB), context.WithValue(t.Context(), allocatorKey{}, a)
 		if _, err := bdb.NewCreateTable().Model((*counted)(nil)).Exec(ctx); err != nil {
 			t.Fatal(err)
 		}

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"io"
 	"log"
@@ -11,26 +12,29 @@ import (
 	"entgo.io/ent"
 	"entgo.io/ent/dialect"
 	entsql "entgo.io/ent/dialect/sql"
+	_ "github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/connect"
 	"github.com/allot/allot/entid"
 	"github.com/allot/allot/examples/ent/model"
 	"github.com/allot/allot/examples/ent/model/item"
 	"github.com/allot/allot/examples/ent/model/order"
-	"github.com/allot/allot/examples/internal/demo"
+	"github.com/allot/allot/migrations"
 )
 
 func main() {
-	if err := run(context.Background(), demo.FromEnv("ALLOT_DSN"), os.Stdout); err != nil {
+	if err := run(context.Background(), os.Getenv("ALLOT_DSN"), os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func entDriver(db demo.Database) dialect.Driver {
-	if db.IsPostgres() {
-		return entsql.OpenDB(dialect.Postgres, db.DB)
+func entDriver(db *sql.DB) dialect.Driver {
+	if _, ok := db.Driver().(*stdlib.Driver); ok {
+		return entsql.OpenDB(dialect.Postgres, db)
 	}
-	return entsql.OpenDB(dialect.MySQL, db.DB)
+	return entsql.OpenDB(dialect.MySQL, db)
 }
 
 func newClient(base dialect.Driver, a *allocator.Allocator) *model.Client {
@@ -41,12 +45,26 @@ func newClient(base dialect.Driver, a *allocator.Allocator) *model.Client {
 	return client
 }
 
-func run(ctx context.Context, db demo.Database, out io.Writer) error {
-	a, err := db.Allocator(ctx, "order", "item")
+func run(ctx context.Context, url string, out io.Writer) error {
+	db, err := connect.Open(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := migrations.Up(ctx, db); err != nil {
+		return err
+	}
+	a, err := allocator.Open(ctx, "", url, allocator.Config{})
 	if err != nil {
 		return err
 	}
 	defer a.Close()
+	for _, tag := range []string{"order", "item"} {
+		if err := a.EnsureTag(ctx, allocator.Tag{Name: tag, Start: 1001}); err != nil {
+			return err
+		}
+	}
+
 	client := newClient(entDriver(db), a)
 	if err := client.Schema.Create(ctx); err != nil {
 		return err

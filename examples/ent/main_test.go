@@ -40,10 +40,7 @@ func must(t *testing.T, err error) {
 func setUp(t *testing.T, db *testdb.DB, counter string) *allocator.Allocator {
 	db.MustExec(t, "CREATE TABLE orders (id BIGINT "+counter+" PRIMARY KEY, customer VARCHAR(40) UNIQUE)")
 	db.MustExec(t, "CREATE TABLE items (id BIGINT PRIMARY KEY, product TEXT, order_items BIGINT)")
-	a, err := demotest.Database(db).Allocator(t.Context(), "order", "item")
-	must(t, err)
-	t.Cleanup(func() { _ = a.Close() })
-	return a
+	return demotest.Allocator(t, db, "order", "item")
 }
 
 // bulk creates three orders with an item each, one with an ID of the caller's.
@@ -62,7 +59,7 @@ const rightEdges = "SELECT COUNT(*) FROM items i JOIN orders o ON o.id = i.order
 func TestBulkEdgesReachTheirOwnRows(t *testing.T) {
 	check := func(counter string) func(*testing.T, *testdb.DB) {
 		return func(t *testing.T, db *testdb.DB) {
-			ctx, base := t.Context(), entDriver(demotest.Database(db))
+			ctx, base := t.Context(), entDriver(db.DB)
 			client := newClient(base, setUp(t, db, counter))
 			bulk(ctx, client, "plain", 10)
 			tx, err := client.Tx(ctx)
@@ -91,7 +88,7 @@ func TestBulkEdgesReachTheirOwnRows(t *testing.T) {
 func TestAHookAloneWouldWriteWrongEdgesOnMySQL(t *testing.T) {
 	db := testdb.New(t, testdb.MySQL)
 	a := setUp(t, db, "AUTO_INCREMENT")
-	client := model.NewClient(model.Driver(entDriver(demotest.Database(db))))
+	client := model.NewClient(model.Driver(entDriver(db.DB)))
 	client.Order.Use(func(next ent.Mutator) ent.Mutator {
 		return ent.MutateFunc(func(ctx context.Context, m ent.Mutation) (ent.Value, error) {
 			id, err := a.Next(ctx, "order")
@@ -108,7 +105,7 @@ func TestAHookAloneWouldWriteWrongEdgesOnMySQL(t *testing.T) {
 
 func TestUpsertsThatWouldMisplaceIDsAreRefused(t *testing.T) {
 	demotest.Each(t, func(t *testing.T, db *testdb.DB) {
-		a, drv := setUp(t, db, ""), entid.Wrap(entDriver(demotest.Database(db)))
+		a, drv := setUp(t, db, ""), entid.Wrap(entDriver(db.DB))
 		entid.Hook[ent.Mutator](drv, order.Table, a.Sequence("order"))
 		db.MustExec(t, "INSERT INTO orders VALUES (1, 'a')")
 		// This is what the code of ent's sql/upsert feature calls.
@@ -136,7 +133,7 @@ func TestUpsertsThatWouldMisplaceIDsAreRefused(t *testing.T) {
 
 func TestMistakesInTheSetUpAreReported(t *testing.T) {
 	db := testdb.New(t, testdb.Postgres)
-	a, base := setUp(t, db, ""), entDriver(demotest.Database(db))
+	a, base := setUp(t, db, ""), entDriver(db.DB)
 
 	unwrapped := model.NewClient(model.Driver(base))
 	unwrapped.Order.Use(entid.Hook[ent.Mutator](entid.Wrap(base), order.Table, a.Sequence("order")))

@@ -8,12 +8,15 @@ import (
 	"log"
 	"os"
 
+	"github.com/jackc/pgx/v5/stdlib"
 	"gorm.io/driver/mysql"
 	"gorm.io/driver/postgres"
 	"gorm.io/gorm"
 
-	"github.com/allot/allot/examples/internal/demo"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/connect"
 	"github.com/allot/allot/gormid"
+	"github.com/allot/allot/migrations"
 )
 
 type Order struct {
@@ -29,21 +32,34 @@ type Item struct {
 }
 
 func main() {
-	if err := run(context.Background(), demo.FromEnv("ALLOT_DSN"), os.Stdout); err != nil {
+	if err := run(context.Background(), os.Getenv("ALLOT_DSN"), os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, db demo.Database, out io.Writer) error {
-	a, err := db.Allocator(ctx, "order", "item")
+func run(ctx context.Context, url string, out io.Writer) error {
+	db, err := connect.Open(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := migrations.Up(ctx, db); err != nil {
+		return err
+	}
+	a, err := allocator.Open(ctx, "", url, allocator.Config{})
 	if err != nil {
 		return err
 	}
 	defer a.Close()
+	for _, tag := range []string{"order", "item"} {
+		if err := a.EnsureTag(ctx, allocator.Tag{Name: tag, Start: 1001}); err != nil {
+			return err
+		}
+	}
 
-	dialector := mysql.New(mysql.Config{Conn: db.DB})
-	if db.IsPostgres() {
-		dialector = postgres.New(postgres.Config{Conn: db.DB})
+	dialector := mysql.New(mysql.Config{Conn: db})
+	if _, ok := db.Driver().(*stdlib.Driver); ok {
+		dialector = postgres.New(postgres.Config{Conn: db})
 	}
 	gdb, err := gorm.Open(dialector)
 	if err != nil {

@@ -9,10 +9,14 @@ import (
 	"log"
 	"os"
 
+	_ "github.com/go-sql-driver/mysql"
+	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/examples/internal/demo"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/connect"
+	"github.com/allot/allot/migrations"
 )
 
 type Orders struct {
@@ -41,24 +45,48 @@ func (o Orders) Customer(ctx context.Context, id int64) (customer string, err er
 }
 
 func main() {
-	if err := run(context.Background(), os.Stdout, demo.FromEnv("ALLOT_DSN"), demo.FromEnv("SHARD_DSN")); err != nil {
+	if err := run(context.Background(), os.Stdout, os.Getenv("ALLOT_DSN"), os.Getenv("SHARD_DSN")); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, out io.Writer, dbs ...demo.Database) error {
-	a, err := dbs[0].Allocator(ctx, "order")
+func openShard(ctx context.Context, url string) (*sqlx.DB, error) {
+	driver, err := connect.DriverName(url)
+	if err != nil {
+		return nil, err
+	}
+	db, err := connect.Open(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	return sqlx.NewDb(db, driver), nil
+}
+
+func run(ctx context.Context, out io.Writer, urls ...string) error {
+	var orders Orders
+	for _, url := range urls {
+		db, err := openShard(ctx, url)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		if _, err := db.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS orders (id BIGINT PRIMARY KEY, customer TEXT NOT NULL)"); err != nil {
+			return err
+		}
+		orders.shards = append(orders.shards, db)
+	}
+	if err := migrations.Up(ctx, orders.shards[0].DB); err != nil {
+		return err
+	}
+	a, err := allocator.Open(ctx, "", urls[0], allocator.Config{})
 	if err != nil {
 		return err
 	}
 	defer a.Close()
-	orders := Orders{ids: a.Sequence("order")}
-	for _, db := range dbs {
-		if _, err := db.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS orders (id BIGINT PRIMARY KEY, customer TEXT NOT NULL)"); err != nil {
-			return err
-		}
-		orders.shards = append(orders.shards, sqlx.NewDb(db.DB, db.Driver))
+	if err := a.EnsureTag(ctx, allocator.Tag{Name: "order", Start: 1001}); err != nil {
+		return err
 	}
+	orders.ids = a.Sequence("order")
 
 	for _, customer := range []string{"north", "south", "east", "west"} {
 		id, err := orders.Place(ctx, customer)

@@ -14,7 +14,7 @@ func TestEachOrderIsOnTheShardThatItsIDPicks(t *testing.T) {
 	demotest.Each(t, func(t *testing.T, even *testdb.DB) {
 		odd := testdb.New(t, even.Kind)
 		var out strings.Builder
-		if err := run(t.Context(), &out, demotest.Database(even), demotest.Database(odd)); err != nil {
+		if err := run(t.Context(), &out, even.URL, odd.URL); err != nil {
 			t.Fatal(err)
 		}
 		for got, want := range map[string]string{

@@ -8,10 +8,13 @@ import (
 	"log"
 	"os"
 
+	_ "github.com/go-sql-driver/mysql"
+	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
 
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/examples/internal/demo"
+	"github.com/allot/allot/connect"
+	"github.com/allot/allot/migrations"
 )
 
 type Item struct {
@@ -21,17 +24,30 @@ type Item struct {
 }
 
 func main() {
-	if err := run(context.Background(), demo.FromEnv("ALLOT_DSN"), os.Stdout); err != nil {
+	if err := run(context.Background(), os.Getenv("ALLOT_DSN"), os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, db demo.Database, out io.Writer) error {
-	a, err := db.Allocator(ctx, "order", "item")
+func run(ctx context.Context, url string, out io.Writer) error {
+	db, err := connect.Open(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := migrations.Up(ctx, db); err != nil {
+		return err
+	}
+	a, err := allocator.Open(ctx, "", url, allocator.Config{})
 	if err != nil {
 		return err
 	}
 	defer a.Close()
+	for _, tag := range []string{"order", "item"} {
+		if err := a.EnsureTag(ctx, allocator.Tag{Name: tag, Start: 1001}); err != nil {
+			return err
+		}
+	}
 	for _, table := range []string{
 		"orders (id BIGINT PRIMARY KEY, customer TEXT NOT NULL)",
 		"items (id BIGINT PRIMARY KEY, order_id BIGINT NOT NULL, product TEXT NOT NULL)",
@@ -41,8 +57,12 @@ func run(ctx context.Context, db demo.Database, out io.Writer) error {
 		}
 	}
 
+	driver, err := connect.DriverName(url)
+	if err != nil {
+		return err
+	}
 	items := []Item{{Product: "tea"}, {Product: "rice"}}
-	if err := place(ctx, sqlx.NewDb(db.DB, db.Driver), a, "north", items); err != nil {
+	if err := place(ctx, sqlx.NewDb(db, driver), a, "north", items); err != nil {
 		return err
 	}
 	for _, item := range items {

@@ -1,18 +1,20 @@
 package cli
 
 import (
-	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/adrg/xdg"
+	_ "github.com/go-sql-driver/mysql" // registers "mysql"
+	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
 	"github.com/spf13/cobra"
+	_ "modernc.org/sqlite" // registers "sqlite"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/dsn"
 	"github.com/allot/allot/migrations"
 )
@@ -26,10 +28,9 @@ type database struct {
 
 // withDatabase opens the database that the user named, for the length of f.
 func (a *app) withDatabase(c *cobra.Command, f func(database) error) error {
-	named := cmp.Or(a.dsnFlag, os.Getenv("ALLOT_DSN"))
-	if c.Flags().Changed("dsn") && a.dsnFlag == "" {
-		// Most likely an unset shell variable. Another database would mean other counters.
-		return fmt.Errorf("%w: --dsn is empty; name a database, or leave the flag out", allot.ErrInvalid)
+	named, err := flagOrSecret(c, "dsn", a.dsnFlag, "ALLOT_DSN")
+	if err != nil {
+		return err
 	}
 	db := database{embedded: named == ""}
 	if db.embedded {
@@ -40,15 +41,14 @@ func (a *app) withDatabase(c *cobra.Command, f func(database) error) error {
 		c.PrintErrf("allot: using %s (name another database with --dsn or ALLOT_DSN)\n", path)
 		named = "sqlite:" + path
 	}
-	var err error
-	if db.target, err = dsn.Parse(named); err != nil {
+	if db.target, err = dsn.Parse("", named); err != nil {
 		return err
 	}
-	if db.DB, err = db.target.Open(); err != nil {
-		return err
+	if db.DB, err = db.target.Open(c.Context()); err == nil {
+		defer db.Close()
+		err = f(db)
 	}
-	defer db.Close()
-	if err = f(db); errors.Is(err, allot.ErrUnavailable) {
+	if errors.Is(err, allot.ErrUnavailable) || errors.Is(err, sqltx.ErrConnecting) {
 		return fmt.Errorf("%w (the database is %s)", err, db.target)
 	}
 	return err
@@ -67,7 +67,11 @@ func (a *app) allocatorOn(c *cobra.Command, db database, migrate bool, f func(*a
 		}
 	}
 	a.tuning.Logger = a.log
-	alloc, err := allocator.Open(c.Context(), db.target.Driver, db.target.DSN, a.tuning)
+	target := db.target
+	if c.Name() != "serve" {
+		target = target.ShortLived()
+	}
+	alloc, err := allocator.Open(c.Context(), target.Driver, target.DSN, a.tuning)
 	if err != nil {
 		return err
 	}

@@ -1,20 +1,21 @@
 package cli
 
 import (
-	"context"
 	"database/sql"
 
 	"github.com/spf13/cobra"
 
+	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/migrations"
+	"github.com/allot/allot/sqlgen"
 )
 
 func (a *app) migrateCommand() *cobra.Command {
 	// Each subcommand does its work, if any, and then shows where the schema stands.
-	step := func(use, short string, work func(context.Context, *sql.DB) error) *cobra.Command {
+	step := func(use, short string, work func(*cobra.Command, *sql.DB) error) *cobra.Command {
 		return jsonFlag(&cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error {
 			return a.withDatabase(c, func(db database) error {
-				if err := work(c.Context(), db.DB); err != nil {
+				if err := work(c, db.DB); err != nil {
 					return err
 				}
 				all, err := migrations.Status(c.Context(), db.DB)
@@ -28,17 +29,34 @@ func (a *app) migrateCommand() *cobra.Command {
 		}})
 	}
 	var force bool
-	down := step("down", "Remove all of Allot's tables", func(ctx context.Context, db *sql.DB) error {
-		if force {
-			return migrations.ForceDown(ctx, db)
-		}
-		return migrations.Down(ctx, db)
-	})
+	down := step("down", "Remove the tables that Allot created", func(c *cobra.Command, db *sql.DB) error { return migrateDown(c, db, force) })
 	down.Flags().BoolVar(&force, "force", false, "even if tags, series or leases exist; their IDs would be issued again")
 
 	return parent("migrate", "Create, inspect or remove Allot's tables", `  allot migrate up --dsn postgres://app:secret@localhost/shop
   allot migrate status`,
-		step("up", "Apply the pending migrations", migrations.Up),
-		step("status", "List the migrations and their state", func(context.Context, *sql.DB) error { return nil }),
+		step("up", "Apply the pending migrations", func(c *cobra.Command, db *sql.DB) error { return migrations.Up(c.Context(), db) }),
+		step("status", "List the migrations and their state, and what stands in their way", printProblems),
 		down)
+}
+
+func printProblems(c *cobra.Command, db *sql.DB) error {
+	problems, err := migrations.Check(c.Context(), db)
+	for _, p := range problems {
+		c.PrintErrf("allot: %s\n", printable(p.String()))
+	}
+	return err
+}
+
+func migrateDown(c *cobra.Command, db *sql.DB, force bool) error {
+	down := migrations.Down
+	if force {
+		down = migrations.ForceDown
+	}
+	if err := down(c.Context(), db); err != nil {
+		return err
+	}
+	if rows, err := sqltx.Column[int64](c.Context(), db, sqlgen.CountTags); err == nil {
+		c.PrintErrf("allot: kept id_generator and its %d row(s), as it may have been there before Allot; drop it yourself if nothing uses it\n", rows[0])
+	}
+	return nil
 }

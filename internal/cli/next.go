@@ -28,7 +28,7 @@ func (a *app) nextCommand() *cobra.Command {
 	redisFlags(c)
 	c.RunE = func(c *cobra.Command, args []string) error {
 		switch {
-		case *mode == "redis" && redisAddress(c) == "":
+		case *mode == "redis" && !redisIsNamed(c):
 			return fmt.Errorf("%w: --mode redis needs a Redis; name one with --redis or ALLOT_REDIS", allot.ErrInvalid)
 		case *mode != "redis" && (c.Flags().Changed("redis") || c.Flags().Changed("redis-prefix")):
 			return fmt.Errorf("%w: %s IDs do not come from Redis; add --mode redis, or leave the Redis flags out", allot.ErrInvalid, *mode)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -120,8 +119,10 @@ highest key encodes, every key decodes, and a mistake is an error. --digits and
 
 // ringFor returns the keys for a tag's public IDs.
 func ringFor(tag string) (opaque.Ring, error) {
-	keys := os.Getenv("ALLOT_KEY")
+	keys, err := secret("ALLOT_KEY")
 	switch {
+	case err != nil:
+		return opaque.Ring{}, err
 	case tag == "":
 		return opaque.Ring{}, errors.New("the tag is empty")
 	case keys == "":

@@ -8,6 +8,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/searchpath"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/dsn"
 	"github.com/allot/allot/internal/ops/importer"
@@ -37,7 +38,7 @@ func (a *app) withStore(c *cobra.Command, timeout time.Duration, f func(database
 		}
 		s, err := counter.Open(c.Context(), db.DB, counter.Config{Conns: 1, Timeout: timeout, Logger: a.log})
 		if err != nil {
-			return err
+			return searchpath.Explain(c.Context(), db.DB, err)
 		}
 		defer s.Close()
 		return f(db, s)
@@ -55,11 +56,11 @@ func migrateEmbedded(c *cobra.Command, db database) error {
 func withSources(c *cobra.Command, own database, from []string, f func([]importer.Source) error) error {
 	var sources []importer.Source
 	for _, named := range from {
-		target, err := dsn.Parse(named)
+		target, err := dsn.Parse("", named)
 		if err != nil {
 			return fmt.Errorf("--from: %w", err)
 		}
-		db, err := target.Open()
+		db, err := target.Open(c.Context())
 		if err != nil {
 			return err
 		}

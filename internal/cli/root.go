@@ -33,8 +33,8 @@ func Allot() int {
 		Short: "Unique IDs from the database you already have",
 		Long: `Allot hands out unique IDs from MySQL, MariaDB, PostgreSQL or SQLite.
 
-Name the database with --dsn or ALLOT_DSN. With neither, Allot uses one SQLite
-file in your data directory.`,
+Name the database with --dsn, ALLOT_DSN, or a file at ALLOT_DSN_FILE. With none
+of them, Allot uses one SQLite file in your data directory.`,
 		Example: `  allot next order -n 5 --create
   allot next order --dsn mysql://app:secret@localhost/shop
   allot tag set order --step 10000`,
@@ -102,7 +102,7 @@ func takes(names ...string) cobra.PositionalArgs {
 
 func (a *app) execute(root *cobra.Command) int {
 	cobra.EnableCaseInsensitive = true
-	root.PersistentFlags().StringVar(&a.dsnFlag, "dsn", "", "the database: mysql://…, postgres://…, sqlite:PATH or a driver's own form (default $ALLOT_DSN)")
+	root.PersistentFlags().StringVar(&a.dsnFlag, "dsn", "", "the database: mysql://…, postgres://…, sqlite:PATH or a driver's own form (default $ALLOT_DSN, or the file at $ALLOT_DSN_FILE)")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
@@ -119,13 +119,17 @@ func (a *app) execute(root *cobra.Command) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	switch err := root.ExecuteContext(ctx); {
+	err := refuseStrayPasswords(os.Args[1:])
+	if err == nil {
+		err = root.ExecuteContext(ctx)
+	}
+	switch {
 	case err == nil, errors.Is(err, syscall.EPIPE):
 		return 0
 	case ctx.Err() != nil:
 		return 130
 	default:
-		fmt.Fprintf(os.Stderr, "%s: %v\n", root.Name(), err)
+		fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), hidePasswords(err.Error(), os.Args[1:]))
 		return 1
 	}
 }

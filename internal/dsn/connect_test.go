@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/allot/allot/internal/dsn"
 	"github.com/allot/allot/internal/testdb"
 )
@@ -22,11 +20,11 @@ const awkward = "p@ss/w#rd: 100%?+(é)"
 
 func open(t *testing.T, s string) *sql.DB {
 	t.Helper()
-	target, err := dsn.Parse(s)
+	target, err := dsn.Parse("", s)
 	if err != nil {
 		t.Fatal(err)
 	}
-	db, err := target.Open()
+	db, err := target.Open(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,29 +100,4 @@ func TestADSNThatAsksForTLSNeverConnectsWithoutIt(t *testing.T) {
 			t.Errorf("neither encrypted nor refused for TLS: %v", err)
 		}
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
-}
-
-func TestRedisSpellingsLogInWithAnAwkwardPassword(t *testing.T) {
-	server := testdb.StartRedis(t)
-	connect := func(s string) *redis.Client {
-		target, err := dsn.Redis(s)
-		if err != nil {
-			t.Fatal(err)
-		}
-		client := target.Open().(*redis.Client)
-		t.Cleanup(func() { _ = client.Close() })
-		return client
-	}
-	if err := connect(server.Addr).Do(t.Context(), "ACL", "SETUSER", "app", "on", ">"+awkward, "+@all").Err(); err != nil {
-		t.Fatal(err)
-	}
-	for _, s := range []string{
-		"redis://app:" + awkward + "@" + server.Addr + "/2",
-		" REDIS://" + url.UserPassword("app", awkward).String() + "@" + server.Addr + "/2\r\n",
-		server.Addr + "?db=2&username=app&password=" + url.QueryEscape(awkward),
-	} {
-		if info, err := connect(s).ClientInfo(t.Context()).Result(); err != nil || info.User != "app" || info.DB != 2 {
-			t.Errorf("%q reaches %+v, %v", s, info, err)
-		}
-	}
 }

@@ -1,134 +1,136 @@
 // Package dsn turns the connection strings that people paste into the form that
-// a driver takes. Each one reaches the server it names or is refused.
+// a database/sql driver takes. It imports no driver, and its errors never quote
+// a password.
 //
-// No error quotes the string, and a driver is only ever asked to parse what is
-// left once the password has been taken out.
+// It only takes a string apart and translates the parameters of other frameworks.
+// The driver's own parser and the server judge the rest.
 package dsn
 
 import (
+	"cmp"
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
-	"unicode"
-
-	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
-	_ "modernc.org/sqlite"             // registers "sqlite"
 
 	"github.com/allot/allot"
 )
 
-// The values of [Target.Driver].
-const (
-	MySQL    = "mysql"
-	Postgres = "pgx"
-	SQLite   = "sqlite"
-)
+// A family is a kind of database.
+type family struct {
+	name    string
+	schemes []string
+	drivers []string // in order of preference
+	module  string   // what to import for the first driver
+	read    func(driver, scheme, rest string) (Target, error)
+}
 
-const maxLength = 4096
+var (
+	mysql    = &family{"MySQL", []string{"mysql", "mysql2", "mariadb"}, []string{"mysql"}, "github.com/go-sql-driver/mysql", readMySQL}
+	postgres = &family{"PostgreSQL", []string{"postgres", "postgresql", "pgx", "pgx5"}, []string{"pgx", "pgx/v5", "postgres"}, "github.com/jackc/pgx/v5/stdlib", readPostgres}
+	sqlite   = &family{"SQLite", []string{"sqlite", "sqlite3", "file"}, []string{"sqlite", "sqlite3"}, "modernc.org/sqlite", readSQLite}
+
+	// schemePattern captures a whole scheme, as in jdbc:mysql or mysql+pymysql, its middle, and the rest.
+	schemePattern = regexp.MustCompile(`(?i)^((?:jdbc:)?([a-z][a-z0-9]*)(?:\+\w+)?):(.*)$`)
+	// pgxConfig is a name from pgx's RegisterConnConfig, or nothing, which stands for the PG* variables.
+	pgxConfig = regexp.MustCompile(`^(registeredConnConfig\d+)?$`)
+)
 
 // A Target is a database to connect to. Printing or logging it shows where it
 // points, without credentials.
 type Target struct {
 	Driver string // the database/sql driver name
 	DSN    string `json:"-"` // the driver's own form, password included
+
+	location     string
+	pooledSchema string // a search path that PgBouncer would reject, and that Open checks instead
+	defaultMode  bool   // the driver is pgx, and the user did not say how it prepares statements
 }
 
-// schemePattern captures "jdbc:", the scheme, SQLAlchemy's "+driver" and the rest.
-var schemePattern = regexp.MustCompile(`(?i)^(jdbc:)?([a-z][a-z0-9-]*)(\+\w+)?:(.*)$`)
-
-var errUnknownForm = errors.New("not a known form; write mysql://USER:PASSWORD@HOST:PORT/DATABASE, " +
-	"postgres://USER:PASSWORD@HOST:PORT/DATABASE or sqlite:PATH")
-
-// Parse reads a MySQL, MariaDB, PostgreSQL or SQLite connection string: a URL, a
-// JDBC or SQLAlchemy URL, a Go MySQL DSN or libpq's key=value list. Its errors
-// wrap [allot.ErrInvalid].
-func Parse(s string) (Target, error) {
-	t, err := parse(s)
+// Parse reads a URL, a JDBC or SQLAlchemy URL, a Go MySQL DSN or libpq's
+// KEY=VALUE list. If driver is empty, the string chooses among the registered
+// drivers. A driver that Allot does not know, such as a tracing wrapper, gets
+// the string unchanged. Errors wrap [allot.ErrInvalid].
+func Parse(driver, s string) (Target, error) {
+	t, err := parse(driver, s)
 	if err != nil {
-		return Target{}, fmt.Errorf("%w: DSN: %s", allot.ErrInvalid, err.Error())
+		return Target{}, fmt.Errorf("%w: DSN: %w", allot.ErrInvalid, err)
 	}
 	return t, nil
 }
 
-func parse(s string) (Target, error) {
-	s, err := trim(s)
-	if err != nil {
+func parse(driver, raw string) (Target, error) {
+	registered := func(name string) bool { return slices.Contains(sql.Drivers(), name) }
+	serves := func(f *family) bool { return slices.Contains(f.drivers, driver) }
+	s, err := Trim(raw)
+	f, scheme, rest := recognize(s, serves(mysql))
+	switch {
+	case driver != "" && !registered(driver):
+		// The name is not echoed: with the arguments swapped it would be the DSN.
+		return Target{}, fmt.Errorf("no such SQL driver is registered (there are %q); import one, such as %s", sql.Drivers(), cmp.Or(f, mysql).module)
+	case driver != "" && !serves(mysql) && !serves(postgres) && !serves(sqlite), serves(postgres) && pgxConfig.MatchString(raw):
+		return Target{Driver: driver, DSN: raw}, nil
+	case err != nil:
 		return Target{}, err
+	case serves(sqlite) && (scheme == "file" || f == nil && !HasPassword(s)):
+		return Target{Driver: driver, DSN: s}, nil // the driver's own form, such as a bare path
+	case f == nil:
+		return Target{}, errors.New("not a known form; write mysql://USER:PASSWORD@HOST:PORT/DATABASE, postgres://USER:PASSWORD@HOST:PORT/DATABASE or sqlite:PATH")
+	case driver != "" && !serves(f):
+		return Target{}, fmt.Errorf("it names a %s database, which driver %q does not serve; leave the driver's name empty", f.name, driver)
+	case !slices.ContainsFunc(f.drivers, registered):
+		return Target{}, fmt.Errorf("it names a %s database, but the program has no driver for one; add import _ %q", f.name, f.module)
 	}
-	if keywordPattern.MatchString(s) {
-		return postgresKeywords(s)
-	}
+	return f.read(cmp.Or(driver, f.drivers[slices.IndexFunc(f.drivers, registered)]), scheme, rest)
+}
+
+// recognize returns the family of s, or nil. A driver's own form has no scheme.
+func recognize(s string, forMySQL bool) (f *family, scheme, rest string) {
 	m := schemePattern.FindStringSubmatch(s)
-	if m == nil {
-		return mysqlNative(s)
+	var name string
+	if m != nil {
+		scheme, name, rest = strings.ToLower(m[1]), strings.ToLower(m[2]), m[3]
 	}
-	jdbc, scheme, sqlAlchemy := m[1] != "", strings.ToLower(m[2]), m[3] != ""
-	rest, isURL := strings.CutPrefix(m[4], "//")
-	switch {
-	case !isURL && !jdbc && nativePattern.MatchString(s):
-		// What looked like a scheme is a user name, even if it is "file".
-		return mysqlNative(s)
-	case scheme == "sqlite" || scheme == "sqlite3":
-		return sqlitePath(m[4], sqlAlchemy)
-	case scheme == "file":
-		return sqliteURI(m[4])
-	case !isURL && !jdbc:
-		return mysqlNative(s)
-	case isURL && (scheme == "mysql" || scheme == "mysql2" || scheme == "mariadb"):
-		return mysqlURL(rest, jdbc, scheme == "mariadb")
-	case isURL && (scheme == "postgres" || scheme == "postgresql" || scheme == "pgx" || scheme == "pgx5"):
-		return postgresURL(rest, jdbc)
+	for _, candidate := range []*family{mysql, postgres, sqlite} {
+		if slices.Contains(candidate.schemes, name) {
+			f = candidate
+		}
 	}
-	return Target{}, errUnknownForm
+	switch isURL := f != nil && strings.HasPrefix(rest, "//"); {
+	case keywordList.MatchString(s):
+		return postgres, "", s
+	case mysqlForm.MatchString(s) && (forMySQL || strings.ContainsAny(s, "@(")) && !isURL:
+		return mysql, "", s // what looks like a scheme is a user name, even if it is "file"
+	case isURL || f == sqlite:
+		return f, scheme, rest
+	}
+	return nil, "", ""
 }
 
-// trim removes what files and shells leave around a value.
-func trim(s string) (string, error) {
-	if len(s) > maxLength {
-		return "", fmt.Errorf("longer than %d bytes", maxLength)
-	}
-	s = strings.TrimSpace(strings.TrimPrefix(s, "\ufeff"))
-	if len(s) >= 2 && strings.ContainsRune("\"'`", rune(s[0])) && s[len(s)-1] == s[0] {
-		s = strings.TrimSpace(s[1 : len(s)-1])
-	}
-	switch {
-	case s == "":
-		return "", errors.New("it is empty")
-	case strings.ContainsFunc(s, unicode.IsControl):
-		return "", errors.New("it holds a line break or another control character; give one value, on one line")
-	case strings.ContainsRune("\"'`", rune(s[0])):
-		return "", errors.New("its opening quote is not closed")
-	}
-	return s, nil
-}
-
-// Open returns a pool for t. It does not connect.
-func (t Target) Open() (*sql.DB, error) {
+// Open returns a pool for t. It connects only if it has a schema to check.
+func (t Target) Open(ctx context.Context) (*sql.DB, error) {
 	db, err := sql.Open(t.Driver, t.DSN)
 	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", t, err)
+		return nil, fmt.Errorf("%w: DSN: %w", allot.ErrInvalid, err)
+	}
+	if t.pooledSchema != "" {
+		if err := checkSchema(ctx, db, t.pooledSchema); err != nil {
+			return nil, errors.Join(err, db.Close())
+		}
 	}
 	return db, nil
 }
 
-// String says where t points, as in mysql://db.example:3306/shop.
-func (t Target) String() string {
-	switch t.Driver {
-	case MySQL:
-		return describeMySQL(t.DSN)
-	case Postgres:
-		return describePostgres(t.DSN)
-	case SQLite:
-		return describeSQLite(t.DSN)
-	}
-	return "no database"
-}
+// String says where t points, as in mysql://db.example:3306/shop. Imports store
+// this text, so its spelling must not change.
+func (t Target) String() string { return t.location }
 
 // GoString keeps the password out of %#v.
-func (t Target) GoString() string { return t.String() }
+func (t Target) GoString() string { return t.location }
 
 // LogValue keeps the password out of logs.
-func (t Target) LogValue() slog.Value { return slog.StringValue(t.String()) }
+func (t Target) LogValue() slog.Value { return slog.StringValue(t.location) }

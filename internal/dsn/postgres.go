@@ -2,219 +2,112 @@ package dsn
 
 import (
 	"cmp"
+	"context"
+	"database/sql"
 	"errors"
-	"maps"
+	"fmt"
 	"net"
+	"net/url"
+	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/sqltx"
 )
+
+// execMode is the parameter that says how pgx prepares statements.
+const execMode = "default_query_exec_mode"
 
 var (
-	keywordPattern = regexp.MustCompile(`^[\w.]+ *=`)
-	keywordPair    = regexp.MustCompile(`^([\w.]+) *= *(?:'((?:[^'\\]|\\.)*)'|((?:[^ '\\]|\\.)(?:[^ \\]|\\.)*)|$) *`)
-	backslashed    = regexp.MustCompile(`\\(.)`)
+	// keywordList matches libpq's KEY=VALUE list. It must have one of the usual
+	// keys, or "DATABASE_URL=..." would be taken for a setting of the local server.
+	keywordList = regexp.MustCompile(`(?is)^([\w.]+\s*=.*\s)?(host|hostaddr|port|dbname|database|user|service|sslmode)\s*=`)
+	keywordPair = regexp.MustCompile(`^([\w.]+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s'\\]|\\.)(?:[^\s\\]|\\.)*)|$)\s*`)
+	backslashed = regexp.MustCompile(`\\(.)`)
 )
 
-const (
-	postgresDriverParams = `host port dbname user password passfile service servicefile options application_name
-		connect_timeout sslmode sslkey sslcert sslcertmode sslrootcert sslnegotiation sslpassword sslsni krbspn
-		krbsrvname target_session_attrs min_protocol_version max_protocol_version channel_binding require_auth`
-
-	// These tune another client's pool, caches or type mapping. pgx has no
-	// socketTimeout; each of Allot's calls has a deadline of its own.
-	postgresHarmlessParams = `assumeMinServerVersion autosave binaryParameters binaryTransfer cancelSignalTimeout
-		characterEncoding charSet connectionLimit defaultRowFetchSize fallbackApplicationName hostRecheckSeconds
-		keepalives keepalivesCount keepalivesIdle keepalivesInterval loggerFile loggerLevel logServerErrorDetail
-		pgbouncer poolHealthCheckPeriod poolMaxConnIdleTime poolMaxConnLifetime poolMaxConns poolMinConns poolTimeout
-		preferQueryMode preparedStatementCacheQueries preparedStatementCacheSizeMiB prepareThreshold
-		reWriteBatchedInserts serverTimezone socketTimeout sslCompression stringtype tcpKeepAlive tcpNoDelay useUnicode`
-)
-
-// postgresSettings are libpq's keywords and their values.
-type postgresSettings map[string]string
-
-func postgresURL(rest string, jdbc bool) (Target, error) {
-	unescapeValue := unescape
-	if jdbc {
-		unescapeValue = unescapeForm
-	}
-	a, err := splitURL(rest, serverTail, unescapeValue)
+func readPostgres(driver, scheme, rest string) (Target, error) {
+	address, given, err := splitPostgres(scheme, rest)
 	if err != nil {
 		return Target{}, err
 	}
-	if strings.Contains(a.hosts, "(") {
-		return Target{}, errMalformedURL
+	ps, err := translate(false, scheme, address, given)
+	if err != nil {
+		return Target{}, err
 	}
-	if jdbc && a.hosts == "" {
-		a.hosts = "localhost" // JDBC never means the local socket
+	hosts := strings.Split(cmp.Or(ps.get("host"), os.Getenv("PGHOST")), ",")
+	if len(hosts) > 1 && slices.Contains([]string{"", "any", "prefer-standby"}, ps.get("target_session_attrs")) {
+		ps.set("target_session_attrs", "read-write") // only the primary can reserve IDs
+	}
+	t := Target{Driver: driver}
+	t.defaultMode = strings.HasPrefix(driver, "pgx") && ps.get(execMode) == ""
+	if ps.get("pgbouncer") != "" {
+		t.pooledSchema = ps.get("search_path")
+		ps.set("search_path", "")
+		if t.defaultMode { // PgBouncer may not keep named prepared statements
+			ps.set(execMode, "cache_describe")
+		}
+	}
+	t.DSN = "postgres:///?" + ps.query("pgbouncer")
+
+	ports := strings.Split(cmp.Or(ps.get("port"), os.Getenv("PGPORT")), ",")
+	for i, host := range hosts {
+		hosts[i] = net.JoinHostPort(cmp.Or(host, ps.get("service")), cmp.Or(ports[min(i, len(ports)-1)], "5432"))
+	}
+	t.location = "postgres://" + strings.Join(hosts, ",") + "/" + cmp.Or(ps.get("dbname"), os.Getenv("PGDATABASE"))
+	return t, nil
+}
+
+// ShortLived returns t for a process that runs each statement about once. Unless
+// the user chose a mode, pgx then saves the round trip that prepares a statement.
+func (t Target) ShortLived() Target {
+	if t.defaultMode {
+		t.DSN += "&" + execMode + "=exec" // the last value wins
+	}
+	return t
+}
+
+// splitPostgres returns what a URL says before its ?, and the parameters of a URL or a KEY=VALUE list.
+func splitPostgres(scheme, s string) (address, given params, err error) {
+	if scheme == "" {
+		for s != "" {
+			m := keywordPair.FindStringSubmatch(s)
+			if m == nil || !(param{m[1], m[2] + m[3]}).wellFormed() {
+				return nil, nil, errors.New("expected KEY=VALUE pairs with spaces between them; put a value that is empty or holds a space in single quotes")
+			}
+			given, s = append(given, param{m[1], backslashed.ReplaceAllString(m[2]+m[3], "$1")}), s[len(m[0]):]
+		}
+		return nil, given, nil
+	}
+	u, err := SplitURL(s)
+	if err != nil || strings.Contains(u.Host, "(") {
+		return nil, nil, errMalformed
+	}
+	jdbc := strings.HasPrefix(scheme, "jdbc:")
+	if jdbc {
+		u.Host = cmp.Or(u.Host, "localhost") // JDBC never means the local socket
 	}
 	var hosts, ports []string
-	for h := range strings.SplitSeq(a.hosts, ",") {
-		host, port, err := splitHost(h)
-		if err != nil {
-			return Target{}, err
-		}
-		hosts, ports = append(hosts, host), append(ports, port)
+	for host := range strings.SplitSeq(u.Host, ",") {
+		one := url.URL{Host: host}
+		hosts, ports = append(hosts, unescape(one.Hostname())), append(ports, one.Port())
 	}
-	s := postgresSettings{
-		"host": strings.Join(hosts, ","), "port": strings.Join(ports, ","),
-		"user": a.user, "password": a.password, "dbname": a.path,
-	}
-	return s.target(a.params, jdbc)
+	password, _ := u.User.Password()
+	given, err = splitQuery(u.RawQuery, jdbc)
+	return params{{"host", strings.Join(hosts, ",")}, {"port", strings.Join(ports, ",")}, {"dbname", u.Path}, {"user", u.User.Username()}, {"password", password}}, given, err
 }
 
-func postgresKeywords(list string) (Target, error) {
-	var ps params
-	for list != "" {
-		m := keywordPair.FindStringSubmatch(list)
-		ok := m != nil
-		if ok {
-			ps, ok = ps.with(m[1], backslashed.ReplaceAllString(m[2]+m[3], "$1"))
-		}
-		if !ok {
-			return Target{}, errors.New("expected KEY=VALUE pairs with spaces between them; " +
-				"put a value that is empty or holds a space in single quotes")
-		}
-		list = list[len(m[0]):]
+// checkSchema makes sure that the user's own search path leads to the schema that the string named.
+func checkSchema(ctx context.Context, db *sql.DB, searchPath string) error {
+	current, err := sqltx.Column[string](ctx, db, "SELECT COALESCE(current_schema(), '')")
+	if err != nil {
+		return sqltx.ConnectionError(err)
 	}
-	// pgx would send anything else, such as DATABASE_URL=..., to the local socket.
-	if !slices.ContainsFunc(ps, func(p param) bool { return listed(p.key(), "host hostaddr dbname database service") }) {
-		return Target{}, errUnknownForm
-	}
-	return postgresSettings{}.target(ps, false)
-}
-
-func (s postgresSettings) target(ps params, jdbc bool) (Target, error) {
-	for _, p := range ps {
-		if err := s.apply(p, jdbc); err != nil {
-			return Target{}, err
-		}
-	}
-	if err := s.resolveSSL(jdbc); err != nil {
-		return Target{}, err
-	}
-	// pgx's one timeout covers both the connection and the login.
-	s["connect_timeout"] = cmp.Or(s["logintimeout"], s["connect_timeout"])
-	delete(s, "logintimeout")
-	if strings.ContainsAny(s["host"], ";=") {
-		return Target{}, errors.New("the host is malformed; put spaces, not semicolons, between KEY=VALUE pairs")
-	}
-	password := s["password"]
-	delete(s, "password")
-	if _, err := pgx.ParseConfig(s.format()); err != nil {
-		if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-			parseErr.ConnString = "the settings"
-		}
-		return Target{}, ps.explain(err)
-	}
-	if strings.ContainsRune(password, 0) {
-		return Target{}, errors.New("the password holds a NUL byte")
-	}
-	s["password"] = password
-	return Target{Postgres, s.format()}, nil
-}
-
-func (s postgresSettings) apply(p param, jdbc bool) error {
-	name := strings.ToLower(p.name)
-	switch key := p.key(); key {
-	case "database":
-		name = "dbname"
-	case "username":
-		name = "user"
-	case "currentschema", "schema", "searchpath":
-		name = "search_path"
-	case "applicationname":
-		name = "application_name"
-	case "channelbinding":
-		name = "channel_binding"
-	case "connecttimeout":
-		name = "connect_timeout"
-	case "logintimeout":
-		name = key
-	case "targetservertype":
-		if !listed(p.value, "primary master preferPrimary any") {
-			return p.refuse("must be primary: a standby cannot reserve IDs")
-		}
-		name, p.value = "target_session_attrs", "primary"
-	case "ssl", "sslmode":
-		name, p.value = key, strings.ToLower(p.value)
-	case "sslfactory":
-		if !listed(p.value, "org.postgresql.ssl.NonValidatingFactory") {
-			return p.refuse("is not supported; use sslmode=verify-full, with sslrootcert for a private CA")
-		}
-	case "gssencmode":
-		if !listed(p.value, "disable allow prefer") {
-			return p.refuse("is not supported; encrypt with sslmode=verify-full")
-		}
-		return nil
-	case "hostaddr":
-		return p.refuse("is not supported; give the address as the host")
-	default:
-		if listed(key, postgresHarmlessParams) {
-			return nil
-		}
-		// Any other name goes to the server as a setting. The server would reject a
-		// misspelt TLS parameter only after the password had been sent.
-		setting := !jdbc && !strings.Contains(key, "ssl") && !strings.Contains(key, "tls") &&
-			(variablePattern.MatchString(p.name) || listed(key, "TimeZone DateStyle IntervalStyle"))
-		if !setting && !listed(name, postgresDriverParams) {
-			return p.unknown()
-		}
-	}
-	value := s[name]
-	err := p.setOnce(&value)
-	s[name] = value
-	return err
-}
-
-// resolveSSL folds ssl and sslfactory, which pgx does not know, into sslmode.
-func (s postgresSettings) resolveSSL(jdbc bool) error {
-	ssl, trustAny := s["ssl"], s["sslfactory"] != ""
-	delete(s, "ssl")
-	delete(s, "sslfactory")
-	switch {
-	case ssl == "" || listed(ssl, "false 0"):
-		return nil
-	case listed(s["sslmode"], "disable allow prefer"):
-		return errors.New("parameters ssl and sslmode contradict each other; keep sslmode")
-	case !listed(ssl, "true 1"):
-		if s["sslmode"] != "" {
-			return errors.New("parameters ssl and sslmode both name a mode; keep sslmode")
-		}
-		s["sslmode"] = ssl // asyncpg's spelling
-	case s["sslmode"] != "":
-	case jdbc && !trustAny:
-		s["sslmode"] = "verify-full" // what ssl=true means to the JDBC driver
-	default:
-		s["sslmode"] = "require"
+	if first, _, _ := strings.Cut(searchPath, ","); strings.Trim(first, `" `) != current[0] {
+		return fmt.Errorf("%w: DSN: parameter schema or search_path asks for %q, which PgBouncer cannot pass on, and the user's own schema is %q; "+
+			"set it with ALTER ROLE … SET search_path, or connect to PostgreSQL directly", allot.ErrInvalid, searchPath, current[0])
 	}
 	return nil
-}
-
-func (s postgresSettings) format() string {
-	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(s)) {
-		if s[name] != "" {
-			pairs = append(pairs, name+"='"+quote.Replace(s[name])+"'")
-		}
-	}
-	return strings.Join(pairs, " ")
-}
-
-func describePostgres(dsn string) string {
-	cfg, err := pgconn.ParseConfig(dsn)
-	if err != nil {
-		return "postgres"
-	}
-	hosts := []string{net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port)))}
-	for _, f := range cfg.Fallbacks {
-		hosts = append(hosts, net.JoinHostPort(f.Host, strconv.Itoa(int(f.Port))))
-	}
-	return "postgres://" + strings.Join(slices.Compact(hosts), ",") + "/" + cfg.Database
 }

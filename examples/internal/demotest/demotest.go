@@ -9,34 +9,53 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/allot/allot/examples/internal/demo"
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
 )
 
-// Each runs f on a fresh database of each kind that the examples support.
-func Each(t *testing.T, f func(t *testing.T, db *testdb.DB)) {
-	testdb.Each(t, f, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
+// Each runs f on a fresh database of each kind. No kinds means the three servers.
+func Each(t *testing.T, f func(t *testing.T, db *testdb.DB), kinds ...testdb.Kind) {
+	if len(kinds) == 0 {
+		kinds = []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres}
+	}
+	testdb.Each(t, f, kinds...)
 }
 
-// Database returns db as the examples take it.
-func Database(db *testdb.DB) demo.Database {
-	return demo.Database{DB: db.DB, Driver: db.Driver, DSN: db.DSN}
+// Allocator migrates db and returns an allocator whose tags start at 1001, as the examples' do.
+func Allocator(t *testing.T, db *testdb.DB, tags ...string) *allocator.Allocator {
+	t.Helper()
+	if err := migrations.Up(t.Context(), db.DB); err != nil {
+		t.Fatal(err)
+	}
+	a, err := allocator.Open(t.Context(), "", db.URL, allocator.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = a.Close() })
+	for _, tag := range tags {
+		if err := a.EnsureTag(t.Context(), allocator.Tag{Name: tag, Start: 1001}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return a
 }
 
-// Check runs an example twice. The first run must print want, and between them
-// they must print just what the query reads back.
-func Check(t *testing.T, run func(context.Context, demo.Database, io.Writer) error, want, query string) {
+// Check runs an example twice, on the given kinds of database or else as [Each]
+// does. The first run must print want, and between them they must print just what
+// the query reads back.
+func Check(t *testing.T, run func(ctx context.Context, url string, out io.Writer) error, want, query string, kinds ...testdb.Kind) {
 	Each(t, func(t *testing.T, db *testdb.DB) {
 		var out strings.Builder
 		for range 2 {
-			if err := run(t.Context(), Database(db), &out); err != nil {
+			if err := run(t.Context(), db.URL, &out); err != nil {
 				t.Fatal(err)
 			}
 		}
 		if stored := Lines(t, db, query); !strings.HasPrefix(out.String(), want) || out.String() != stored {
 			t.Errorf("printed:\n%s\nstored:\n%s\nwant both to start with:\n%s", &out, stored, want)
 		}
-	})
+	}, kinds...)
 }
 
 // Lines returns the one column that a query selects, a line for each row.

@@ -24,7 +24,7 @@ import (
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/autoinc"
 	"github.com/allot/allot/internal/core/coalesce/ordertest"
-	"github.com/allot/allot/internal/dsn"
+	"github.com/allot/allot/internal/dsn/redisdsn"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/redisid"
@@ -81,11 +81,11 @@ func (j job) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	target, err := dsn.Redis(j.Redis)
+	client, err := redisdsn.Open(j.Redis)
 	if err != nil {
 		return err
 	}
-	gens := []allot.Generator{a.Sequence("t"), a.Ordered("t"), redisid.New(a, target.Open(), redisid.Config{Prefix: j.Board}).Sequence("t"), tickets}
+	gens := []allot.Generator{a.Sequence("t"), a.Ordered("t"), redisid.New(a, client, redisid.Config{Prefix: j.Board}).Sequence("t"), tickets}
 	histories := make([][]ordertest.Call, len(gens))
 	for i, gen := range gens {
 		for shared.arrived.Add(1); shared.arrived.Load() < int64(processes*(i+1)); {
