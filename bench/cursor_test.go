@@ -22,16 +22,6 @@ func cursorLoop(ctx context.Context, b *testing.B, cursor *dualbuffer.Cursor, n 
 	sink.Store(last)
 }
 
-// plainCount is the least that a cursor can cost: it counts in memory, and stops at a bound.
-//
-//go:noinline
-func plainCount(counter *[2]int64, n int) {
-	counter[1] = counter[0] + int64(n)
-	for counter[0] < counter[1] {
-		counter[0]++
-	}
-}
-
 func BenchmarkCursor(b *testing.B) {
 	ctx := b.Context()
 	a := open(b, migrated(b, testdb.MySQL))
@@ -43,7 +33,4 @@ func BenchmarkCursor(b *testing.B) {
 		ours, base := careful.compare(ownCursor.among(callers), bareAdd().among(callers))
 		targets.speedRatio("`Cursor.Next`, "+plural(callers, "caller")+", max rate 10^10", ours, "atomic add", base, 4)
 	}
-	counter := new([2]int64)
-	ours, base := careful.compare(func(n int) { plainCount(counter, n) }, bareAdd())
-	targets.speedRatio("For scale: an unshared counter with a bounds check", ours, "atomic add", base, 4)
 }
