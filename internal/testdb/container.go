@@ -35,13 +35,13 @@ func startContainer(k Kind) (addr string, stop func(), err error) {
 		Postgres:  {"postgres:15", "5432/tcp", map[string]string{"POSTGRES_HOST_AUTH_METHOD": "trust"}},
 		redisKind: {"redis:7", "6379/tcp", nil},
 	}[k]
-	ctx, cancel := context.WithTimeout(context.Background(), 5*patience) // it may pull the image
+	ctx, cancel := context.WithTimeout(context.Background(), 5*waitLimit) // it may pull the image
 	defer cancel()
 	c, err := testcontainers.Run(ctx, image.name,
 		testcontainers.WithExposedPorts(image.port),
 		testcontainers.WithEnv(image.env),
 		testcontainers.WithCmdArgs(sharedFlags(k)...), // each image passes flags on to its server
-		testcontainers.WithWaitStrategyAndDeadline(patience, wait.ForListeningPort(image.port).WithStartupTimeout(patience)),
+		testcontainers.WithWaitStrategyAndDeadline(waitLimit, wait.ForListeningPort(image.port).WithStartupTimeout(waitLimit)),
 	)
 	stop = func() { _ = testcontainers.TerminateContainer(c) }
 	if err == nil {

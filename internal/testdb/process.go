@@ -55,6 +55,7 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 // Pause freezes the process, and waits for that: its threads run on until one
 // of them has taken the signal.
 func (p *Process) Pause() {
+	p.each((*ps.Process).Suspend) // so that the next pass misses no child forked meanwhile
 	for _, member := range p.each((*ps.Process).Suspend) {
 		await(member, ps.Stop)
 	}
@@ -81,7 +82,7 @@ func (p *Process) stop(sig os.Signal) {
 	_ = p.proc.Signal(sig)
 	select {
 	case <-p.done:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		p.Kill()
 	}
 }
@@ -107,7 +108,7 @@ func (p *Process) each(f func(*ps.Process) error) []*ps.Process {
 
 // await returns once the process is in the given state, or has exited.
 func await(p *ps.Process, state string) {
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(2 * time.Millisecond) {
+	for start := time.Now(); time.Since(start) < waitLimit; time.Sleep(2 * time.Millisecond) {
 		if status, err := p.Status(); err != nil || status[0] == state || status[0] == ps.Zombie {
 			return
 		}

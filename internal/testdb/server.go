@@ -36,6 +36,7 @@ type Server struct {
 	flags    []string
 	proc     *Process
 	asNobody bool
+	copies   int // of its data directory, made so far
 }
 
 // Start runs a private MySQL, MariaDB or PostgreSQL server. Flags are the
@@ -281,7 +282,7 @@ func (s *Server) remove() {
 }
 
 func awaitReady(k Kind, addr string, exited <-chan struct{}) error {
-	return retry.Do(context.Background(), retry.WithMaxDuration(patience, retry.NewConstant(25*time.Millisecond)), func(ctx context.Context) error {
+	return retry.Do(context.Background(), retry.WithMaxDuration(waitLimit, retry.NewConstant(25*time.Millisecond)), func(ctx context.Context) error {
 		select {
 		case <-exited:
 			return errors.New("it exited")

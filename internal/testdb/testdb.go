@@ -8,7 +8,8 @@
 // is set. A package that uses them calls [Main] from its TestMain.
 //
 // [Start], [StartRedis] and [StartPgBouncer] run a private server that a test
-// may kill or reconfigure, and [Proxy] puts a faulty network in front of any.
+// may kill, reconfigure or put back on a copy of its data, and [Proxy] puts a
+// faulty network in front of any.
 package testdb
 
 import (
@@ -47,8 +48,8 @@ const (
 	pgBouncerKind Kind = "pgbouncer"
 )
 
-// patience bounds waits that a loaded machine stretches but that always end.
-const patience = 2 * time.Minute
+// waitLimit bounds waits that a loaded machine stretches but that always end.
+const waitLimit = 2 * time.Minute
 
 // A DB is an open pool on a test's own database, and the ways to name it.
 type DB struct {
@@ -136,7 +137,7 @@ func (db *DB) must(t testing.TB, query string, nargs int, run func(context.Conte
 	if nargs > 0 {
 		query = sqlx.Rebind(sqlx.BindType(db.Driver), query)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	err := retry.Constant(ctx, 2*time.Millisecond, func(ctx context.Context) error {
 		err := run(ctx, query)

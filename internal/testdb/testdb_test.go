@@ -84,6 +84,23 @@ func TestAPrivateServerPausesDiesAndComesBackWithItsData(t *testing.T) {
 	}
 }
 
+func TestACopyOfTheDataHoldsWhatWasCommittedBeforeIt(t *testing.T) {
+	for _, k := range []testdb.Kind{testdb.MariaDB, testdb.Postgres} {
+		t.Run(string(k), func(t *testing.T) {
+			t.Parallel()
+			s := testdb.Start(t, k)
+			db := s.NewDB(t)
+			counter(t, db)
+			data := s.CopyData()
+			db.MustExec(t, "UPDATE c SET n = 8")
+			wantCount(t, db.Via(t, testdb.StartOn(t, k, data).Addr), 7)
+			wantCount(t, db, 8)
+			s.RestartOn(data)
+			wantCount(t, db.Via(t, s.Addr), 7)
+		})
+	}
+}
+
 func TestPgBouncerLeadsToTheSameDatabase(t *testing.T) {
 	db := testdb.New(t, testdb.Postgres)
 	counter(t, db)
