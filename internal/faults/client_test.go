@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/rpc"
@@ -22,6 +23,7 @@ type client struct {
 	rpc     *rpc.Client
 	log     bytes.Buffer // read it only once the process is done
 	retired atomic.Bool
+	mayFail atomic.Bool             // it may return any error, and not just ErrUnavailable
 	turns   map[*scheme]*sync.Mutex // one draw of a scheme at a time, so that draws have an order
 }
 
@@ -29,17 +31,22 @@ var clientIDs atomic.Int64
 
 // startAt starts a client that connects to addr.
 func (f *fleet) startAt(addr string) *client {
-	t, db := f.t, f.db
-	if db.Kind != testdb.SQLite {
-		db = db.Via(t, addr).As(t, appUser, appPassword)
+	if f.db.Kind == testdb.SQLite {
+		return f.startOn(f.db)
 	}
+	return f.startOn(f.db.Via(f.t, addr).As(f.t, appUser, appPassword))
+}
+
+// startOn starts a client that connects as db does.
+func (f *fleet) startOn(db *testdb.DB) *client {
+	t := f.t
 	c := &client{id: int(clientIDs.Add(1)), fleet: f, turns: map[*scheme]*sync.Mutex{}}
 	for _, s := range f.schemes {
 		c.turns[s] = new(sync.Mutex)
 	}
 	self, err := os.Executable()
 	must(t, err)
-	cmd := exec.Command(self)
+	cmd := exec.Command(cmp.Or(f.released, self))
 	cmd.Env = append(os.Environ(), clientDriver+"="+db.Driver, clientDSN+"="+db.DSN, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	if f.redis != nil {
 		cmd.Env = append(cmd.Env, clientRedis+"="+f.redis.Addr)
@@ -93,15 +100,15 @@ func (c *client) drawWithin(s *scheme, count int, timeout time.Duration) (lowest
 		if s.strict && lowest != 0 && lowest <= earlier {
 			c.fleet.t.Errorf("client %d, %s: got %d after some client had got %d", c.id, s.name, lowest, earlier)
 		}
-		if reply.Fatal && s != control {
+		if reply.Fatal && s != control && !c.mayFail.Load() {
 			c.fleet.t.Errorf("client %d, %s: a fault showed as other than ErrUnavailable: %s", c.id, s.name, reply.Err)
 		}
 		if reply.Err != "" {
 			err = errors.New(reply.Err)
 		}
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		err = errors.New("the call hung")
-		c.fleet.t.Errorf("client %d, %s: a call did not return in %v", c.id, s.name, patience)
+		c.fleet.t.Errorf("client %d, %s: a call did not return in %v", c.id, s.name, waitLimit)
 	}
 	if err != nil {
 		err = fmt.Errorf("client %d, %s: %w", c.id, s.name, err)
@@ -120,7 +127,7 @@ func (c *client) stop() {
 	_ = c.rpc.Close()
 	select {
 	case <-c.Done():
-	case <-time.After(patience):
-		c.fleet.t.Fatalf("client %d did not shut down in %v", c.id, patience)
+	case <-time.After(waitLimit):
+		c.fleet.t.Fatalf("client %d did not shut down in %v", c.id, waitLimit)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/allot/allot/internal/testdb"
 )
@@ -49,6 +50,16 @@ func startPrimary(t *testing.T, k testdb.Kind, flags ...string) *node {
 	return startServer(t, k, flags...)
 }
 
+// startHost is startServer for scenarios that run on SQLite too, where the server
+// is nil. It also returns the way to make an empty database there.
+func startHost(t *testing.T, k testdb.Kind, flags ...string) (server *node, newDB func(testing.TB) *testdb.DB) {
+	if k == testdb.SQLite {
+		return nil, func(t testing.TB) *testdb.DB { return testdb.New(t, k) }
+	}
+	server = startServer(t, k, flags...)
+	return server, server.NewDB
+}
+
 func (n *node) addAppUser() {
 	if n.Kind == testdb.Postgres {
 		n.admin.MustExec(n.t, fmt.Sprintf("CREATE USER %s PASSWORD '%s' IN ROLE pg_read_all_data, pg_write_all_data", appUser, appPassword))
@@ -88,6 +99,13 @@ func (n *node) catchUp(primary *node) {
 	eventually(n.t, "the replica to catch up", func() bool {
 		return n.admin.Int(n.t, "SELECT COUNT(*) FROM information_schema.schemata WHERE schema_name = ?", marker) == 1
 	})
+}
+
+// stall lets n catch up with primary, and then hear nothing more.
+func (n *node) stall(primary *node) {
+	n.t.Helper()
+	n.catchUp(primary)
+	n.link.BlackHole()
 }
 
 // promote makes n a primary. Whatever has not reached it is lost.
@@ -132,6 +150,36 @@ func (n *node) load(dump []byte) {
 	n.tool(dump, string(n.Kind))
 }
 
+// drop removes a database, so that a dump can take its place.
+func (n *node) drop(database string) {
+	if n.Kind == testdb.Postgres {
+		database += " WITH (FORCE)"
+	}
+	n.admin.MustExec(n.t, "DROP DATABASE "+database)
+}
+
+// reload replaces a database with a dump of it.
+func (n *node) reload(database string, dump []byte) {
+	n.awaitNextSecond()
+	n.drop(database)
+	n.load(dump)
+}
+
+// coldCopy copies the data directory between a clean shutdown and a restart.
+func (n *node) coldCopy() string {
+	n.Stop()
+	defer n.Restart()
+	return n.CopyData()
+}
+
+// awaitNextSecond keeps a table that is loaded next from having the creation time
+// of the one that it replaces. MySQL and MariaDB store that time in whole seconds.
+func (n *node) awaitNextSecond() {
+	if n.Kind != testdb.Postgres {
+		time.Sleep(time.Second)
+	}
+}
+
 func (n *node) tool(input []byte, name string, args ...string) []byte {
 	n.t.Helper()
 	login := []string{"--no-defaults", "--user=root"}
@@ -146,30 +194,4 @@ func (n *node) tool(input []byte, name string, args ...string) []byte {
 		n.t.Fatalf("%s: %v\n%s", name, err, &stderr)
 	}
 	return out
-}
-
-// startGalera starts a three-node Galera cluster.
-func startGalera(t *testing.T) []*node {
-	var nodes []*node
-	var peers []string
-	for i := range 3 {
-		addr := fmt.Sprint("127.0.0.1:", testdb.Port(t))
-		n := startNode(t, testdb.MariaDB,
-			"--wsrep-on", "--wsrep-provider="+testdb.GaleraLibrary(t), "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
-			fmt.Sprint("--server-id=", i+1), fmt.Sprint("--wsrep-node-name=node", i+1), "--wsrep-node-address="+addr,
-			"--wsrep-cluster-address=gcomm://"+strings.Join(peers, ","),
-			fmt.Sprintf("--wsrep-provider-options=gmcast.listen_addr=tcp://%s;ist.recv_addr=127.0.0.1:%d;gcache.size=16M", addr, testdb.Port(t)),
-			fmt.Sprint("--wsrep-sst-receive-address=127.0.0.1:", testdb.Port(t)),
-		)
-		eventually(t, "the node to join", func() bool { // it drops connections while it does
-			var name, state string
-			return n.admin.QueryRow("SHOW STATUS LIKE 'wsrep_local_state_comment'").Scan(&name, &state) == nil && state == "Synced"
-		})
-		nodes, peers = append(nodes, n), append(peers, addr)
-	}
-	if size := nodes[0].status("wsrep_cluster_size"); size != "3" {
-		t.Fatalf("the cluster has %s nodes", size)
-	}
-	nodes[0].addAppUser()
-	return nodes
 }

@@ -16,19 +16,23 @@ import (
 var control = &scheme{
 	name:  "control",
 	batch: 100,
-	create: func(t *testing.T, db *testdb.DB) {
-		db.MustExec(t, "CREATE TABLE control (id INT PRIMARY KEY, max_id BIGINT NOT NULL)")
-		db.MustExec(t, "INSERT INTO control VALUES (1, 0)")
-	},
 	open: func(_ context.Context, p *process) (allot.Generator, error) {
 		dsn := p.dsn
-		if p.driver == "pgx" { // for PgBouncer
+		switch p.driver {
+		case "pgx": // for PgBouncer
 			dsn += "&default_query_exec_mode=simple_protocol"
+		case "sqlite":
+			dsn += "?_pragma=busy_timeout(30000)"
 		}
 		db, err := sql.Open(p.driver, dsn)
 		return &textbook{db: db}, err
 	},
 	reserved: func(t *testing.T, db *testdb.DB) int64 { return db.Int(t, "SELECT max_id FROM control") },
+}
+
+func createControl(t *testing.T, db *testdb.DB) {
+	db.MustExec(t, "CREATE TABLE control (id INT PRIMARY KEY, max_id BIGINT NOT NULL)")
+	db.MustExec(t, "INSERT INTO control VALUES (1, 0)")
 }
 
 type textbook struct {

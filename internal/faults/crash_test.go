@@ -1,42 +1,27 @@
 package faults
 
 import (
-	"os"
 	"testing"
 	"time"
 
 	"github.com/allot/allot/internal/testdb"
 )
 
-// A jump skips at least this many IDs. The fixed scheme never loses as many to
-// dropped segments.
-const smallestJump = 100_000
-
-func (f *fleet) requireNoJump() {
-	f.t.Helper()
-	if ids, highest := f.histories[fixed].Issued(); highest-ids >= smallestJump {
-		f.t.Errorf("the counter jumped: it reached %d in %d IDs", highest, ids)
-	}
-}
-
-func TestADurableServerCrashesAndRestartsWithoutAJump(t *testing.T) {
+func TestADurableServerThatCrashesRepeatsNoIDAndJumpsAtMostOnce(t *testing.T) {
 	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		server := startServer(t, k)
 		f := newFleet(t, server.NewDB(t), allSchemes...)
 		clients := []*client{f.start(), f.start()}
 		f.draw(clients...)
-		for range byPass(1, 3) {
+		for i := range byPass(1, 3) {
 			l := f.load(clients...)
 			time.Sleep(pace)
 			server.Restart()
 			injected(t, "database killed")
 			_ = l.stop()
 			f.recover(append(clients, f.start())...)
+			f.requireAFailoverAtMostFor(i + 1)
 		}
-		server.Stop()
-		server.Restart()
-		f.recover(f.start())
-		f.requireNoJump()
 	})
 }
 
@@ -46,8 +31,14 @@ func TestPostgresWithAsynchronousCommitLosesNoReservationInACrash(t *testing.T) 
 		server := startServer(t, testdb.Postgres, "--synchronous_commit=off", "--wal_writer_delay=10s", "--autovacuum=off")
 		f := newFleet(t, server.NewDB(t), withControl()...)
 		f.db.MustExec(t, "CHECKPOINT")
-		f.crashUntilTheControlForgets(server)
-		f.requireNoJump()
+		f.crashUntilTheControlForgets(server, func() {
+			issued := f.issued()
+			for s, mark := range f.marks(f.db) {
+				if s != control && mark < issued[s] {
+					t.Errorf("%s issued %d, but only %d survived the crash", s.name, issued[s], mark)
+				}
+			}
+		})
 	})
 }
 
@@ -61,13 +52,14 @@ func TestInnoDBThatDoesNotWriteAtCommitIsRefusedOrRepeatsNoIDAfterACrash(t *test
 		if refused(t, f.db, "innodb_flush_log_at_trx_commit") {
 			return
 		}
-		f.crashUntilTheControlForgets(server)
+		f.crashUntilTheControlForgets(server, func() {})
 	})
 }
 
 // crashUntilTheControlForgets kills the server and its clients until that loses a
-// commit, which a background flush can prevent by chance.
-func (f *fleet) crashUntilTheControlForgets(server *node) {
+// commit, which a background flush can prevent by chance. After each restart it
+// calls inspect, before any client connects.
+func (f *fleet) crashUntilTheControlForgets(server *node, inspect func()) {
 	for range 5 {
 		c := f.start()
 		f.draw(c)
@@ -77,6 +69,7 @@ func (f *fleet) crashUntilTheControlForgets(server *node) {
 		c.kill()
 		server.Restart()
 		injected(f.t, "database killed with commits unwritten")
+		inspect()
 		f.drawPast(f.issued(), f.start())
 		if f.controlDuplicates() > 0 {
 			break
@@ -98,19 +91,12 @@ func TestInnoDBThatDoesNotSyncAtCommitIsRefusedOrRepeatsNoIDAfterAPowerCut(t *te
 			return
 		}
 		f.recover(c)
-		image := t.TempDir()
-		server.Pause()
-		must(t, os.CopyFS(image, os.DirFS(server.Data)))
-		server.Resume()
+		image := server.CopyData()
 		f.recover(c)
 		server.Kill()
 		c.kill()
-		must(t, os.RemoveAll(server.Data))
-		must(t, os.CopyFS(server.Data, os.DirFS(image)))
-		server.Restart()
-		injected(t, "power cut with commits unsynced")
-		f.drawPast(f.issued(), f.start())
-		f.requireControlDuplicates(0)
+		server.RestartOn(image)
+		f.resumeAfter("power cut with commits unsynced")
 	})
 }
 

@@ -1,158 +1,22 @@
 package faults
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/testdb"
 )
 
-// A site is a cluster behind one virtual address, with two fleets on it. The
-// clients of one live through a failover. Those of the other all die with the
-// primary, so that only the row can defend them.
-type site struct {
-	t             *testing.T
-	primary       *node
-	address       *testdb.Network
-	living, dying *crew
-}
-
-// A crew is a fleet and its running clients.
-type crew struct {
-	*fleet
-	clients []*client
-}
-
-func newSite(t *testing.T, primary *node, schemes ...*scheme) *site {
-	s := &site{t: t, primary: primary, address: testdb.Proxy(t, primary.Addr)}
-	s.living, s.dying = &crew{fleet: newFleet(t, primary.NewDB(t), schemes...)}, &crew{fleet: newFleet(t, primary.NewDB(t), schemes...)}
-	for _, c := range s.crews() {
-		c.addr = s.address.Addr
-	}
-	return s
-}
-
-// newFullSite has every scheme and the control in use.
-func newFullSite(t *testing.T, primary *node) *site {
-	s := newSite(t, primary, withControl()...)
-	s.warm()
-	return s
-}
-
-func (s *site) crews() []*crew { return []*crew{s.living, s.dying} }
-
-func (s *site) warm() {
-	for _, c := range s.crews() {
-		c.clients = append(c.clients, c.start(), c.start())
-		c.draw(c.clients...)
-		c.draw(c.clients...)
-	}
-}
-
-// outrun issues IDs above all that the primary has reserved so far. Old clients
-// may hold minutes of traffic, so it takes a new one.
-func (s *site) outrun() {
-	for _, c := range s.crews() {
-		marks, newcomer := c.marks(c.db), c.start()
-		c.drawPast(marks, newcomer)
-		c.clients = append(c.clients, newcomer)
-		c.draw(c.clients...)
-	}
-}
-
-// failOver kills the primary under load, readies its heir, and moves the address.
-// It requires that the heir lacks reservations of every scheme whose IDs were
-// issued, and that every client then reserves on the heir.
-func (s *site) failOver(heir *node, ready func()) {
-	t := s.t
-	t.Helper()
-	controlBefore := map[*crew]int64{}
-	writes := map[*crew]map[*scheme]int64{s.living: s.living.writes(), s.dying: s.dying.writes()}
-	loads := []*load{s.living.load(s.living.clients...), s.dying.load(s.dying.clients...)}
-	time.Sleep(pace / 2)
-	s.primary.Kill()
-	for _, c := range s.dying.clients {
-		c.kill()
-	}
-	s.dying.clients = nil
-	ready()
-
-	issued := map[*crew]map[*scheme]int64{}
-	for _, c := range s.crews() {
-		c.db = c.db.Via(t, heir.Addr)
-		issued[c] = c.issued()
-		for scheme, mark := range c.marks(c.db) {
-			if issued[c][scheme] <= mark {
-				t.Fatalf("%s lost nothing: the heir knows of %d, and %d was the highest issued", scheme.name, mark, issued[c][scheme])
-			}
-		}
-		for scheme, known := range c.writes() {
-			if known >= writes[c][scheme] {
-				t.Fatalf("%s lost nothing: the heir has all its %d writes", scheme.name, known)
-			}
-		}
-		controlBefore[c] = c.controlDuplicates()
-	}
-	s.primary = heir
-	s.address.Point(heir.Addr)
-
-	for i, c := range []*crew{s.dying, s.living} {
-		fresh := []*client{c.start(), c.start()}
-		c.drawPast(issued[c], fresh...)
-		_ = loads[1-i].stop() // callers may see errors while there is no primary
-		c.clients = append(c.clients, fresh...)
-		c.recover(c.clients...)
-		for scheme, mark := range c.marks(c.db) {
-			if mark <= issued[c][scheme] {
-				t.Errorf("%s never reserved on the heir", scheme.name)
-			}
-		}
-
-		// What old clients hand back now must not undo the jump.
-		for _, old := range c.clients[:len(c.clients)-1] {
-			old.stop()
-		}
-		c.clients = []*client{fresh[1], c.start()}
-		c.draw(c.clients...)
-		c.requireControlDuplicates(controlBefore[c])
-	}
-}
-
-// stall stops replication once the replica has caught up, and has traffic go on.
-func (s *site) stall(replica *node) {
-	replica.catchUp(s.primary)
-	replica.link.BlackHole()
-	s.outrun()
-}
-
-// lag keeps the replica half a second behind steady traffic. The stream breaks
-// while it trails, and the primary lives a moment longer.
-func (s *site) lag(replica *node) {
-	replica.catchUp(s.primary)
-	copied := s.dying.db.Via(s.t, replica.Addr)
-	before := fixed.reserved(s.t, copied)
-	replica.link.Latency(500 * time.Millisecond)
-	loads := []*load{s.living.load(s.living.clients...), s.dying.load(s.dying.clients...)}
-	eventually(s.t, "the replica to trail the traffic", func() bool {
-		mark := fixed.reserved(s.t, copied)
-		return before < mark && mark < s.dying.issued()[fixed]
-	})
-	replica.link.BlackHole()
-	for _, l := range loads {
-		must(s.t, l.stop())
-	}
-	s.outrun()
-}
-
-func (s *site) promote(replica *node, fault string) {
-	s.t.Helper()
-	s.failOver(replica, replica.promote)
-	injected(s.t, fault)
-}
-
 func TestPromotingALaggingReplicaRepeatsNoID(t *testing.T) {
-	repeatOnEach(t, func(t *testing.T, k testdb.Kind) {
+	repeatOnEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		primary := startPrimary(t, k)
 		replica := primary.addReplica()
 		s := newFullSite(t, primary)
@@ -162,7 +26,7 @@ func TestPromotingALaggingReplicaRepeatsNoID(t *testing.T) {
 }
 
 func TestPromotingAStalledReplicaRepeatsNoID(t *testing.T) {
-	repeatOnEach(t, func(t *testing.T, k testdb.Kind) {
+	repeatOnEach(t, byPass([]testdb.Kind{testdb.MariaDB}, servers), func(t *testing.T, k testdb.Kind) {
 		primary := startPrimary(t, k)
 		replica := primary.addReplica()
 		s := newFullSite(t, primary)
@@ -175,71 +39,182 @@ func TestPromotingAStalledReplicaRepeatsNoID(t *testing.T) {
 }
 
 func TestTwoFailoversInARowRepeatNoID(t *testing.T) {
-	repeatOnEach(t, func(t *testing.T, k testdb.Kind) {
+	repeatOnEach(t, byPass([]testdb.Kind{testdb.Postgres}, servers), func(t *testing.T, k testdb.Kind) {
 		primary := startPrimary(t, k)
 		second := primary.addReplica()
 		third := second.addReplica()
 		s := newFullSite(t, primary)
-		for _, heir := range []*node{second, third} {
-			s.stall(heir)
-			s.promote(heir, "replica promoted, one of two in a row")
+		for _, successor := range []*node{second, third} {
+			s.stall(successor)
+			s.promote(successor, "replica promoted, one of two in a row")
 		}
 	})
 }
 
-// Both are outside the default promise. The burst outgrows any ceiling that
-// follows traffic, and the third server jumps from the same row as the second.
-func TestADeclaredRateSurvivesAThousandfoldBurstAndAReplicaThatMissedAFailover(t *testing.T) {
-	repeatOnEach(t, func(t *testing.T, k testdb.Kind) {
+// The third server holds an older copy than the second, and never hears of the
+// second's jump or of what it issued.
+func TestAReplicaThatMissedABurstAndAFailoverRepeatsNoID(t *testing.T) {
+	repeatOnEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		primary := startPrimary(t, k)
 		second, third := primary.addReplica(), primary.addReplica()
-		s := newSite(t, primary, rated, control)
-		s.warm()
-		third.catchUp(primary)
-		third.link.BlackHole()
+		s := newFullSite(t, primary)
+		third.stall(primary)
 		s.stall(second)
 		for _, c := range s.crews() {
-			must(t, c.clients[0].draw(rated, 2_000_000))
+			burst := c.start()
+			must(t, burst.draw(buffered, byPass(100_000, 2_000_000)))
+			must(t, burst.draw(rated, byPass(100_000, 2_000_000)))
+			burst.kill()
+			c.visit() // its IDs lie above all that the burst reserved
 		}
 		s.promote(second, "stalled replica promoted")
 		s.promote(third, "replica promoted that missed a failover")
 	})
 }
 
-// restore dumps both databases, has traffic go on, and fails over to the dumps.
-func (s *site) restore(heir *node, clear func(), fault string) {
-	dumps := [][]byte{s.primary.dump(s.living.db.Name), s.primary.dump(s.dying.db.Name)}
-	s.outrun()
-	s.failOver(heir, func() {
-		s.address.Cut()
-		clear()
-		for _, dump := range dumps {
-			heir.load(dump)
+// Each case has a database of its own, and one failover loses the work of all.
+func TestWhatOnlyTheLostPrimaryKnewIsNotIssuedAgain(t *testing.T) {
+	cases := []struct {
+		fault   string
+		schemes []*scheme
+		lose    func(*fleet) // runs while the replica hears nothing
+	}{
+		{"burst on a quiet tag lost", []*scheme{quiet}, func(f *fleet) {
+			c := f.start()
+			for range 10 {
+				must(f.t, c.draw(quiet, 10_000))
+				time.Sleep(100 * time.Millisecond)
+			}
+			c.kill() // its buffer has grown, so the next client's IDs lie far higher
+		}},
+		{"three million IDs in one request lost", []*scheme{quiet}, func(f *fleet) {
+			ids := make([]int64, 3_000_000)
+			operate(f.t, f.db, func(a *allocator.Allocator, ctx context.Context) error { return a.Fill(ctx, quiet.name, ids) })
+			f.histories[quiet].Record(int(clientIDs.Add(1)), fold(ids...))
+		}},
+		{"creation of tags and a series lost", []*scheme{ensured, ensuredTickets, serials}, func(*fleet) {}},
+		{"advance under a max rate lost", []*scheme{slow}, func(f *fleet) {
+			operate(f.t, f.db, func(a *allocator.Allocator, ctx context.Context) error { return a.AdvanceTag(ctx, slow.name, 590_000) })
+			c := f.start()
+			f.draw(c)
+			_, _ = c.drawWithin(slow, 100_000, time.Second) // whatever the budget still allows
+			c.kill()
+		}},
+	}
+	repeatOnEach(t, servers, func(t *testing.T, k testdb.Kind) {
+		primary := startPrimary(t, k)
+		replica := primary.addReplica()
+		fleets := make([]*fleet, len(cases))
+		for i, c := range cases {
+			fleets[i] = newFleet(t, primary.NewDB(t), append(c.schemes, control)...)
+			if len(fleets[i].tags()) > 0 {
+				fleets[i].visit()
+			}
+		}
+		replica.stall(primary)
+		for i, c := range cases {
+			c.lose(fleets[i])
+			fleets[i].visit()
+		}
+		primary.Kill()
+		replica.promote()
+		for i, c := range cases {
+			fleets[i].moveTo(replica)
+			fleets[i].requireLoss()
+			fleets[i].resumeAfter(c.fault)
 		}
 	})
-	injected(s.t, fault)
 }
 
-func TestLoadingAnOldDumpOnANewServerRepeatsNoID(t *testing.T) {
-	repeatOnEach(t, func(t *testing.T, k testdb.Kind) {
-		fresh := startServer(t, k)
-		newFullSite(t, startServer(t, k)).restore(fresh, func() {}, "old dump loaded on a new server")
+// Server A comes back under its old identity, with B's data. Only one tag was used
+// on B, so every other row is as A last replicated it.
+func TestFailingBackToARebuiltPrimaryRepeatsNoID(t *testing.T) {
+	repeatOnEach(t, byPass([]testdb.Kind{testdb.MySQL}, servers), func(t *testing.T, k testdb.Kind) {
+		var flags []string
+		if k == testdb.MySQL {
+			flags = []string{"--plugin-load-add=mysql_clone.so"}
+		}
+		a := startPrimary(t, k, flags...)
+		b := a.addReplica(flags...)
+		f := newFleet(t, a.NewDB(t), withControl()...)
+		f.visit()
+		b.stall(a)
+		f.visit()
+		f.failOver(a, b)
+		injected(t, "stalled replica promoted")
+		f.requireLoss()
+		c := f.start()
+		must(t, c.draw(fixed, fixed.count()))
+		c.stop()
+
+		a.rebuildFrom(b)
+		b.Stop()
+		f.moveTo(a)
+		f.resumeAfter("failed back to a rebuilt primary")
 	})
 }
 
-// MariaDB has no server_uuid, so a new server with the default server_id and port
-// looks just like the old one.
-func TestLoadingAnOldDumpOnAMariaDBThatLooksTheSameRepeatsNoID(t *testing.T) {
+// rebuildFrom replaces the data of n, which is down, with the source's.
+func (n *node) rebuildFrom(source *node) {
+	switch n.Kind {
+	case testdb.Postgres:
+		n.RestartOn(source.BaseBackup())
+	case testdb.MariaDB:
+		n.RestartOn(source.coldCopy())
+	default:
+		n.Restart()
+		n.admin.MustExec(n.t, "SET GLOBAL clone_valid_donor_list = '"+source.Addr+"'")
+		// The statement ends in an error even if it works: the server shuts down,
+		// and leaves it to a supervisor to start it on the new data.
+		_, err := n.admin.Exec(fmt.Sprintf("CLONE INSTANCE FROM 'root'@'127.0.0.1':%d IDENTIFIED BY ''", source.Port))
+		if e, ok := errors.AsType[*mysql.MySQLError](err); !ok || e.Number != errRestartFailed {
+			n.t.Fatalf("CLONE INSTANCE: %v\n%s", err, n.Log())
+		}
+		n.Stop()
+		n.Restart()
+	}
+}
+
+// errRestartFailed is MySQL's ER_RESTART_SERVER_FAILED.
+const errRestartFailed = 3707
+
+// With no promotion there is no new timeline, so the copy has the primary's identity.
+func TestAPostgresCopyStartedWithoutStandbySignalRepeatsNoID(t *testing.T) {
 	t.Parallel()
-	server := startServer(t, testdb.MariaDB)
-	s := newFullSite(t, server)
-	time.Sleep(time.Second) // the precision of a table's creation time
-	s.restore(server, func() {
-		server.Restart()
-		for _, c := range s.crews() {
-			server.admin.MustExec(t, "DROP DATABASE "+c.db.Name)
-		}
-	}, "old dump loaded on a server that looks the same")
+	repeat(t, func(t *testing.T) {
+		primary := startPrimary(t, testdb.Postgres)
+		standby := primary.addReplica()
+		f := newFleet(t, primary.NewDB(t), withControl()...)
+		f.visit()
+		standby.stall(primary)
+		f.survive("lagging standby started without standby.signal", func() {
+			primary.Kill()
+			standby.Stop()
+			must(t, os.Remove(filepath.Join(standby.Data, "standby.signal")))
+			standby.Restart()
+			f.moveTo(standby)
+		})
+
+		backup := standby.BaseBackup()
+		f.survive("base backup started without standby.signal", func() {
+			standby.Kill()
+			f.moveTo(newNode(t, testdb.StartOn(t, testdb.Postgres, backup)))
+		})
+	})
+}
+
+func TestAPostgresDSNWithSeveralHostsFindsAndFollowsThePrimary(t *testing.T) {
+	t.Parallel()
+	primary := startPrimary(t, testdb.Postgres)
+	standby := primary.addReplica()
+	f := newFleet(t, primary.NewDB(t), fixed, ordered, control)
+	standby.stall(primary)
+	c := f.startAt(standby.Addr + "," + primary.Addr)
+	must(t, c.draw(fixed, fixed.count()))
+	must(t, c.draw(ordered, ordered.count()))
+
+	f.survive("stalled replica promoted", func() { f.failOver(primary, standby) })
+	f.recover(c)
 }
 
 func TestSemiSynchronousMySQLThatTurnedAsynchronousRepeatsNoID(t *testing.T) {
@@ -253,9 +228,7 @@ func TestSemiSynchronousMySQLThatTurnedAsynchronousRepeatsNoID(t *testing.T) {
 			t.Fatal("no commit was semi-synchronous")
 		}
 		primary.admin.MustExec(t, "SET GLOBAL rpl_semi_sync_source_timeout = ?", byPass(500, 10_000))
-		replica.catchUp(primary)
-		replica.link.BlackHole()
-		s.outrun()
+		s.stall(replica)
 		if primary.status("Rpl_semi_sync_source_status") != "OFF" {
 			t.Fatal("the primary is still semi-synchronous")
 		}
@@ -274,30 +247,5 @@ func TestPgBouncerInTransactionModeShowsNoErrorAndHidesNoFailover(t *testing.T) 
 		s.warm()
 		s.lag(replica)
 		s.promote(replica, "replica promoted behind PgBouncer")
-	})
-}
-
-func TestAnIdleProcessRepairsARowRewoundOnTheSameServer(t *testing.T) {
-	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		f := newFleet(t, startServer(t, k).NewDB(t), buffered, fixed)
-		f.db.MustExec(t, "CREATE TABLE backup AS SELECT * FROM id_generator")
-		idle, gone := f.start(), f.start()
-		f.draw(idle)
-		f.recover(gone) // reserves above all that the idle one knows of
-		gone.kill()
-		issued := f.issued()
-
-		restore := "UPDATE id_generator SET max_id = 0"
-		for _, column := range []string{"revision", "ceiling_id", "ceiling_ms", "ceiling_rate", "usage_rate"} {
-			restore += fmt.Sprintf(", %[1]s = (SELECT %[1]s FROM backup WHERE backup.biz_tag = id_generator.biz_tag)", column)
-		}
-		f.db.MustExec(t, restore)
-		injected(t, "row rewound on the same server")
-
-		eventually(t, "the repair", func() bool {
-			marks := f.marks(f.db)
-			return marks[buffered] > 0 && marks[fixed] > 0
-		})
-		f.drawPast(issued, f.start(), idle)
 	})
 }

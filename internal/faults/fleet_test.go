@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -21,21 +22,60 @@ type fleet struct {
 	redis     *testdb.Server // nil unless a scheme needs it
 	schemes   []*scheme
 	histories map[*scheme]*History
+	released  string // if set, new clients run this program of the released commit
 }
 
+// newFleet creates Allot's tables and the schemes' tags in an empty database.
 func newFleet(t *testing.T, db *testdb.DB, schemes ...*scheme) *fleet {
+	f := newFleetWithoutTables(t, db, schemes...)
+	must(t, migrations.Up(t.Context(), db.DB))
+	if tags := f.tags(); len(tags) > 0 {
+		a := openAllocator(t, db)
+		for _, tag := range tags {
+			must(t, a.CreateTag(t.Context(), tag))
+		}
+		must(t, a.Close())
+	}
+	return f
+}
+
+func newFleetWithoutTables(t *testing.T, db *testdb.DB, schemes ...*scheme) *fleet {
 	f := &fleet{t: t, db: db, addr: db.Addr, schemes: schemes, histories: map[*scheme]*History{}}
 	db.SetMaxIdleConns(0) // its server is going to be killed
-	must(t, migrations.Up(t.Context(), db.DB))
+	if slices.Contains(schemes, control) {
+		createControl(t, db)
+	}
 	if slices.Contains(schemes, viaRedis) {
 		f.redis = testdb.StartRedis(t)
 	}
 	for _, s := range schemes {
-		s.create(t, db)
 		f.histories[s] = new(History)
 	}
 	t.Cleanup(f.check)
 	return f
+}
+
+// tags returns the tags that must exist before a client starts.
+func (f *fleet) tags() (tags []allocator.Tag) {
+	for _, s := range f.schemes {
+		if s.tag.Name != "" {
+			tags = append(tags, s.tag)
+		}
+	}
+	return tags
+}
+
+// moveTo sends new clients, and the test's own queries, to another server.
+func (f *fleet) moveTo(server *node) {
+	f.db, f.addr = f.db.Via(f.t, server.Addr), server.Addr
+	f.db.SetMaxIdleConns(0)
+}
+
+// failOver kills the primary, and moves to its replica.
+func (f *fleet) failOver(primary, replica *node) {
+	primary.Kill()
+	replica.promote()
+	f.moveTo(replica)
 }
 
 func (f *fleet) check() {
@@ -85,7 +125,8 @@ func (f *fleet) issued() map[*scheme]int64 {
 	return highest
 }
 
-// marks returns how far each scheme has reserved according to db.
+// marks returns each scheme's high-water mark: the highest ID that db knows may
+// have been issued.
 func (f *fleet) marks(db *testdb.DB) map[*scheme]int64 {
 	marks := map[*scheme]int64{}
 	for _, s := range f.schemes {
@@ -132,13 +173,13 @@ func (f *fleet) drawPast(marks map[*scheme]int64, clients ...*client) {
 	f.t.Helper()
 	f.together(clients, func(c *client, s *scheme) error {
 		count := s.count()
-		for deadline := time.Now().Add(patience); ; {
+		for deadline := time.Now().Add(waitLimit); ; {
 			lowest, err := c.drawWithin(s, count, 0)
 			switch {
 			case err == nil && lowest > marks[s]:
 				return nil
 			case time.Now().After(deadline):
-				return errors.Join(fmt.Errorf("client %d, %s: no ID above %d in %v", c.id, s.name, marks[s], patience), err)
+				return errors.Join(fmt.Errorf("client %d, %s: no ID above %d in %v", c.id, s.name, marks[s], waitLimit), err)
 			case err != nil:
 				time.Sleep(50 * time.Millisecond)
 			case s.bulk:
@@ -148,61 +189,62 @@ func (f *fleet) drawPast(marks map[*scheme]int64, clients ...*client) {
 	})
 }
 
-// recover requires that each client can reserve again without a restart.
+// drawRetrying is draw after a fault, when the first tries may fail.
+func (f *fleet) drawRetrying(clients ...*client) {
+	f.t.Helper()
+	f.drawPast(nil, clients...)
+}
+
+// recover requires that each client can reserve again without a restart. It empties
+// default buffers at full speed, and they grow to ten minutes of that speed, so do
+// not use it on one client again and again.
 func (f *fleet) recover(clients ...*client) {
 	f.t.Helper()
 	f.drawPast(f.marks(f.db), clients...)
 }
 
-// pace is the pause between a client's draws under steady load.
-const pace = 150 * time.Millisecond
-
-// A load is steady traffic in the background.
-type load struct {
-	done chan struct{}
-	wg   sync.WaitGroup
-
-	mu   sync.Mutex // guards errs
-	errs []error
+// visit has a new client reserve in every scheme, and shut down. No process is left
+// that could notice a later loss, nor any trace of one that died.
+func (f *fleet) visit() {
+	f.t.Helper()
+	f.visitPast(f.marks(f.db))
 }
 
-func (f *fleet) load(clients ...*client) *load {
-	l := &load{done: make(chan struct{})}
-	for _, c := range clients {
-		l.add(c)
-	}
-	f.t.Cleanup(func() { _ = l.stop() })
-	return l
+func (f *fleet) visitPast(marks map[*scheme]int64) {
+	f.t.Helper()
+	c := f.start()
+	f.drawPast(marks, c)
+	c.stop()
 }
 
-// add keeps c drawing until the load stops or c is retired.
-func (l *load) add(c *client) {
-	for _, s := range c.fleet.schemes {
-		l.wg.Go(func() {
-			for !c.retired.Load() {
-				if err := c.draw(s, s.count()); err != nil && !c.retired.Load() {
-					l.mu.Lock()
-					l.errs = append(l.errs, err)
-					l.mu.Unlock()
-				}
-				select {
-				case <-l.done:
-					return
-				case <-time.After(pace):
-				}
-			}
-		})
+// requireLoss requires that the database knows less than has been issued, in
+// every scheme that has a mark.
+func (f *fleet) requireLoss() {
+	f.t.Helper()
+	issued := f.issued()
+	for s, mark := range f.marks(f.db) {
+		if issued[s] <= mark {
+			f.t.Fatalf("%s lost nothing: the database knows of %d, and %d was the highest issued", s.name, mark, issued[s])
+		}
 	}
 }
 
-// stop waits for the draws under way, and returns the first errors that callers
-// saw.
-func (l *load) stop() error {
-	select {
-	case <-l.done:
-	default:
-		close(l.done)
-	}
-	l.wg.Wait()
-	return errors.Join(l.errs[:min(len(l.errs), 3)]...)
+// resumeAfter follows a fault that has lost commits. A new client draws until it
+// is above all that was issued before, and on the way the control must repeat IDs.
+func (f *fleet) resumeAfter(fault string) {
+	f.t.Helper()
+	injected(f.t, fault)
+	before := f.controlDuplicates()
+	f.visitPast(f.issued())
+	f.requireControlDuplicates(before)
+}
+
+// survive issues IDs that an earlier copy of the database lacks, has goBack put
+// that copy in its place while no process runs, and resumes.
+func (f *fleet) survive(fault string, goBack func()) {
+	f.t.Helper()
+	f.visit()
+	goBack()
+	f.requireLoss()
+	f.resumeAfter(fault)
 }

@@ -6,7 +6,11 @@
 // Wherever a scenario loses committed writes, the checker must find the
 // control's duplicates, and none of Allot's.
 //
-// go test runs a short pass of every scenario, and scripts/faults the long pass.
+// go test runs a short pass of every scenario. scripts/faults runs the long pass,
+// which repeats them, on every kind of database and under more traffic.
+//
+// To read the tests, start with fleet_test.go, which drives the clients of one
+// database, and schemes_test.go, which lists the ways that they get IDs.
 package faults
 
 import (

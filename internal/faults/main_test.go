@@ -22,17 +22,20 @@ var (
 
 // What the whole long pass must reach.
 const (
-	longFaults = 200
+	longFaults = 400
 	longIDs    = 100_000_000
 )
 
-// patience bounds a wait that must end, however slow the machine.
-const patience = 90 * time.Second
+// waitLimit bounds a wait that must end, however slow the machine.
+const waitLimit = 90 * time.Second
 
-var servers = []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres}
+var (
+	servers   = []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres}
+	databases = []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres, testdb.SQLite}
+)
 
 // byPass chooses between the short pass's value and the long pass's.
-func byPass[T int | time.Duration](short, longer T) T {
+func byPass[T int | time.Duration | []testdb.Kind](short, longer T) T {
 	if *long {
 		return longer
 	}
@@ -40,12 +43,12 @@ func byPass[T int | time.Duration](short, longer T) T {
 }
 
 func TestMain(m *testing.M) {
+	_ = mysql.SetLogger(&mysql.NopLogger{}) // it reports each broken connection
 	if dsn := os.Getenv(clientDSN); dsn != "" {
 		serveClient(os.Getenv(clientDriver), dsn, os.Getenv(clientRedis))
 		return
 	}
-	_ = mysql.SetLogger(&mysql.NopLogger{}) // it reports each broken connection
-	_ = flag.Set("test.parallel", "5")      // scenarios mostly wait; the command line overrides this
+	_ = flag.Set("test.parallel", "5") // scenarios mostly wait; the command line overrides this
 	code := testdb.Run(m)
 	faults := totals.print()
 	if *long && flag.Lookup("test.run").Value.String() == "" && (faults < longFaults || totals.ids < longIDs) {
@@ -106,17 +109,17 @@ func repeat(t *testing.T, scenario func(*testing.T)) {
 	}
 }
 
-func repeatOnEach(t *testing.T, scenario func(*testing.T, testdb.Kind)) {
-	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
+func repeatOnEach(t *testing.T, kinds []testdb.Kind, scenario func(*testing.T, testdb.Kind)) {
+	onEach(t, kinds, func(t *testing.T, k testdb.Kind) {
 		repeat(t, func(t *testing.T) { scenario(t, k) })
 	})
 }
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !done(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for %s", patience, what)
+			t.Fatalf("waited %v for %s", waitLimit, what)
 		}
 	}
 }

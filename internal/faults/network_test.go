@@ -1,9 +1,12 @@
 package faults
 
 import (
+	"errors"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/testdb"
 )
@@ -12,12 +15,12 @@ func await(t *testing.T, what string, event <-chan struct{}) {
 	t.Helper()
 	select {
 	case <-event:
-	case <-time.After(patience):
-		t.Fatalf("waited %v for %s", patience, what)
+	case <-time.After(waitLimit):
+		t.Fatalf("waited %v for %s", waitLimit, what)
 	}
 }
 
-func TestASegmentWhoseCommitReplyIsLostIsDropped(t *testing.T) {
+func TestASegmentWhoseReplyIsLostIsDropped(t *testing.T) {
 	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		f := newFleet(t, startServer(t, k).NewDB(t), fixed)
 		network := testdb.Proxy(t, f.addr)
@@ -30,13 +33,13 @@ func TestASegmentWhoseCommitReplyIsLostIsDropped(t *testing.T) {
 		for range byPass(2, 5) {
 			before := skipped()
 			eventually(t, "a segment to be dropped", func() bool { // the trap may catch a mere read
-				dropped := network.DropReply(testdb.Commit)
+				dropped := network.DropReply(fixed.name)
 				f.draw(c)
-				await(t, "a commit", dropped)
+				await(t, "a request that names the tag", dropped)
 				f.draw(c)
 				return skipped() > before
 			})
-			injected(t, "commit's reply lost")
+			injected(t, "reservation's reply lost")
 			if n := skipped() - before; n != 10 {
 				t.Fatalf("%d IDs were skipped, want one segment of 10", n)
 			}
@@ -44,18 +47,27 @@ func TestASegmentWhoseCommitReplyIsLostIsDropped(t *testing.T) {
 	})
 }
 
+// A reservation holds no lock across a round trip, but a change of settings does.
 // The server never hears the COMMIT nor the close, so to it the transaction is
 // open and the row locked for as long as the black hole lasts.
-func TestAClientThatVanishesHoldingTheRowBlocksNobodyForLong(t *testing.T) {
+func TestAProcessThatVanishesHoldingTheRowBlocksNobodyForLong(t *testing.T) {
 	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		f := newFleet(t, startServer(t, k).NewDB(t), fixed)
 		network := testdb.Proxy(t, f.addr)
-		victim, other := f.startAt(network.Addr), f.start()
-		f.draw(victim, other)
-		l := f.load(victim)
-		eventually(t, "the row to be left locked", func() bool { // the trap may catch a mere read
+		victim, other := openAllocator(t, f.db.Via(t, network.Addr)), f.start()
+		defer network.Heal() // or the victim would wait as it closes
+		f.draw(other)
+
+		var change sync.WaitGroup
+		var changeErr error
+		limit := int64(1 << 50)
+		eventually(t, "the row to be left locked", func() bool { // the trap may catch a heartbeat
 			network.Heal()
-			await(t, "a commit", network.StrandAt(testdb.Commit))
+			change.Wait()
+			stranded := network.StrandAt(testdb.Commit)
+			limit++
+			change.Go(func() { changeErr = victim.SetTag(t.Context(), fixed.name, allocator.TagChange{Limit: &limit}) })
+			await(t, "a commit", stranded)
 			network.BlackHole()
 			_, err := f.db.Exec("SELECT max_id FROM id_generator FOR UPDATE NOWAIT")
 			return err != nil
@@ -63,17 +75,24 @@ func TestAClientThatVanishesHoldingTheRowBlocksNobodyForLong(t *testing.T) {
 		injected(t, "black hole at COMMIT")
 
 		f.draw(other)
-		if l.stop() == nil { // the victim's calls must return too
-			t.Error("the victim reserved through a black hole")
+		if change.Wait(); !errors.Is(changeErr, allot.ErrUnavailable) {
+			t.Errorf("a change through a black hole gave %v, want ErrUnavailable", changeErr)
 		}
 		network.Heal()
-		f.recover(victim)
+		eventually(t, "the victim to recover", func() bool {
+			id, err := victim.Next(t.Context(), fixed.name)
+			if err == nil {
+				f.histories[fixed].Record(0, fold(id))
+			}
+			return err == nil
+		})
+		f.draw(other)
 	})
 }
 
 func TestAPoolOfDeadConnectionsCostsOneTimeoutNotOneEach(t *testing.T) {
 	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		const dead = 30 // a timeout for each would outlast the test's patience
+		const dead = 30 // a timeout for each would outlast waitLimit
 		f := newFleet(t, startServer(t, k).NewDB(t), fixed)
 		network := testdb.Proxy(t, f.addr)
 		pool := f.db.Via(t, network.Addr)

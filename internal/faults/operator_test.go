@@ -72,33 +72,10 @@ func TestAReplicaIsRefusedEvenToRoot(t *testing.T) {
 
 		address.Point(replica.Addr)
 		injected(t, "address moved to a replica")
-		ctx, cancel := context.WithTimeout(t.Context(), byPass(2*time.Second, patience))
+		ctx, cancel := context.WithTimeout(t.Context(), byPass(2*time.Second, waitLimit))
 		defer cancel()
 		if id, err := running.Next(ctx, fixed.name); err == nil {
 			t.Errorf("a running allocator reserved %d on the replica", id)
-		}
-	})
-}
-
-func TestNoBufferServesBelowAnAdvanceForLong(t *testing.T) {
-	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		const past = 1 << 40
-		f := newFleet(t, startServer(t, k).NewDB(t), buffered)
-		clients := []*client{f.start(), f.start()}
-		f.draw(clients...)
-		must(t, openAllocator(t, f.db).AdvanceTag(t.Context(), buffered.name, past))
-		start := time.Now()
-		for _, c := range clients {
-			// This trickle would not empty a buffer within the test's patience.
-			eventually(t, "the client to pass the advance", func() bool {
-				time.Sleep(2 * pace)
-				id, err := c.drawWithin(buffered, 1, 0)
-				must(t, err)
-				return id > past
-			})
-		}
-		if took := time.Since(start); took > 30*time.Second {
-			t.Errorf("IDs below the advance were served for %v", took)
 		}
 	})
 }

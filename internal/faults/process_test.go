@@ -136,8 +136,7 @@ func (p *process) generator(ctx context.Context, name string) (allot.Generator, 
 		}
 		p.allocator = a
 	}
-	all := withControl()
-	g, err := all[slices.IndexFunc(all, func(s *scheme) bool { return s.name == name })].open(ctx, p)
+	g, err := schemeNamed(name).open(ctx, p)
 	if err == nil {
 		p.generators[name] = g
 	}

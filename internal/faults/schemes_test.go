@@ -2,6 +2,8 @@ package faults
 
 import (
 	"context"
+	"log/slog"
+	"math"
 	"slices"
 	"testing"
 
@@ -21,8 +23,9 @@ type scheme struct {
 	bulk   bool // the long pass draws far more
 	strict bool // its IDs rise across processes too
 
-	create func(*testing.T, *testdb.DB)
-	open   func(context.Context, *process) (allot.Generator, error)
+	// tag, if it has a name, is created before any client starts.
+	tag  allocator.Tag
+	open func(context.Context, *process) (allot.Generator, error)
 	// reserved returns the highest ID that db knows may have been issued. A scheme
 	// with no such number has writes, which counts its commits on db.
 	reserved, writes func(*testing.T, *testdb.DB) int64
@@ -35,21 +38,48 @@ var (
 	buffered = segments(allocator.Tag{Name: "buffered"}, 100, true)
 	// A fixed step reserves in every draw, so that faults strike reservations.
 	fixed = segments(allocator.Tag{Name: "fixed", Step: 10, MaxStep: 10}, 30, false)
-	// A declared rate makes the ceiling a proof.
+	// A declared rate replaces the default budget.
 	rated = segments(allocator.Tag{Name: "rated", MaxStep: 50_000, MaxRate: 1_000_000}, 100, false)
 
-	ordered = dispenser("ordered", func(_ context.Context, p *process) (allot.Generator, error) {
+	ordered = sharedRange("ordered", func(_ context.Context, p *process) (allot.Generator, error) {
 		return p.allocator.Ordered("ordered"), nil
 	})
-	tickets = dispenser(autoinc.Tag, func(ctx context.Context, p *process) (allot.Generator, error) {
+	tickets = sharedRange(autoinc.Tag, func(ctx context.Context, p *process) (allot.Generator, error) {
 		return autoinc.New(ctx, p.allocator, autoinc.Config{})
 	})
-	viaRedis = dispenser("redis", func(_ context.Context, p *process) (allot.Generator, error) {
+	viaRedis = sharedRange("redis", func(_ context.Context, p *process) (allot.Generator, error) {
 		return redisid.New(p.allocator, redis.NewClient(&redis.Options{Addr: p.redis}), redisid.Config{}).Sequence("redis"), nil
 	})
 
 	allSchemes = []*scheme{buffered, fixed, rated, ordered, tickets, viaRedis, snowflakes, serials}
 )
+
+// These serve a scenario or two each.
+var (
+	quiet = segments(allocator.Tag{Name: "quiet"}, 100, false)
+	// Its budget is a burst of 600,000 IDs, and 1,000 a second after that.
+	slow = segments(allocator.Tag{Name: "slow", MaxRate: 1000}, 20, false)
+	// It feeds an INT column. After a jump its budget allows 107 IDs a second.
+	narrow = segments(allocator.Tag{Name: "narrow", Step: 10, MaxStep: 10, Limit: math.MaxInt32}, 4, false)
+
+	// The client creates these tags, as an app does at each start.
+	ensured = createdByClient(onTag(allocator.Tag{Name: "ensured"}, 100, func(ctx context.Context, p *process) (allot.Generator, error) {
+		return p.allocator.Sequence("ensured"), p.allocator.EnsureTag(ctx, allocator.Tag{Name: "ensured"})
+	}))
+	ensuredTickets = createdByClient(tickets)
+)
+
+// schemeNamed is how a client process finds the scheme of a request.
+func schemeNamed(name string) *scheme {
+	all := append(withControl(), quiet, slow, narrow, ensured)
+	return all[slices.IndexFunc(all, func(s *scheme) bool { return s.name == name })]
+}
+
+func createdByClient(s *scheme) *scheme {
+	lazy := *s
+	lazy.tag = allocator.Tag{}
+	return &lazy
+}
 
 // withControl returns every scheme and the control.
 func withControl() []*scheme { return append(slices.Clone(allSchemes), control) }
@@ -62,9 +92,9 @@ func segments(tag allocator.Tag, batch int, bulk bool) *scheme {
 	return s
 }
 
-// dispenser describes a scheme whose processes share one range. The range is kept
+// sharedRange describes a scheme whose processes share one range. The range is kept
 // small, so that faults strike its renewals.
-func dispenser(name string, open func(context.Context, *process) (allot.Generator, error)) *scheme {
+func sharedRange(name string, open func(context.Context, *process) (allot.Generator, error)) *scheme {
 	s := onTag(allocator.Tag{Name: name, Step: 20, MaxStep: 20}, 6, open)
 	s.strict = true
 	return s
@@ -73,14 +103,9 @@ func dispenser(name string, open func(context.Context, *process) (allot.Generato
 // onTag describes a scheme whose IDs are first reserved in a tag's row.
 func onTag(tag allocator.Tag, batch int, open func(context.Context, *process) (allot.Generator, error)) *scheme {
 	return &scheme{
-		name: tag.Name, batch: batch, open: open,
-		create: func(t *testing.T, db *testdb.DB) {
-			a := openAllocator(t, db)
-			must(t, a.CreateTag(t.Context(), tag))
-			must(t, a.Close())
-		},
+		name: tag.Name, batch: batch, tag: tag, open: open,
 		reserved: func(t *testing.T, db *testdb.DB) int64 {
-			return db.Int(t, "SELECT max_id FROM id_generator WHERE biz_tag = ?", tag.Name)
+			return db.Int(t, "SELECT COALESCE(MAX(max_id), 0) FROM id_generator WHERE biz_tag = ?", tag.Name)
 		},
 	}
 }
@@ -93,9 +118,18 @@ func (s *scheme) count() int {
 	return s.batch
 }
 
+// operate runs one operator's command, on an allocator that is closed at once
+// and so witnesses nothing later.
+func operate(t *testing.T, db *testdb.DB, command func(*allocator.Allocator, context.Context) error) {
+	t.Helper()
+	a := openAllocator(t, db)
+	must(t, command(a, t.Context()))
+	must(t, a.Close())
+}
+
 func openAllocator(t *testing.T, db *testdb.DB) *allocator.Allocator {
 	t.Helper()
-	a, err := allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{})
+	a, err := allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
 	must(t, err)
 	t.Cleanup(func() { _ = a.Close() })
 	return a

@@ -10,17 +10,20 @@ import (
 	"github.com/allot/allot/serial"
 )
 
+// Read as an ID, a serial is its date times this, plus its number.
+const serialsPerDate = 1e9
+
 var serials = &scheme{
 	name:   "serial",
 	batch:  4,
 	strict: true,
-	create: func(*testing.T, *testdb.DB) {},
 	open: func(ctx context.Context, p *process) (allot.Generator, error) {
 		series, err := serial.New(ctx, p.allocator, serial.Config{Tag: "serial", Format: "{date}{n:9}"})
 		return numericSeries{series}, err
 	},
 	reserved: func(t *testing.T, db *testdb.DB) int64 {
-		return db.Int(t, "SELECT last_date FROM allot_serials")*1e9 + db.Int(t, "SELECT last_number FROM allot_serials")
+		return db.Int(t, "SELECT COALESCE(MAX(last_date), 0) FROM allot_serials WHERE tag = 'serial'")*serialsPerDate +
+			db.Int(t, "SELECT COALESCE(MAX(last_number), 0) FROM allot_serials WHERE tag = 'serial'")
 	},
 }
 

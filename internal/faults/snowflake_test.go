@@ -11,9 +11,8 @@ import (
 )
 
 var snowflakes = &scheme{
-	name:   "snowflake",
-	batch:  100,
-	create: func(*testing.T, *testdb.DB) {},
+	name:  "snowflake",
+	batch: 100,
 	open: func(ctx context.Context, p *process) (allot.Generator, error) {
 		return snowflake.Lease(ctx, p.allocator, snowflake.Config{})
 	},

@@ -16,6 +16,7 @@ type storm struct {
 	network *testdb.Network
 	traffic *load
 	clients []*client
+	crashes int // of the database
 }
 
 type fault struct {
@@ -36,11 +37,15 @@ var commonFaults = []fault{
 }
 
 var serverFaults = []fault{
-	{"database killed", func(s *storm) { s.server.Restart() }},
+	{"database killed", func(s *storm) {
+		s.server.Restart()
+		s.crashes++
+	}},
 	{"database paused", func(s *storm) { s.during(s.server.Pause, s.server.Resume) }},
 	{"network cut", func(s *storm) { s.during(s.network.Cut, s.network.Heal) }},
 	{"black hole", func(s *storm) { s.during(s.network.BlackHole, s.network.Heal) }},
 	{"commit's reply lost", func(s *storm) { await(s.t, "a commit", s.network.DropReply(testdb.Commit)) }},
+	{"reservation's reply lost", func(s *storm) { await(s.t, "a reservation", s.network.DropReply(fixed.name)) }},
 }
 
 func (s *storm) pause(most time.Duration) { time.Sleep(time.Duration(s.rand.Int64N(int64(most)))) }
@@ -60,7 +65,7 @@ func (s *storm) replace(end func(*client)) {
 }
 
 func TestAStormOfCrashesPausesAndPartitionsRepeatsNoID(t *testing.T) {
-	onEach(t, append([]testdb.Kind{testdb.SQLite}, servers...), func(t *testing.T, k testdb.Kind) {
+	onEach(t, databases, func(t *testing.T, k testdb.Kind) {
 		s := &storm{rand: rand.New(rand.NewPCG(*seed, uint64(len(k))))}
 		faults := append([]fault{}, commonFaults...)
 		if k == testdb.SQLite {
@@ -89,6 +94,6 @@ func TestAStormOfCrashesPausesAndPartitionsRepeatsNoID(t *testing.T) {
 		}
 		_ = s.traffic.stop()
 		s.recover(s.clients...)
-		s.requireNoJump()
+		s.requireAFailoverAtMostFor(s.crashes)
 	})
 }

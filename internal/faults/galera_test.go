@@ -1,0 +1,165 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/internal/testdb"
+)
+
+// galeraFlags returns the flags of a node that joins its peers, or founds a cluster
+// if there are none, and the address that later nodes reach it at.
+func galeraFlags(t *testing.T, cluster string, id int, peers ...string) (flags []string, addr string) {
+	addr = fmt.Sprint("127.0.0.1:", testdb.Port(t))
+	return []string{
+		"--wsrep-on", "--wsrep-provider=" + testdb.GaleraLibrary(t), "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
+		fmt.Sprint("--server-id=", id), fmt.Sprint("--wsrep-node-name=node", id), "--wsrep-node-address=" + addr,
+		"--wsrep-cluster-name=" + cluster, "--wsrep-cluster-address=gcomm://" + strings.Join(peers, ","),
+		fmt.Sprintf("--wsrep-provider-options=gmcast.listen_addr=tcp://%s;ist.recv_addr=127.0.0.1:%d;gcache.size=16M", addr, testdb.Port(t)),
+		fmt.Sprint("--wsrep-sst-receive-address=127.0.0.1:", testdb.Port(t)),
+	}, addr
+}
+
+func (n *node) awaitSynced() {
+	eventually(n.t, "the node to join", func() bool { // it drops connections while it does
+		var name, state string
+		return n.admin.QueryRow("SHOW STATUS LIKE 'wsrep_local_state_comment'").Scan(&name, &state) == nil && state == "Synced"
+	})
+}
+
+// startGalera starts a three-node Galera cluster.
+func startGalera(t *testing.T) []*node {
+	var nodes []*node
+	var peers []string
+	for i := range 3 {
+		flags, addr := galeraFlags(t, "main", i+1, peers...)
+		n := startNode(t, testdb.MariaDB, flags...)
+		n.awaitSynced()
+		nodes, peers = append(nodes, n), append(peers, addr)
+	}
+	if size := nodes[0].status("wsrep_cluster_size"); size != "3" {
+		t.Fatalf("the cluster has %s nodes", size)
+	}
+	nodes[0].addAppUser()
+	return nodes
+}
+
+func TestGaleraWithWritersOnEveryNodeShowsNoErrorAndNoJump(t *testing.T) {
+	t.Parallel()
+	repeat(t, func(t *testing.T) {
+		nodes := startGalera(t)
+		f := newFleet(t, nodes[0].NewDB(t), allSchemes...)
+		nodes[1].catchUp(nodes[0])
+		nodes[2].catchUp(nodes[0])
+		address := testdb.Proxy(t, nodes[2].Addr)
+		steady := []*client{f.startAt(nodes[0].Addr), f.startAt(nodes[1].Addr)}
+		moved := f.startAt(address.Addr)
+		all := append(steady, moved)
+		for range byPass(5, 30) {
+			f.draw(all...)
+		}
+		conflicts := 0
+		for _, n := range nodes {
+			if n.status("wsrep_local_cert_failures") != "0" || n.status("wsrep_local_bf_aborts") != "0" {
+				conflicts++
+			}
+		}
+		if conflicts == 0 {
+			t.Error("the nodes never conflicted, so this scenario proves nothing")
+		}
+
+		// A node that is not ready answers every statement with error 1047.
+		l := f.load(all...)
+		control, err := nodes[1].admin.Conn(t.Context())
+		must(t, err)
+		for _, setting := range []string{"ALL", "NONE"} {
+			_, err := control.ExecContext(t.Context(), "SET GLOBAL wsrep_reject_queries = '"+setting+"'")
+			must(t, err)
+			time.Sleep(3 * pace)
+		}
+		must(t, control.Close())
+		injected(t, "Galera node not ready")
+		must(t, l.stop())
+
+		l, orphaned := f.load(steady...), f.load(moved)
+		time.Sleep(pace)
+		nodes[2].Kill()
+		injected(t, "Galera node killed")
+		address.Point(nodes[0].Addr)
+		eventually(t, "the cluster to drop the node", func() bool { return nodes[0].status("wsrep_cluster_size") == "2" })
+		must(t, l.stop())
+		_ = orphaned.stop()
+		f.recover(append(all, f.startAt(nodes[1].Addr))...)
+		f.requireNoJump()
+	})
+}
+
+// MariaDB does not report an abort that meets a statement being prepared: it goes
+// on outside the transaction, and acknowledges the COMMIT. Statements are prepared
+// at their first use, so this starts allocators over and over on every node.
+func TestGaleraAbortsThatMeetANewConnectionAreNotMissed(t *testing.T) {
+	t.Parallel()
+	nodes := startGalera(t)
+	f := newFleet(t, nodes[0].NewDB(t), ordered, tickets, serials, snowflakes)
+	f.draw(f.start())
+	var group errgroup.Group
+	for _, n := range append(nodes, nodes...) {
+		n.catchUp(nodes[0])
+		db := f.db.Via(t, n.Addr)
+		group.Go(func() (err error) {
+			for i := 0; i < byPass(25, 200) && err == nil; i++ {
+				p := &process{driver: db.Driver, dsn: db.DSN, generators: map[string]allot.Generator{}}
+				id := int(clientIDs.Add(1))
+				for _, s := range []*scheme{tickets, f.schemes[i%len(f.schemes)]} {
+					var reply Reply
+					err = errors.Join(err, p.Draw(Request{Scheme: s.name, Count: s.count()}, &reply))
+					f.histories[s].Record(id, reply.Callers[:]...)
+					if reply.Err != "" {
+						err = errors.New(reply.Err)
+					}
+				}
+				p.close()
+			}
+			return err
+		})
+	}
+	must(t, group.Wait())
+}
+
+// The copy brings the first cluster's UUID with it. One node stands for each cluster.
+func TestAGaleraClusterSeededFromAnotherAndPromotedRepeatsNoID(t *testing.T) {
+	t.Parallel()
+	repeat(t, func(t *testing.T) {
+		flags, _ := galeraFlags(t, "main", 1)
+		primary := startNode(t, testdb.MariaDB, append(flags, "--log-bin=binlog")...)
+		primary.awaitSynced()
+		primary.addAppUser()
+		f := newFleet(t, primary.NewDB(t), withControl()...)
+		position := primary.admin.Text(t, "SELECT @@gtid_binlog_pos")
+
+		flags, _ = galeraFlags(t, "recovery", 2)
+		follower := newNode(t, testdb.StartOn(t, testdb.MariaDB, primary.coldCopy(), flags...))
+		primary.awaitSynced()
+		follower.awaitSynced()
+		if a, b := primary.status("wsrep_cluster_state_uuid"), follower.status("wsrep_cluster_state_uuid"); a != b {
+			t.Fatalf("the clusters' UUIDs are %s and %s, so this scenario proves nothing", a, b)
+		}
+		follower.link = testdb.Proxy(t, primary.Addr)
+		host, port, err := net.SplitHostPort(follower.link.Addr)
+		must(t, err)
+		follower.admin.MustExec(t, "SET GLOBAL gtid_slave_pos = '"+position+"'")
+		follower.admin.MustExec(t, fmt.Sprintf("CHANGE MASTER TO MASTER_HOST = '%s', MASTER_PORT = %s, MASTER_USER = 'root', MASTER_USE_GTID = slave_pos", host, port))
+		follower.admin.MustExec(t, "START REPLICA")
+
+		f.visit()
+		follower.stall(primary)
+		f.survive("Galera cluster promoted that followed another", func() { f.failOver(primary, follower) })
+	})
+}
