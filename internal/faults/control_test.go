@@ -17,17 +17,23 @@ var control = &scheme{
 	name:  "control",
 	batch: 100,
 	open: func(_ context.Context, p *process) (allot.Generator, error) {
-		dsn := p.dsn
-		switch p.driver {
-		case "pgx": // for PgBouncer
+		dsn := waitingForLocks(p.driver, p.dsn)
+		if p.driver == "pgx" { // for PgBouncer
 			dsn += "&default_query_exec_mode=simple_protocol"
-		case "sqlite":
-			dsn += "?_pragma=busy_timeout(30000)"
 		}
 		db, err := sql.Open(p.driver, dsn)
 		return &textbook{db: db}, err
 	},
 	reserved: func(t *testing.T, db *testdb.DB) int64 { return db.Int(t, "SELECT max_id FROM control") },
+}
+
+// waitingForLocks returns a DSN as an app would write it if other processes share
+// its database. By default SQLite fails at once on a lock.
+func waitingForLocks(driver, dsn string) string {
+	if driver == "sqlite" {
+		return dsn + "?_pragma=busy_timeout(30000)"
+	}
+	return dsn
 }
 
 func createControl(t *testing.T, db *testdb.DB) {
