@@ -59,7 +59,17 @@ func TestAPoolWithNoSpareConnectionStillLeavesNoGap(t *testing.T) {
 		s := newShop(t, db, gapless.Config{})
 		s.SetMaxOpenConns(1)
 		s.race(t, sql.LevelRepeatableRead)
+
+		// A transaction that had to insert the row does not wait for itself afterwards.
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		defer cancel()
+		tx := s.begin(t, sql.LevelDefault)
+		check(t, errOf(s.invoices.Next(ctx, tx, "acme")))
 		s.SetMaxOpenConns(4)
+		check(t, errOf(s.invoices.Next(ctx, tx, "acme")))
+		check(t, tx.Rollback())
+
+		s.invoices.SetCreateTimeout(50 * time.Millisecond)
 		s.race(t, sql.LevelReadCommitted)
 	}, testdb.MySQL, testdb.MariaDB)
 }
@@ -132,11 +142,29 @@ func TestAProcessSoonStopsLookingForCountersThatExist(t *testing.T) {
 		for tenant := 999; tenant > 0; tenant -= 7 {
 			check(t, errOf(s.invoices.Next(t.Context(), tx, fmt.Sprint(tenant))))
 		}
-		// Three pages; a few more if a slow machine times one out.
-		if lookups := s.Stats().MaxIdleClosed - before; lookups < 1 || lookups > 10 {
+		if lookups := s.Stats().MaxIdleClosed - before; lookups < 1 || lookups > 3 {
 			t.Errorf("143 tenants took %d lookups", lookups)
 		}
 	}, testdb.MySQL, testdb.MariaDB)
+}
+
+func TestACounterThatMovedSinceTheSnapshotIsRetryableOrCurrent(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		s := newShop(t, db, gapless.Config{})
+		check(t, s.sell(t.Context(), sql.LevelDefault, "acme", true))
+		tx := s.begin(t, sql.LevelRepeatableRead)
+		if db.Kind == testdb.MariaDB {
+			if _, err := tx.Exec("SET SESSION innodb_snapshot_isolation = ON"); err != nil {
+				t.Skip("this MariaDB has no snapshot isolation: ", err)
+			}
+		}
+		check(t, tx.QueryRow("SELECT COUNT(*) FROM invoices").Scan(new(int)))
+		check(t, s.sell(t.Context(), sql.LevelDefault, "acme", true))
+		number, err := s.invoices.Next(t.Context(), tx, "acme")
+		if db.Kind == testdb.MySQL && number.N != 3 || db.Kind != testdb.MySQL && !gapless.Retryable(err) {
+			t.Errorf("got %q, %v", number, err)
+		}
+	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
 }
 
 func TestMySQLWithAutocommitOffOrATrigger(t *testing.T) {

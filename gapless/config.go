@@ -76,7 +76,7 @@ func New(ctx context.Context, db *sql.DB, cfg Config) (*Series, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Series{db: db, dialect: dialect, name: cfg.Name}
+	s := &Series{db: db, dialect: dialect, name: cfg.Name, createTimeout: defaultCreateTimeout}
 	given := numbering.Settings{Format: cfg.Format, Zone: cfg.Zone, Reset: cfg.Reset, YearStarts: cfg.YearStarts}
 	err = s.transact(ctx, func(tx *sql.Tx) (err error) {
 		s.def, err = s.define(ctx, tx, given)

@@ -33,7 +33,10 @@ type Series struct {
 	dialect sqlgen.Dialect
 	name    string
 	def     numbering.Definition
-	known   knownCounters // used on MySQL and MariaDB
+
+	// Used on MySQL and MariaDB.
+	known         knownCounters
+	createTimeout time.Duration
 }
 
 // A Number is one number of a series.

@@ -78,6 +78,7 @@ func open(t testing.TB, driver, dsn string, cfg gapless.Config) *shop {
 	cfg.Name = "invoice"
 	s, err := connect(t.Context(), driver, dsn, cfg)
 	check(t, err)
+	s.invoices.SetCreateTimeout(time.Minute)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }

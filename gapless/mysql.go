@@ -10,13 +10,16 @@ import (
 	"github.com/allot/allot/sqlgen"
 )
 
-// createTimeout bounds createAhead, whose connection may be waiting for the caller's
-// own transaction. The server cannot detect that deadlock.
-const createTimeout = time.Second
+// defaultCreateTimeout bounds createAhead, which may be waiting for a connection or a
+// lock that the caller's own transaction holds up. The server cannot detect that deadlock.
+const defaultCreateTimeout = time.Second
 
 // addOnMySQL is [Series.add] for MySQL and MariaDB.
 func (s *Series) addOnMySQL(ctx context.Context, t transaction, key sqlgen.GaplessKey, n int64) (last int64, err error) {
-	if !s.known.has(key) && s.createAhead(ctx, key) {
+	if !s.known.has(key) {
+		s.createAhead(ctx, key)
+		// Even if that did nothing. The caller's transaction then inserts the row, and
+		// for its next number createAhead would wait for that very transaction.
 		s.known.add(key)
 	}
 	var result sql.Result
@@ -37,8 +40,7 @@ func (s *Series) addOnMySQL(ctx context.Context, t transaction, key sqlgen.Gaple
 	return counter.Last, err
 }
 
-// createAhead commits the counter's row, at 0, on another connection, and reports
-// whether the row now exists.
+// createAhead commits the counter's row, at 0, on another connection.
 //
 // If the caller's transaction inserted the row and then rolled back, InnoDB would
 // turn the locks of those who wait for it into locks on the gap where it stood. They
@@ -47,15 +49,15 @@ func (s *Series) addOnMySQL(ctx context.Context, t transaction, key sqlgen.Gaple
 // The numbers are right without this step, since the caller's statement also creates
 // the row. So it is skipped when the pool has no connection to spare, and any lasting
 // fault is left for that statement to report.
-func (s *Series) createAhead(ctx context.Context, key sqlgen.GaplessKey) bool {
+func (s *Series) createAhead(ctx context.Context, key sqlgen.GaplessKey) {
 	if pool := s.db.Stats(); pool.MaxOpenConnections > 0 && pool.InUse >= pool.MaxOpenConnections {
-		return false
+		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, createTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.createTimeout)
 	defer cancel()
 	conn, err := s.db.Conn(ctx)
 	if err != nil {
-		return false
+		return
 	}
 	defer conn.Close()
 
@@ -63,18 +65,15 @@ func (s *Series) createAhead(ctx context.Context, key sqlgen.GaplessKey) bool {
 	var exists, autocommit bool
 	err = conn.QueryRowContext(ctx, sqlgen.FindGapless(key)).Scan(&exists, &autocommit)
 	if err == nil && !exists {
-		_, err = conn.ExecContext(ctx, sqlgen.CreateGapless(key))
+		_, _ = conn.ExecContext(ctx, sqlgen.CreateGapless(key))
 	}
 	if exists && key.Period == s.def.PeriodName(s.def.DateAt(time.Now())) {
 		s.known.readAhead(ctx, conn, key)
 	}
 	if !autocommit {
 		// Even after a failure, the connection must not return to the pool in a transaction.
-		end, cancel := context.WithTimeout(context.WithoutCancel(ctx), createTimeout)
+		end, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.createTimeout)
 		defer cancel()
-		if _, err := conn.ExecContext(end, sqlgen.Commit); err != nil {
-			return false
-		}
+		_, _ = conn.ExecContext(end, sqlgen.Commit)
 	}
-	return err == nil
 }
