@@ -3,6 +3,8 @@ package allocator
 import (
 	"context"
 	"time"
+
+	"github.com/allot/allot/internal/core/history"
 )
 
 // A History is a database's account of the commits that it may have lost.
@@ -12,6 +14,9 @@ type History struct {
 
 	// Sealed is whether [Allocator.Seal] has stopped all reservations.
 	Sealed bool `json:"sealed"`
+
+	// Region is nil unless [Allocator.SetRegion] has made the database one.
+	Region *Region `json:"region,omitempty"`
 
 	Failovers []Failover `json:"failovers"` // oldest first
 }
@@ -35,6 +40,9 @@ func (a *Allocator) History(ctx context.Context) (History, error) {
 		return History{}, err
 	}
 	h := History{Heartbeat: timeOf(v.Heartbeat), Sealed: v.Sealed(), Failovers: make([]Failover, len(v.Failovers))}
+	if r := v.Region; r.IsSet() {
+		h.Region = &Region{Number: r.Number, FirstWorker: r.FirstWorker, LastWorker: r.FirstWorker + r.Workers - 1}
+	}
 	for i, f := range v.Failovers {
 		h.Failovers[i] = Failover{Number: int64(i + 1), From: timeOf(f.From), To: timeOf(f.To), Reason: f.Reason}
 	}
@@ -64,6 +72,27 @@ func (a *Allocator) Seal(ctx context.Context) error { return a.store.History.Sea
 // that no other copy has been unsealed or ever will be; if one has, call
 // [Allocator.Restored] instead. Unseal does nothing if the database is not sealed.
 func (a *Allocator) Unseal(ctx context.Context) error { return a.store.History.Unseal(ctx) }
+
+// A Region makes a database one of up to 32 that never talk to each other.
+type Region struct {
+	// Number is from 0 to 31. In every tag, region N has the IDs from N × 2^48 + 1 to
+	// (N + 1) × 2^48.
+	Number int64 `json:"number"`
+
+	// The Snowflake workers that it leases, both included. No two regions may share one.
+	FirstWorker int64 `json:"first_worker"`
+	LastWorker  int64 `json:"last_worker"`
+}
+
+// SetRegion makes the database a region. Running processes follow within three
+// seconds. It fails with [allot.ErrUnsafe] if a tag is past the region's IDs.
+func (a *Allocator) SetRegion(ctx context.Context, r Region) error {
+	err := a.store.SetRegion(ctx, history.Region{Number: r.Number, FirstWorker: r.FirstWorker, Workers: r.LastWorker - r.FirstWorker + 1})
+	if err == nil {
+		_ = a.store.Reread(ctx) // as in Restored
+	}
+	return err
+}
 
 // timeOf returns a time of the database's, or the zero time for 0.
 func timeOf(ms int64) time.Time {

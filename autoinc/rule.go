@@ -12,11 +12,11 @@ package autoinc
 // PostgreSQL's has been.
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/history"
 )
 
 // maxCatchUp is the furthest that a reservation stretches to reach the counter.
@@ -25,18 +25,18 @@ const maxCatchUp = 1 << 20
 
 // An origin says which history and which copy of allot_tickets a range is good for.
 type origin struct {
-	failover int64  // the database's latest
-	place    string // the server and its copy of Allot's tables, as the history names them
-	copy     string // changes if this table alone is made anew
+	epoch history.Epoch
+	place string // the server and its copy of Allot's tables, as the history names them
+	copy  string // changes if this table alone is made anew
 }
 
-func (o origin) String() string { return fmt.Sprint(o.failover, "|", o.place, "|", o.copy) }
+func (o origin) String() string { return o.epoch.String() + "|" + o.place + "|" + o.copy }
 
 // continues reports whether a range of the stored origin is still good. If the
 // place has changed with no failover, the database was moved whole while it was
 // sealed, and a new copy of the table is to be expected.
 func (o origin) continues(stored string) bool {
-	rest, sameHistory := strings.CutPrefix(stored, fmt.Sprint(o.failover, "|"))
+	rest, sameHistory := strings.CutPrefix(stored, o.epoch.String()+"|")
 	place, copy, _ := strings.Cut(rest, "|")
 	return sameHistory && (place != o.place || copy == o.copy)
 }

@@ -91,9 +91,9 @@ func (t *table) read(ctx context.Context, tx *sqltx.Tx, v history.View) (state, 
 
 func (t *table) origin(v history.View) origin {
 	if v.Cluster != "" {
-		return origin{failover: v.LastFailover, place: "galera"} // each node has a copy of its own
+		return origin{epoch: v.Epoch(), place: "galera"} // each node has a copy of its own
 	}
-	return origin{failover: v.LastFailover, place: v.Server + "/" + v.Marker, copy: t.copy}
+	return origin{epoch: v.Epoch(), place: v.Server + "/" + v.Marker, copy: t.copy}
 }
 
 // errNeedsTransaction ends an attempt without one that has work for one.

@@ -1,6 +1,7 @@
 package dualbuffer_test
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync/atomic"
@@ -42,7 +43,7 @@ func setUp(t *testing.T, tag allottest.Tag, delay time.Duration) (*dualbuffer.Po
 }
 
 func newPool(t *testing.T, src allot.Source, cfg dualbuffer.Config) *dualbuffer.Pool {
-	cfg.Logger = slog.New(slog.DiscardHandler)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	pool, err := dualbuffer.New(src, cfg)
 	if err != nil {
 		t.Fatal(err)

@@ -94,7 +94,7 @@ type tagView struct {
 	buffer *dualbuffer.Stats
 }
 
-func (t tagView) used() float64 { return float64(t.row.MaxID) / float64(t.row.Highest()) }
+func (t tagView) used() float64 { return t.row.UsedShare() }
 
 func (t tagView) trouble() string {
 	switch {

@@ -14,7 +14,7 @@ import (
 type tag struct {
 	name, key string
 
-	// origin names the database and its last failover, so that a range from another
+	// origin names the database and its epoch, so that a range from another
 	// database or another copy is never used.
 	origin string
 
@@ -72,7 +72,7 @@ func (d *Dispenser) verify(ctx context.Context, t *tag, held int64) error {
 	} else if held > row.MaxID {
 		return err
 	}
-	t.origin, t.reserved = fmt.Sprint(v.DatabaseID, "/", v.LastFailover), row.MaxID
+	t.origin, t.reserved = fmt.Sprint(v.DatabaseID, "/", v.Epoch()), row.MaxID
 	t.advance(row.AdvancedPast)
 	if held <= row.MaxID {
 		return nil

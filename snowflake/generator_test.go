@@ -361,6 +361,7 @@ func TestWaitsEndWithTheContextAndWithClose(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		fails(t, errOf(g.Next(ctx)), context.DeadlineExceeded, "")
+		fails(t, errOf(g.Next(ctx)), allot.ErrUnavailable, "")
 		time.AfterFunc(time.Second, func() { _ = g.Close() })
 		fails(t, errOf(g.Next(t.Context())), allot.ErrClosed, "")
 	})

@@ -44,7 +44,7 @@ func Lease(ctx context.Context, a *allocator.Allocator, cfg Config) (*Generator,
 	if err != nil {
 		return nil, err
 	}
-	d.unwatch = d.Notify(&counter.Watcher{Failover: g.askRenewal})
+	d.unwatch = d.Notify(&counter.Watcher{NewEpoch: g.askRenewal})
 	return g, nil
 }
 
@@ -75,7 +75,9 @@ func (d *database) reserve(ctx context.Context, req request) (stretch, error) {
 		if l.Layout != "" && l.Layout != layout {
 			return fmt.Errorf("%w: this database's Snowflake layout is %s, and IDs of %s could equal its IDs; use that layout, or another database", allot.ErrUnsafe, l.Layout, layout)
 		}
-		l.workers = 1 << d.cfg.Layout.WorkerBits
+		if err := l.limitTo(d.cfg.Layout, d.cfg.Workers); err != nil {
+			return err
+		}
 		// After a rewind the fence is committed first, as a grant may have to wait for it.
 		if s, rewound = (stretch{}), l.secure(req.held); !rewound {
 			if s, err = l.grant(d.token, d.cfg.Workers, d.cfg.Runway.Milliseconds(), req); err != nil {
@@ -111,6 +113,7 @@ func (d *database) reserve(ctx context.Context, req request) (stretch, error) {
 		return d.reserve(ctx, req)
 	}
 	s.displaces = slices.ContainsFunc(l.view.After(d.since), func(f history.Failover) bool { return f.Late })
+	s.displaces = s.displaces || slices.ContainsFunc(req.held.workers, func(w int) bool { return !l.owns(w) })
 	d.since = l.view.LastFailover
 	return s, nil
 }

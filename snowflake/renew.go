@@ -26,7 +26,7 @@ type stretch struct {
 	from, until int64
 
 	spare     bool // its workers are spares, whose leases are short
-	displaces bool // the stretch before it may have been granted twice, and must be left at once
+	displaces bool // the stretch before it may be another process's too, and must be left at once
 }
 
 // A request asks for a stretch. Times are Unix milliseconds.

@@ -63,9 +63,9 @@ type lease struct {
 // A ledger is the two tables as one transaction read them.
 type ledger struct {
 	fleet
-	view    history.View
-	workers int // in the layout
-	leases  map[int]lease
+	view           history.View
+	first, workers int // the range of workers that the database leases
+	leases         map[int]lease
 }
 
 // ceiling bounds what is granted on a worker by a time.
@@ -82,7 +82,9 @@ func (f fleet) fenced(at int64) fleet {
 	return f
 }
 
-func (l *ledger) spare(worker int) bool { return worker >= regular(l.workers) }
+func (l *ledger) spare(worker int) bool { return worker >= l.first+regular(l.workers) }
+
+func (l *ledger) owns(worker int) bool { return worker >= l.first && worker < l.first+l.workers }
 
 // sparesServe reports whether spares are in use, and reach far enough for a holder
 // that needs a timestamp now or within moments.
@@ -100,6 +102,23 @@ func (l *ledger) fence(worker int) int64 {
 // free returns the first time at which nobody can have reserved a worker.
 func (l *ledger) free(worker int) int64 { return max(l.leases[worker].Until, l.fence(worker)) + 1 }
 
+// limitTo sets the ledger's range to the region's workers, or to all of a layout's.
+// It refuses a range that is outside the layout, or too small for n workers.
+func (l *ledger) limitTo(layout Layout, n int) error {
+	l.first, l.workers = 0, 1<<layout.WorkerBits
+	region := l.view.Region
+	if !region.IsSet() {
+		return nil
+	}
+	last := region.FirstWorker + region.Workers - 1
+	if last >= int64(l.workers) || n > regular(int(region.Workers)) {
+		return fmt.Errorf("%w: region %d has the Snowflake workers %d-%d, which must lie within the layout's 0-%d and, less a quarter that are spares, hold the %d asked for; change them with `allot db region`",
+			allot.ErrUnsafe, region.Number, region.FirstWorker, last, l.workers-1, n)
+	}
+	l.first, l.workers = int(region.FirstWorker), int(region.Workers)
+	return nil
+}
+
 // secure fences off whatever the tables may have lost. It reports whether the holder
 // knows of a lease that they do not, with no failover to explain that.
 func (l *ledger) secure(held stretch) (rewound bool) {
@@ -108,7 +127,7 @@ func (l *ledger) secure(held stretch) (rewound bool) {
 		l.Since = last
 	}
 	for _, w := range held.workers {
-		if held.until >= l.free(w) {
+		if l.owns(w) && held.until >= l.free(w) && held.spare == l.spare(w) {
 			l.fleet, rewound = l.fenced(l.view.Now), true
 			if l.spare(w) {
 				l.SpareFence = max(l.SpareFence, held.until)
@@ -129,7 +148,7 @@ func (l *ledger) grant(token string, n int, runway int64, req request) (stretch,
 		// The token alone could be from a later grant whose reply was lost, with
 		// another holder's stretch in between.
 		row := l.leases[w]
-		ours = ours && row.Token == token && row.From == s.from && l.fence(w) <= s.until &&
+		ours = ours && l.owns(w) && row.Token == token && row.From == s.from && l.fence(w) <= s.until &&
 			(!l.spare(w) || l.sparesServe(req.need))
 	}
 	need := req.need + runway
@@ -156,7 +175,7 @@ func (l *ledger) grant(token string, n int, runway int64, req request) (stretch,
 func (l *ledger) soonest(n int, need int64) stretch {
 	var candidates []int
 	if l.sparesServe(need) {
-		for w := regular(l.workers); w < l.workers; w++ {
+		for w := l.first + regular(l.workers); w < l.first+l.workers; w++ {
 			if l.free(w) <= max(need, l.SpareFence+1) || (l.leases[w].Token == "" && l.free(w) <= ceiling(true, l.view.Now)) {
 				candidates = append(candidates, w)
 			}
@@ -164,11 +183,11 @@ func (l *ledger) soonest(n int, need int64) stretch {
 	}
 	if len(candidates) < n {
 		candidates = candidates[:0]
-		for w := range regular(l.workers) {
-			candidates = append(candidates, w)
+		for i := range regular(l.workers) {
+			candidates = append(candidates, l.first+i)
 		}
 	}
-	starts := make([]int64, l.workers)
+	starts := make(map[int]int64, len(candidates))
 	for _, w := range candidates {
 		starts[w] = max(l.free(w), need)
 	}

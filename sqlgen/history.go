@@ -7,7 +7,7 @@ const exactFloat = "16777215"
 
 // token is all that must stay the same for [Dialect.Guard] to hold.
 func (d Dialect) token() string {
-	return d.pick("''", "concat_ws('/', "+d.fingerprint()+", h.server_name, h.marker, h.failover_ms, h.sealed_ms)", "''")
+	return d.pick("''", "concat_ws('/', "+d.fingerprint()+", h.server_name, h.marker, h.failover_ms, h.sealed_ms, h.region, h.first_worker, h.worker_count)", "''")
 }
 
 // SelectHistory reads the one row of allot_history, with the server's time and
@@ -17,16 +17,16 @@ func (d Dialect) SelectHistory() string {
 		"(SELECT COUNT(*) FROM id_generator_marker WHERE dump_check <> "+exactFloat+") AS load_ended",
 		"false AS load_began, false AS load_ended", "0 AS load_began, 0 AS load_ended")
 	return "SELECT h.database_id, h.server_name, h.cluster_name, h.marker, h.boot, h.lossy, h.heartbeat_ms, h.silence_from_ms, h.silence_to_ms, " +
-		"h.processes, h.failover_ms, h.sealed_ms, h.notices, h.revision,\n  " +
+		"h.processes, h.failover_ms, h.sealed_ms, h.region, h.first_worker, h.worker_count, h.notices, h.revision,\n  " +
 		d.now() + " AS now_ms,\n  " + d.fingerprint() + " AS fingerprint,\n  " + d.token() + " AS token,\n  " + dump + "\nFROM allot_history h WHERE h.id = 1"
 }
 
 // UpdateHistory writes that row if it is as it was read. Parameters: server_name,
 // cluster_name, marker, boot, lossy, heartbeat_ms, silence_from_ms, silence_to_ms,
-// failover_ms, sealed_ms, revision, and the revision that was read.
+// failover_ms, sealed_ms, region, first_worker, worker_count, revision, and the revision that was read.
 func (d Dialect) UpdateHistory() string {
 	return d.bind("UPDATE allot_history SET server_name = ?, cluster_name = ?, marker = ?, boot = ?, lossy = ?, heartbeat_ms = ?, silence_from_ms = ?, silence_to_ms = ?, " +
-		"failover_ms = ?, sealed_ms = ?, revision = ? WHERE id = 1 AND revision = ?")
+		"failover_ms = ?, sealed_ms = ?, region = ?, first_worker = ?, worker_count = ?, revision = ? WHERE id = 1 AND revision = ?")
 }
 
 // InsertHistory adds that row, naming no server, after it was lost. Parameter: database_id.

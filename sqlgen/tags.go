@@ -40,6 +40,9 @@ func (d Dialect) SimilarTags(n int) string {
 	return d.bind("SELECT biz_tag FROM id_generator WHERE " + d.pick("tag_key", "lower(biz_tag)", "lower(biz_tag)") + " IN (" + list + ")")
 }
 
+// HighestTag selects the tag and max_id of the row whose counter is highest.
+const HighestTag = "SELECT biz_tag, max_id FROM id_generator WHERE max_id > 0 ORDER BY max_id DESC LIMIT 1"
+
 // TagNames selects every tag.
 const TagNames = "SELECT biz_tag FROM id_generator"
 

@@ -13,6 +13,9 @@ CREATE TABLE IF NOT EXISTS allot_history (
   processes       BIGINT NOT NULL DEFAULT 0,
   failover_ms     BIGINT NOT NULL DEFAULT 0,
   sealed_ms       BIGINT NOT NULL DEFAULT 0,
+  region          INT NOT NULL DEFAULT 0,
+  first_worker    BIGINT NOT NULL DEFAULT 0,
+  worker_count    BIGINT NOT NULL DEFAULT 0,
   notices         BIGINT NOT NULL DEFAULT 0,
   revision        BIGINT NOT NULL DEFAULT 0
 );

@@ -68,7 +68,7 @@ func Open(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
 	return &Store{
 		Runner: r, History: h, Logger: cfg.Logger,
 		table: table, selectTag: r.Dialect.SelectTagsIn(1, false), reserve: table.Reserve(),
-		progress: progress{failover: h.Last().LastFailover, notices: h.Last().Notices},
+		progress: progress{epoch: h.Last().Epoch(), notices: h.Last().Notices},
 		memories: map[string]*memory{}, watchers: map[*Watcher]struct{}{},
 	}, nil
 }

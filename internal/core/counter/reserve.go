@@ -99,16 +99,19 @@ func (s *Store) reservePaid(ctx context.Context, tx *sqltx.Tx, own memory, req R
 	row := own.row
 	row.MaxID = max(row.MaxID, own.last)
 	size := row.size(req)
-	if v.Sealed() || row.Failover < v.LastFailover || size <= 0 || size > row.Enforced.Burst/aheadShare || row.Usage.days(v.Now) > 2 || s.noInsertID.Load() {
+	if v.Sealed() || row.Failover < v.LastFailover || row.Region != v.Region || size <= 0 || size > row.Enforced.Burst/aheadShare || row.Usage.days(v.Now) > 2 || s.noInsertID.Load() {
 		return allot.Segment{}, v, sqltx.ErrConflict
 	}
 	u := usageOf(req, size).times(row.Usage.weight(v.Now))
-	args := v.Guard(size, u.Reservations, u.Reserved, u.Issued, u.Starts, row.Tag, size, own.last,
+	args := v.Guard(size, u.Reservations, u.Reserved, u.Issued, u.Starts, row.Tag, size, max(own.last, v.Region.Floor()),
 		row.Step, row.MaxStep, row.Limit, row.MaxRate, row.Failover, row.Usage.At)
 	if s.Dialect.IsMySQL() {
 		row.MaxID, err = s.reserveOnMySQL(ctx, tx, args)
 	} else if err = tx.Get(ctx, &row.MaxID, s.reserve, args...); errors.Is(err, sql.ErrNoRows) {
 		err = sqltx.ErrConflict
+	}
+	if err == nil && row.MaxID > row.Highest() {
+		err = sqltx.ErrConflict // paid for before the database became a region
 	}
 	if err != nil {
 		return allot.Segment{}, v, err

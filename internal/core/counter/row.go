@@ -37,7 +37,13 @@ type Row struct {
 	JumpedAt int64 `db:"jumped_ms"`
 
 	Usage
+
+	// Region is the database's. It is not stored in the row.
+	Region history.Region `db:"-"`
 }
+
+// Highest returns the largest ID that the tag may issue in its region.
+func (r Row) Highest() int64 { return min(r.Settings.Highest(), r.Region.Ceiling()) }
 
 // Enforced names the budget that a row stores, as against the one that its settings imply.
 type Enforced = budget.Budget
@@ -81,6 +87,12 @@ func ByTag(rows []Row) map[string]Row {
 	return byTag
 }
 
+// UsedShare returns how much of the tag's IDs in its region is reserved, from 0 to 1.
+func (r Row) UsedShare() float64 {
+	floor := r.Region.Floor()
+	return float64(max(r.MaxID-floor, 0)) / float64(max(r.Highest()-floor, 1))
+}
+
 // Used reports whether Allot has ever reserved from the row.
 func (r Row) Used() bool { return r.Usage.At != 0 }
 
@@ -108,6 +120,12 @@ func (r Row) sound() error {
 		return fmt.Errorf("%w: the row of tag %q has a max_id that is negative or not an integer; set it above the highest ID in use", allot.ErrUnsafe, r.Tag)
 	case r.Step < 1:
 		return fmt.Errorf("%w: the row of tag %q has step %d; set a positive one with `allot tag set --step`", allot.ErrUnsafe, r.Tag, r.Step)
+	case r.Limit > 0 && r.Limit <= r.Region.Floor():
+		return fmt.Errorf("%w: the limit of tag %q, %d, does not reach region %d, whose IDs start at %d; use the tag only in region 0, or widen its columns and raise it with `allot tag set --limit js`",
+			allot.ErrUnsafe, r.Tag, r.Limit, r.Region.Number, r.Region.Floor()+1)
+	case r.MaxID > r.Region.Ceiling():
+		return fmt.Errorf("%w: the counter of tag %q, %d, is past the IDs of region %d, which end at %d; use another tag, or make the database the region that it was",
+			allot.ErrUnsafe, r.Tag, r.MaxID, r.Region.Number, r.Region.Ceiling())
 	case r.MaxStep < 0 || r.Limit < 0 || r.MaxRate < 0:
 		return fmt.Errorf("%w: the row of tag %q has a negative max_step, id_limit or max_rate; correct it with `allot tag set`", allot.ErrUnsafe, r.Tag)
 	}
@@ -126,7 +144,7 @@ func (r Row) valid() error {
 		problem = fmt.Sprintf("the max rate is %d; give IDs a second, or 0 for the default", r.MaxRate)
 	case r.Limit < 0:
 		problem = fmt.Sprintf("the limit is %d; give the highest ID allowed, or 0 for no limit", r.Limit)
-	case r.Highest() < r.MaxID:
+	case r.Settings.Highest() < r.MaxID:
 		problem = fmt.Sprintf("the counter, %d, would be past the limit, %d; choose a higher limit", r.MaxID, r.Limit)
 	default:
 		return nil

@@ -39,7 +39,9 @@ const (
 	// A preload leaves this many seconds of the rate in the bucket, for callers who wait.
 	keptSeconds = 10
 
-	// An advance may leave the bucket in debt by this many seconds of the rate.
+	// An advance that is just too large for the bucket leaves it in debt: by at most
+	// 1/debtShare of what it held, and by at most this many seconds of the rate.
+	debtShare   = 20
 	debtSeconds = 30
 
 	// Beyond one step, a segment takes at most 1/limitShare of the IDs that are left.
@@ -83,6 +85,7 @@ type move int
 const (
 	stay   move = iota
 	jump        // a failover had yet to be applied
+	enter       // the row was below the IDs of the database's region
 	repair      // the row is below an advance, or below what this process has reserved
 )
 
@@ -114,6 +117,10 @@ func (r Row) secure(v history.View, own memory) (Row, move) {
 		r = r.opened(v)
 	}
 	m := stay
+	if floor := v.Region.Floor(); r.MaxID < floor {
+		// Before any jump, which must count from here: a lost version of the row may have entered too.
+		r.MaxID, r.AdvancedPast, m = floor, max(r.AdvancedPast, floor), enter
+	}
 	if r.MaxID < r.JumpedTo { // the upgrade from schema 5 leaves a due jump in this way
 		r.MaxID, m = r.JumpedTo, jump
 	}
@@ -155,7 +162,7 @@ func (r Row) refilled(now int64) Row {
 	r.Bucket = r.Bucket.Refilled(bucketOf(r.Enforced), now)
 	r.Enforced = r.Settings.Budget()
 	r.PaidTo = max(r.PaidTo, r.MaxID) // a hand-written UPDATE moves MaxID and pays nothing
-	return r.holding(r.Available())
+	return r.holding(max(r.Available(), -debtSeconds*r.Enforced.Rate))
 }
 
 // Available returns how many IDs a refilled row can pay for.
@@ -205,6 +212,8 @@ func (r Row) reserve(now int64, req Request) (Row, allot.Segment, error) {
 	switch {
 	case r.RetiredAt != 0:
 		return r, allot.Segment{}, fmt.Errorf("%w: tag %q is retired; use another, or bring it back with `allot tag retire --undo`", allot.ErrExhausted, r.Tag)
+	case size <= 0 && r.MaxID >= r.Region.Ceiling() && r.Region.IsSet():
+		return r, allot.Segment{}, fmt.Errorf("%w: tag %q has used all the IDs of region %d; make the database an unused region with a higher number", allot.ErrExhausted, r.Tag, r.Region.Number)
 	case size <= 0:
 		return r, allot.Segment{}, fmt.Errorf("%w: tag %q has reached its limit, %d; widen the columns that hold its IDs, then raise it with `allot tag set --limit`",
 			allot.ErrExhausted, r.Tag, r.Highest())
@@ -249,6 +258,12 @@ func (r Row) handBack(now int64, unused allot.Segment, issued int64) Row {
 	return r
 }
 
+// affordable returns the largest advance that a refilled row pays for.
+func (r Row) affordable() int64 {
+	tokens := max(r.Available(), 0)
+	return budget.Add(tokens, min(tokens/debtShare, debtSeconds*r.Enforced.Rate))
+}
+
 // advance makes sure that no ID up to past is issued from now on. A move that the
 // bucket cannot pay for is free: no jump could make up for its loss, and emptying
 // the bucket would only stall the tag.
@@ -256,7 +271,7 @@ func (r Row) advance(past int64) Row {
 	r.AdvancedPast = max(r.AdvancedPast, past)
 	switch tokens := r.Available(); {
 	case past <= r.MaxID:
-	case past-r.MaxID <= budget.Add(tokens, debtSeconds*r.Enforced.Rate):
+	case past-r.MaxID <= r.affordable():
 		r = r.moved(past)
 	default:
 		r.MaxID = past

@@ -180,7 +180,7 @@ func (w *world) step() (repeats bool) {
 	case what < 44:
 		r := w.row(tag, w.now)
 		tokens := r.Available()
-		if r = r.advance(r.MaxID + w.rand.Int64N(max(tokens+debtSeconds*r.Enforced.Rate, 0)+1)); w.flaw == freeAdvance {
+		if r = r.advance(r.MaxID + w.rand.Int64N(r.affordable()+1)); w.flaw == freeAdvance {
 			r = r.holding(tokens)
 		}
 		w.put(r)
@@ -288,6 +288,21 @@ func TestAJumpIsTheBurstAndTheLostIntervalAndNeverIdleTime(t *testing.T) {
 func TestADayOldDumpLandsPastHalfADayOfTraffic(t *testing.T) {
 	if r := after(t, Settings{Limit: math.MaxInt32}, 0, hour, 12*hour); r.MaxID < 150*12*3600 {
 		t.Errorf("the counter lands on %d", r.MaxID)
+	}
+}
+
+func TestNoAdvanceStallsATagForLong(t *testing.T) {
+	v := history.View{Now: epoch}
+	r, _ := created(NewTag{Name: "t", Settings: Settings{Step: 1, Limit: 99_999_999}}, v)
+	r.Limit = 0
+	if r = r.refilled(epoch).advance(1e8); r.Available() <= 0 {
+		t.Errorf("lifting the limit and advancing left %d tokens", r.Available())
+	}
+	r = r.refilled(epoch + hour)
+	r = r.advance(r.MaxID + r.affordable())
+	r.MaxRate = 100
+	if r = r.refilled(epoch + hour); r.Available() != -debtSeconds*100 {
+		t.Errorf("lowering the rate of a bucket in debt left %d tokens", r.Available())
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/allot/allot/internal/core/budget"
 	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/sqlgen"
 )
 
 // A NewTag is a tag to create.
@@ -84,7 +85,7 @@ func (s *Store) Create(ctx context.Context, t NewTag) (isNew bool, err error) {
 		isNew = err == nil
 		return err
 	})
-	if isNew = isNew && err == nil; isNew && o.row.MaxID > t.MaxID {
+	if isNew = isNew && err == nil; isNew && o.row.JumpedAt != 0 {
 		s.Logger.Warn("allot: a recent failover may have lost this tag, so it starts past any ID that it can have issued; --never-used says that a tag is new",
 			"tag", t.Name, "first", o.row.MaxID+1)
 	}
@@ -108,6 +109,7 @@ func (s *Store) Get(ctx context.Context, tag string) (row Row, v history.View, e
 		v, err = s.History.Read(ctx, tx)
 		return err
 	})
+	row.Region = v.Region
 	return row, v, err
 }
 
@@ -119,6 +121,9 @@ func (s *Store) List(ctx context.Context) (rows []Row, v history.View, err error
 		}
 		return tx.Select(ctx, &rows, s.Dialect.SelectTags())
 	})
+	for i := range rows {
+		rows[i].Region = v.Region
+	}
 	slices.SortFunc(rows, func(a, b Row) int { return cmp.Compare(a.Tag, b.Tag) })
 	return rows, v, err
 }
@@ -166,11 +171,28 @@ func (s *Store) announce(ctx context.Context, tag string, e edit) error {
 	return err
 }
 
+// SetRegion makes the database a region, unless a counter is past that region's IDs.
+func (s *Store) SetRegion(ctx context.Context, region history.Region) error {
+	var highest []Row
+	err := s.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error { return tx.Select(ctx, &highest, sqlgen.HighestTag) })
+	if err != nil {
+		return err
+	}
+	if len(highest) > 0 && region.Number >= 0 && highest[0].MaxID > region.Ceiling() {
+		return fmt.Errorf("%w: tag %q has reached %d, past the IDs of region %d, and a counter is never lowered; choose a higher region, and give no other database a lower one",
+			allot.ErrUnsafe, highest[0].Tag, highest[0].MaxID, region.Number)
+	}
+	return s.History.SetRegion(ctx, region)
+}
+
 func advancing(past int64) func(Row, history.View) (Row, error) {
 	return func(r Row, _ history.View) (Row, error) { return r.advance(past), r.canPass(past) }
 }
 
 func (r Row) canPass(past int64) error {
+	if past > r.Region.Ceiling() {
+		return fmt.Errorf("%w: cannot advance tag %q past %d, which is another region's ID; those of region %d end at %d", allot.ErrInvalid, r.Tag, past, r.Region.Number, r.Region.Ceiling())
+	}
 	if past < 0 || past > r.Highest() {
 		return fmt.Errorf("%w: cannot advance tag %q past %d; give an ID from 0 to its limit, %d, or raise the limit first", allot.ErrInvalid, r.Tag, past, r.Highest())
 	}

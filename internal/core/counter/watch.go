@@ -29,14 +29,15 @@ type Watcher struct {
 	// any more. It may be called again with the same values.
 	Drop func(tag string, past int64)
 
-	// Failover is called once a failover has been recorded.
-	Failover func()
+	// NewEpoch is called after a failover, or once the database has been made a region.
+	NewEpoch func()
 }
 
 // progress is how far a store has followed the history.
 type progress struct {
-	failover, notices int64
-	swept             int // the place in Store.followed of the next row to reread
+	epoch   history.Epoch
+	notices int64
+	swept   int // the place in Store.followed of the next row to reread
 }
 
 // Notify adds a watcher, until stop is called.
@@ -122,11 +123,11 @@ func (s *Store) Reread(ctx context.Context) error {
 	if v.Sealed() {
 		return nil
 	}
-	failedOver := v.LastFailover != s.progress.failover
-	if failedOver {
+	newEpoch := v.Epoch() != s.progress.epoch
+	if newEpoch {
 		s.eachWatcher(func(w *Watcher) {
-			if w.Failover != nil {
-				w.Failover()
+			if w.NewEpoch != nil {
+				w.NewEpoch()
 			}
 		})
 	}
@@ -135,7 +136,7 @@ func (s *Store) Reread(ctx context.Context) error {
 	s.mu.Lock()
 	tags := s.followed
 	s.mu.Unlock()
-	if failedOver && slices.ContainsFunc(v.After(s.progress.failover), func(f history.Failover) bool { return f.Late }) {
+	if newEpoch && slices.ContainsFunc(v.After(s.progress.epoch.LastFailover), func(f history.Failover) bool { return f.Late }) {
 		for _, tag := range tags {
 			// At once, as the rows may take a while. Segments from after the failover stay.
 			if own := s.recall(tag); own.row.Failover < v.LastFailover {
@@ -143,7 +144,7 @@ func (s *Store) Reread(ctx context.Context) error {
 			}
 		}
 	}
-	if !failedOver && len(tags) > sweepSize {
+	if !newEpoch && len(tags) > sweepSize {
 		start := s.progress.swept % len(tags)
 		s.progress.swept = start + sweepSize
 		tags = slices.Concat(tags[start:min(start+sweepSize, len(tags))], tags[:max(start+sweepSize-len(tags), 0)])
@@ -155,20 +156,20 @@ func (s *Store) Reread(ctx context.Context) error {
 			return err
 		}
 		refusal = cmp.Or(refusal, refused)
-		if failedOver { // many tags must not hold up an advance
+		if newEpoch { // many tags must not hold up an advance
 			if v, err := s.History.Poll(ctx); err == nil && v.Notices != s.progress.notices {
 				refusal = cmp.Or(refusal, s.readNotices(ctx, v))
 			}
 		}
 	}
-	s.progress.failover = v.LastFailover
+	s.progress.epoch = v.Epoch()
 	return cmp.Or(beatErr, refusal)
 }
 
 // readNotices passes on the advances and repairs that others have made.
 func (s *Store) readNotices(ctx context.Context, v history.View) error {
 	after := s.progress.notices
-	if v.LastFailover != s.progress.failover || v.Notices < after {
+	if v.LastFailover != s.progress.epoch.LastFailover || v.Notices < after {
 		after = 0 // the numbers may have gone back, and been used again
 	}
 	var rows []Row
@@ -207,7 +208,7 @@ func (s *Store) sweep(ctx context.Context, tags []string) (refusal, err error) {
 		if _, moved := row.secure(v, known[i]); (exists && moved != stay) || (!exists && known[i].last > 0) {
 			due = append(due, tag)
 		}
-		s.drop(tag, row.AdvancedPast)
+		s.drop(tag, max(row.AdvancedPast, v.Region.Floor()))
 	}
 	if len(due) == 0 {
 		return nil, nil

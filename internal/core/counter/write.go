@@ -43,6 +43,7 @@ type outcome struct {
 
 // edited works out what an edit makes of a row.
 func (o outcome) edited(v history.View, e edit) outcome {
+	o.old.Region = v.Region
 	row := o.old
 	refuse := func(err error) outcome {
 		o.row, o.err = o.old, err
@@ -59,13 +60,16 @@ func (o outcome) edited(v history.View, e edit) outcome {
 	}
 	if e.settings != nil {
 		e.settings(&row.Settings)
-		unmoved := row
-		unmoved.MaxID = o.old.MaxID
-		if err := unmoved.valid(); err != nil {
+	}
+	// Judged by the stored counter, as a jump past the limit has its own error.
+	stored := row
+	stored.MaxID = o.old.MaxID
+	if e.settings != nil {
+		if err := stored.valid(); err != nil {
 			return refuse(err)
 		}
 	}
-	if err := row.sound(); err != nil {
+	if err := stored.sound(); err != nil {
 		return refuse(err)
 	}
 	if err := row.stopped(o.old.MaxID); err != nil && o.moved != stay {
@@ -281,7 +285,7 @@ func (s *Store) settle(ctx context.Context, c change) error {
 		case repair:
 			s.repairs.Add(1)
 			repaired = append(repaired, o)
-		case stay:
+		case stay, enter:
 		}
 	}
 	if len(repaired) == 0 {

@@ -288,5 +288,6 @@ func (h *History) write(ctx context.Context, tx *sqltx.Tx, old, r Record) error 
 		}
 	}
 	return tx.Swap(ctx, h.runner.Dialect.UpdateHistory(),
-		r.Server, r.Cluster, r.Marker, r.Boot, sqltx.Flag(r.Lossy), r.Heartbeat, r.SilenceFrom, r.SilenceTo, r.LastFailover, r.SealedAt, r.Revision, old.Revision)
+		r.Server, r.Cluster, r.Marker, r.Boot, sqltx.Flag(r.Lossy), r.Heartbeat, r.SilenceFrom, r.SilenceTo, r.LastFailover, r.SealedAt,
+		r.Region.Number, r.FirstWorker, r.Workers, r.Revision, old.Revision)
 }

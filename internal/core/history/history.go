@@ -209,7 +209,7 @@ func (h *History) confirm(ctx context.Context, v View) error {
 			return err
 		}
 	}
-	if last.LastFailover != v.LastFailover || last.SealedAt != v.SealedAt {
+	if last.Epoch() != v.Epoch() || last.SealedAt != v.SealedAt {
 		return errStale
 	}
 	return nil

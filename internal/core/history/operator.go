@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -46,19 +47,11 @@ func (h *History) Rewound(ctx context.Context, v View, reason string) error {
 // Seal stops all reservations. Once it has returned, the database holds every
 // number that any process has been given.
 func (h *History) Seal(ctx context.Context) error {
-	err := h.untilCurrent(ctx, func() error {
-		return h.update(ctx, func(r reading, s Server, seen Record) (Record, *sign, error) {
-			if r.SealedAt != 0 {
-				return r.Record, nil, nil
-			}
-			if _, lost := judge(r, s, seen); lost {
-				return r.Record, nil, errStale // the failover comes first, or Unseal would hide it
-			}
-			r.SealedAt = r.Now
-			return r.on(s), nil, r.usable()
-		})
+	err := h.amend(ctx, func(r reading) (Record, error) {
+		r.SealedAt = cmp.Or(r.SealedAt, r.Now)
+		return r.Record, nil
 	})
-	if err = h.thenCheck(ctx, err); err != nil {
+	if err != nil {
 		return err
 	}
 	// A write that is acknowledged later than this looks at the history again.
@@ -79,6 +72,22 @@ func (h *History) Unseal(ctx context.Context) error {
 		}
 		r.SealedAt = 0
 		return r.on(s), nil, r.usable()
+	}))
+}
+
+// amend changes the record, once any failover that is due has been recorded.
+func (h *History) amend(ctx context.Context, change func(reading) (Record, error)) error {
+	return h.thenCheck(ctx, h.untilCurrent(ctx, func() error {
+		return h.update(ctx, func(r reading, s Server, seen Record) (Record, *sign, error) {
+			if r.SealedAt == 0 {
+				if _, lost := judge(r, s, seen); lost {
+					return r.Record, nil, errStale
+				}
+				r.Record = r.on(s)
+			}
+			next, err := change(r)
+			return next, nil, cmp.Or(r.usable(), err)
+		})
 	}))
 }
 

@@ -9,6 +9,7 @@ package history
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/allot/allot/internal/core/budget"
@@ -44,7 +45,7 @@ type Place struct {
 type Record struct {
 	DatabaseID string `db:"database_id"` // random, and the same in every copy
 	Place
-	Lossy bool `db:"lossy"` // since its boot, the server has been seen not to flush each commit
+	Lossy bool `db:"lossy"` // the server does not flush each commit
 
 	Heartbeat int64 `db:"heartbeat_ms"`
 	Processes int64 `db:"processes"` // started and not closed; only the MySQL family counts them
@@ -54,10 +55,31 @@ type Record struct {
 	SilenceFrom int64 `db:"silence_from_ms"`
 	SilenceTo   int64 `db:"silence_to_ms"`
 
+	Region
+
 	LastFailover int64 `db:"failover_ms"` // the To of the latest, or 0
 	SealedAt     int64 `db:"sealed_ms"`   // or 0
 	Notices      int64 `db:"notices"`     // see sqlgen.NextNotice
 	Revision     int64 `db:"revision"`    // rises with each heartbeat, failover and seal
+}
+
+// An Epoch changes whenever the numbers that a database may give out do: at a
+// failover, and when it is made a region.
+type Epoch struct {
+	LastFailover int64
+	Region       Region
+}
+
+// Epoch returns the record's epoch.
+func (r Record) Epoch() Epoch { return Epoch{r.LastFailover, r.Region} }
+
+// String spells an epoch for storing beside a range. With no region it is the time
+// of the last failover alone, as migration 6 writes it.
+func (e Epoch) String() string {
+	if e.Region.Number == 0 {
+		return fmt.Sprint(e.LastFailover)
+	}
+	return fmt.Sprint(e.LastFailover, "@", e.Region.Number)
 }
 
 // A reading is the record, with what is cheap to read beside it.
@@ -145,8 +167,7 @@ func (r Record) on(s Server) Record {
 	if s.Cluster != "" && s.Cluster == r.Cluster {
 		return r
 	}
-	r.Lossy = s.lossy() || (r.Lossy && r.Boot == s.Boot)
-	r.Place = s.Place
+	r.Place, r.Lossy = s.Place, s.lossy()
 	return r
 }
 
@@ -160,6 +181,9 @@ func (r Record) failedOver(why sign, now int64, seen Record) (Record, Failover) 
 	to := max(now, r.LastFailover+1, seen.LastFailover+1)
 	r.LastFailover, r.Heartbeat, r.SealedAt = to, now, 0
 	r.SilenceFrom, r.SilenceTo = 0, 0
+	if !r.Region.IsSet() {
+		r.Region = seen.Region // if that too was lost
+	}
 	r.Revision = max(r.Revision, seen.Revision) + 1
 	return r, Failover{budget.Loss{From: min(from, to), To: to, Late: why.late}, why.reason}
 }

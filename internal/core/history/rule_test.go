@@ -1,6 +1,8 @@
 package history
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -60,6 +62,19 @@ func TestEachSignOfLostCommitsAndEachInnocentChange(t *testing.T) {
 		c.change(scene{&s, &r, func() { seen = r.Record }})
 		if found, lost := judge(r, s, seen); lost != (c.reason != "") || (lost && !strings.Contains(found.reason, c.reason)) {
 			t.Errorf("%s: got %q, %v; want %q", name, found.reason, lost, c.reason)
+		}
+	}
+}
+
+func TestTheFileBesideSQLiteKeepsEveryRevision(t *testing.T) {
+	database := filepath.Join(t.TempDir(), "ids.db")
+	if err := os.WriteFile(database, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, revision := range []int64{1 << 62, 0, 8, 12, 28} {
+		err := writeSidecar(database, Record{DatabaseID: "id", Revision: revision})
+		if got, readErr := readSidecar(database); err != nil || readErr != nil || got != (sidecar{"id", revision}) {
+			t.Errorf("revision %d came back as %+v, %v, %v", revision, got, err, readErr)
 		}
 	}
 }

@@ -27,7 +27,7 @@ func readSidecar(database string) (s sidecar, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return s, fmt.Errorf("%w: cannot tell whether the SQLite file was replaced; let this user read the file beside it (%w)", allot.ErrUnsafe, err)
 	}
-	if _, err := fmt.Sscan(string(text), &s.databaseID, &s.revision); err != nil {
+	if _, err := fmt.Sscanf(string(text), "%s %d", &s.databaseID, &s.revision); err != nil {
 		return sidecar{}, nil
 	}
 	return s, nil

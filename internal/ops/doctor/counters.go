@@ -50,7 +50,7 @@ func (e *exam) tags() (string, error) {
 		}
 		forecast := tune.Advise(row, e.view.Now).Forecast
 		_, afterFailover := secured.Secured(e.view.FailedOver())
-		switch share := float64(secured.MaxID) / float64(row.Highest()); {
+		switch share := secured.UsedShare(); {
 		case secured.MaxID >= row.Highest():
 			e.add(Error, row.Tag, fmt.Sprintf("it has reached its limit, %d", row.Highest()), raise)
 		case forecast != nil && !forecast.LimitAt.IsZero() && forecast.LimitAt.Sub(now) < nearTime:

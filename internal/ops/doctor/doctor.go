@@ -133,6 +133,9 @@ func (e *exam) schema(ctx context.Context, db *sql.DB) (string, error) {
 		return "", err
 	}
 	e.server, e.view = e.history.Server, e.history.View
+	for i := range e.rows {
+		e.rows[i].Region = e.view.Region
+	}
 
 	all, err := migrations.Status(ctx, db)
 	if e.Dialect.Classify(err) == sqlgen.Denied {

@@ -1,0 +1,82 @@
+package allocator_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/migrations"
+)
+
+// An Aurora reader sets innodb_read_only, and not read_only.
+func TestAServerWithReadOnlyInnoDBIsRefused(t *testing.T) {
+	t.Parallel()
+	server := testdb.Start(t, testdb.MariaDB)
+	db := server.NewDB(t)
+	must(t, migrations.Up(t.Context(), db.DB))
+	server.Stop()
+	server.Restart("--innodb-read-only")
+	_, err := allocator.Open(t.Context(), db.Driver, db.DSN, quiet)
+	fails(t, err, allot.ErrUnsafe, "read-only")
+}
+
+// A trigger stands in for a proxy, which sends such errors in place of the server's reply.
+func TestAProxysErrorIsRetriedLikeAnyOutage(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := openWith(t, db, db.DSN, allocator.Config{Timeout: 2 * time.Second, Logger: quiet.Logger})
+		db.MustExec(t, "CREATE TRIGGER proxy BEFORE UPDATE ON id_generator FOR EACH ROW SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 9001")
+		fails(t, nextErr(t, a, "t"), allot.ErrUnavailable)
+		equal(t, "retried", a.Stats().Retries > 0, true)
+		db.MustExec(t, "DROP TRIGGER proxy")
+		eventually(t, "an ID", func() bool { return nextErr(t, a, "t") == nil })
+	}, testdb.MariaDB)
+}
+
+// Neon runs with fsync off, and starts the server anew each time that it wakes.
+func TestPostgresWithoutFsyncFailsOverAtEachStart(t *testing.T) {
+	t.Parallel()
+	server := testdb.Start(t, testdb.Postgres, "--fsync=off")
+	db := server.NewDB(t)
+	must(t, migrations.Up(t.Context(), db.DB))
+	equal(t, "failovers at first", open(t, db).Stats().Failovers, 0)
+	server.Stop()
+	server.Restart()
+	equal(t, "failovers after a clean restart", open(t, db).Stats().Failovers, 1)
+}
+
+func TestAStatementBasedReplicaGetsEveryReservation(t *testing.T) {
+	t.Parallel()
+	primary := testdb.Start(t, testdb.MariaDB, "--log-bin=binlog", "--binlog-format=STATEMENT", "--server-id=1", "--sync-binlog=1")
+	replica := testdb.Start(t, testdb.MariaDB, "--server-id=2")
+	replica.Admin(t).MustExec(t, "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_USER = 'root', MASTER_PORT = "+primary.Addr[len("127.0.0.1:"):])
+	replica.Admin(t).MustExec(t, "START REPLICA")
+	db := primary.NewDB(t)
+	must(t, migrations.Up(t.Context(), db.DB))
+	a := open(t, db)
+	must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "t", Step: 10, MaxStep: 10}))
+	race(t, 100, a, open(t, db))
+	must(t, a.Warm(t.Context(), insertTags(t, db, 20)...))
+	must(t, a.AdvanceTag(t.Context(), "t", 5000))
+	const state = "SELECT CONCAT(SUM(max_id), '/', SUM(paid_id), '/', MAX(notice), '/', (SELECT server_name FROM allot_history)) FROM id_generator"
+	copied := db.Via(t, replica.Addr)
+	eventually(t, "the replica agrees", func() bool {
+		var got string
+		return copied.QueryRow(state).Scan(&got) == nil && got == db.Text(t, state)
+	})
+}
+
+func TestADeadlineInAnOrderedCallIsAnOutage(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		network := testdb.Proxy(t, db.Addr)
+		a := open(t, db.Via(t, network.Addr))
+		network.Cut()
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		_, err := a.Ordered("t").Next(ctx)
+		fails(t, err, allot.ErrUnavailable)
+		fails(t, err, context.DeadlineExceeded)
+	}, testdb.Postgres)
+}

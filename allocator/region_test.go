@@ -1,0 +1,68 @@
+package allocator_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/autoinc"
+	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/snowflake"
+)
+
+const regionIDs = 1 << 48
+
+func TestRunningProcessesMoveIntoTheirRegion(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		app, operator := open(t, db), open(t, db)
+		tickets, err := autoinc.New(t.Context(), app, autoinc.Config{})
+		must(t, err)
+		flakes, err := snowflake.Lease(t.Context(), app, snowflake.Config{Logger: quiet.Logger})
+		must(t, err)
+		defer flakes.Close()
+		draw := func(gen allot.Generator) int64 {
+			id, err := gen.Next(t.Context())
+			must(t, err)
+			return id
+		}
+		equal(t, "the first IDs", next(t, app, "t")+draw(tickets), 2)
+
+		must(t, operator.SetRegion(t.Context(), allocator.Region{Number: 3, FirstWorker: 96, LastWorker: 127}))
+		eventually(t, "the buffer moves", func() bool { return app.TagStats("t").Reservations > 1 })
+		equal(t, "a buffered ID", next(t, app, "t"), 3*regionIDs+1)
+		equal(t, "an ordered ID", draw(app.Ordered("t")), 3*regionIDs+11)
+		equal(t, "a ticket", draw(tickets), 3*regionIDs+1)
+		eventually(t, "the lease moves", func() bool {
+			parts, err := flakes.Layout().Decode(draw(flakes))
+			return err == nil && parts.Worker == 96
+		})
+		must(t, app.EnsureTag(t.Context(), allocator.Tag{Name: "new", Start: 10_001, Limit: 1<<53 - 1}))
+		equal(t, "a new tag's ID", next(t, app, "new"), 3*regionIDs+1)
+		equal(t, "failovers", app.Stats().Failovers, 0)
+	})
+}
+
+func TestNothingLeavesItsRegion(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "int", Limit: math.MaxInt32}))
+		for _, bad := range []allocator.Region{{Number: 32}, {Number: -1}, {FirstWorker: 5, LastWorker: 4}} {
+			fails(t, a.SetRegion(t.Context(), bad), allot.ErrInvalid)
+		}
+		must(t, a.SetRegion(t.Context(), allocator.Region{Number: 1, FirstWorker: 1000, LastWorker: 1024}))
+		fails(t, nextErr(t, a, "int"), allot.ErrUnsafe, "does not reach region 1")
+		fails(t, a.CreateTag(t.Context(), allocator.Tag{Name: "short", Limit: 999}), allot.ErrUnsafe, "does not reach region 1")
+		_, err := snowflake.Lease(t.Context(), a, snowflake.Config{})
+		fails(t, err, allot.ErrUnsafe, "1000-1024", "0-1023")
+
+		fails(t, a.AdvanceTag(t.Context(), "t", 2*regionIDs+1), allot.ErrInvalid, "another region")
+		must(t, a.AdvanceTag(t.Context(), "t", 2*regionIDs-1))
+		equal(t, "the region's last ID", next(t, a, "t"), 2*regionIDs)
+		fails(t, nextErr(t, a, "t"), allot.ErrExhausted, "region 1")
+		fails(t, a.SetRegion(t.Context(), allocator.Region{LastWorker: 9}), allot.ErrUnsafe, `"t"`, "never lowered")
+		db.PretendFailover(t)
+		_, err = open(t, db).Reserve(t.Context(), "t", 1)
+		fails(t, err, allot.ErrExhausted)
+	})
+}

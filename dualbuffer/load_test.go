@@ -1,0 +1,61 @@
+package dualbuffer_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allottest"
+	"github.com/allot/allot/dualbuffer"
+)
+
+// A hook is a log handler that runs a function.
+type hook struct {
+	slog.Handler
+	run func()
+}
+
+func (hook) Enabled(context.Context, slog.Level) bool    { return true }
+func (h hook) Handle(context.Context, slog.Record) error { h.run(); return nil }
+
+func TestNoLockIsHeldWhileTheLoggerRuns(t *testing.T) {
+	src := allottest.NewSource(allottest.Tag{Name: "t", Step: 1000, MaxStep: 1000})
+	logging, release := make(chan struct{}), make(chan struct{})
+	pool := newPool(t, src, dualbuffer.Config{Logger: slog.New(hook{slog.DiscardHandler, func() { close(logging); <-release }})})
+	defer close(release)
+	draw(t, pool, 1)
+	src.Fail(allot.ErrUnavailable)
+	draw(t, pool, 899)
+	<-logging
+	equal(t, "the last ID in memory", draw(t, pool, 100), 1000)
+}
+
+// A thrifty source gives segments only to callers who wait, as a low budget does.
+type thrifty struct {
+	*allottest.Source
+	pool *dualbuffer.Pool
+}
+
+func (s *thrifty) Reserve(ctx context.Context, tag string, want int64) (allot.Segment, error) {
+	if s.pool.TagStats(tag).Needed == 0 {
+		return allot.Segment{}, fmt.Errorf("%w: %w", allot.ErrUnavailable, allot.ErrOverBudget)
+	}
+	return s.Source.Reserve(ctx, tag, want)
+}
+
+func TestAPreloadThatIsPutOffIsNoFailureAndDelaysNoCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		src := &thrifty{Source: allottest.NewSource(allottest.Tag{Name: "t", Step: 10, MaxStep: 10})}
+		src.pool = newPool(t, src, dualbuffer.Config{})
+		draw(t, src.pool, 10)
+		time.Sleep(time.Minute)
+		start := time.Now()
+		equal(t, "the next ID", draw(t, src.pool, 1), 11)
+		equal(t, "its wait", time.Since(start), 0)
+		equal(t, "failures", src.pool.TagStats("t").Failures, 0)
+	})
+}
