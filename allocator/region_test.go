@@ -1,13 +1,16 @@
 package allocator_test
 
 import (
+	"errors"
 	"math"
 	"testing"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/autoinc"
+	"github.com/allot/allot/gapless"
 	"github.com/allot/allot/internal/testdb"
+	"github.com/allot/allot/serial"
 	"github.com/allot/allot/snowflake"
 )
 
@@ -64,5 +67,32 @@ func TestNothingLeavesItsRegion(t *testing.T) {
 		db.PretendFailover(t)
 		_, err = open(t, db).Reserve(t.Context(), "t", 1)
 		fails(t, err, allot.ErrExhausted)
+	})
+}
+
+func TestASeriesOutsideRegionZeroMustShowItsRegion(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		a := open(t, db)
+		plain, err := serial.New(t.Context(), a, serial.Config{Tag: "plain", Format: "A{n}"})
+		must(t, err)
+		must(t, a.SetRegion(t.Context(), allocator.Region{Number: 7, LastWorker: 9}))
+		_, err = plain.Next(t.Context())
+		fails(t, err, allot.ErrUnsafe, "region 7", "{region}")
+		_, err = gapless.New(t.Context(), db.DB, gapless.Config{Name: "plain", Format: "A{n}"})
+		fails(t, err, allot.ErrUnsafe, "region 7", "{region}")
+
+		shown, err := serial.New(t.Context(), a, serial.Config{Tag: "shown", Format: "B{region}-{n}"})
+		must(t, err)
+		text, err := shown.Next(t.Context())
+		must(t, err)
+		equal(t, "a serial", text, "B7-1")
+		invoices, err := gapless.New(t.Context(), db.DB, gapless.Config{Name: "plain", Format: "C{region:2}{n:3}"})
+		must(t, err)
+		must(t, a.Close()) // so that the transaction has a SQLite file to itself
+		tx, err := db.Begin()
+		must(t, err)
+		number, err := invoices.Next(t.Context(), tx, "")
+		must(t, errors.Join(err, tx.Commit()))
+		equal(t, "a gapless number", number.Text, "C07001")
 	})
 }

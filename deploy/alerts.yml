@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is failing requests for {{ $labels.route }}."
 
+      - alert: AllotCommandsFailing
+        expr: sum by (instance) (rate(allot_resp_commands_total{result=~"unavailable|unsafe|schema|internal"}[5m])) > 0.1
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} is failing commands of the Redis protocol."
+
       - alert: AllotDatabaseAway
         expr: allot_database_up == 0
         for: 1m

@@ -61,7 +61,8 @@ type Config struct {
 // outside any transaction.
 //
 // It fails with [allot.ErrInvalid] if the format could repeat, and with
-// [allot.ErrUnsafe] if cfg differs from the stored series.
+// [allot.ErrUnsafe] if cfg differs from the stored series, or if the database is a
+// region other than 0 and the format lacks {region}.
 func New(ctx context.Context, db *sql.DB, cfg Config) (*Series, error) {
 	switch {
 	case db == nil:
@@ -79,8 +80,13 @@ func New(ctx context.Context, db *sql.DB, cfg Config) (*Series, error) {
 	s := &Series{db: db, dialect: dialect, name: cfg.Name, createTimeout: defaultCreateTimeout}
 	given := numbering.Settings{Format: cfg.Format, Zone: cfg.Zone, Reset: cfg.Reset, YearStarts: cfg.YearStarts}
 	err = s.transact(ctx, func(tx *sql.Tx) (err error) {
-		s.def, err = s.define(ctx, tx, given)
-		return err
+		if s.def, err = s.define(ctx, tx, given); err != nil {
+			return err
+		}
+		if err := tx.QueryRowContext(ctx, sqlgen.SelectRegion).Scan(&s.region); err != nil {
+			return s.explain(err)
+		}
+		return s.def.CheckRegion(s.region)
 	})
 	if err != nil {
 		return nil, err

@@ -13,12 +13,12 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/numbering"
 	"github.com/allot/allot/sqlgen"
 )
@@ -33,6 +33,7 @@ type Series struct {
 	dialect sqlgen.Dialect
 	name    string
 	def     numbering.Definition
+	region  int
 
 	// Used on MySQL and MariaDB.
 	known         knownCounters
@@ -103,7 +104,7 @@ func (s *Series) FillAt(ctx context.Context, tx Tx, scope string, date time.Time
 	}
 	for i := range numbers {
 		n := last - count + 1 + int64(i)
-		numbers[i] = Number{N: n, Period: key.Period, Text: s.def.Text(numbering.Values{N: n, Date: day, Scope: scope})}
+		numbers[i] = Number{N: n, Period: key.Period, Text: s.def.Text(numbering.Values{N: n, Date: day, Scope: scope, Region: s.region})}
 	}
 	return nil
 }
@@ -136,16 +137,13 @@ func (s *Series) key(scope string, day numbering.Date) (sqlgen.GaplessKey, error
 // checkKey refuses a name or scope that is too long, or that would look like
 // another one and yet have a counter of its own.
 func checkKey(what, text string) error {
-	invisible := func(r rune) bool {
-		return !unicode.IsPrint(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) || r == '\u2800' // blank Braille
-	}
 	var problem string
 	switch {
 	case len(text) > maxKeyBytes:
 		problem = fmt.Sprintf("is longer than %d bytes; shorten it", maxKeyBytes)
 	case !utf8.ValidString(text):
 		problem = "is not UTF-8 text; write a binary ID in hex"
-	case strings.TrimSpace(text) != text || strings.ContainsFunc(text, invisible):
+	case strings.TrimSpace(text) != text || strings.ContainsFunc(text, counter.Invisible):
 		problem = "has an invisible character, or a space at one end; remove it"
 	case !norm.NFC.IsNormalString(text):
 		problem = "has a letter that Unicode also writes another way; normalize it to NFC"

@@ -43,7 +43,7 @@ func List(ctx context.Context, a *allocator.Allocator) ([]Info, error) {
 		settings := r.settings()
 		list[i] = Info{Tag: r.Tag, Format: settings.Format, Zone: r.Zone, Reset: r.Reset, YearStarts: r.YearStarts}
 		if def, err := numbering.Define(settings); err == nil && r.Number > 0 {
-			list[i].Last = def.Text(numbering.Values{N: r.Number, Date: r.Date})
+			list[i].Last = def.Text(numbering.Values{N: r.Number, Date: r.Date, Region: int(counter.Of(a).History.Last().Region.Number)})
 		}
 	}
 	return list, nil

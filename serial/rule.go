@@ -77,6 +77,8 @@ type row struct {
 
 	Failover int64 `db:"since_ms"` // the To of the last failover that has been applied
 	Revision int64 `db:"revision"`
+
+	region int // the database's, when this process wrote the row
 }
 
 // newRow returns the row of a series that has issued nothing, unless it is one that

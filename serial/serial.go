@@ -46,10 +46,15 @@ func (s *Series) key() string { return strings.ToLower(s.def.Tag) }
 // insert adds the series' row, and returns it.
 func (s *Series) insert(ctx context.Context, tx *sqltx.Tx, v history.View) (row, error) {
 	r := newRow(s.def, s.widest().Digits, v)
-	if err := v.Writable(); err != nil {
+	if err := s.usable(v); err != nil {
 		return r, err
 	}
 	return r, tx.Insert(ctx, s.store.Dialect.InsertSeries(), s.key(), r.Tag, r.Pattern, r.Zone, string(r.Reset), int(r.YearStarts), r.Digits, r.Left, r.At, r.Failover)
+}
+
+// usable refuses a sealed database, and a region that the format does not show.
+func (s *Series) usable(v history.View) error {
+	return cmp.Or(s.text.CheckRegion(int(v.Region.Number)), v.Writable())
 }
 
 func (s *Series) latest() row {
@@ -73,7 +78,7 @@ func (s *Series) Next(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return s.widest().Text(numbering.Values{Date: numbering.Date(packed / perDate), N: packed % perDate}), nil
+	return s.widest().Text(numbering.Values{Date: numbering.Date(packed / perDate), N: packed % perDate, Region: s.latest().region}), nil
 }
 
 func (s *Series) draw(ctx context.Context, _ string, packed []int64) (int, error) {
@@ -92,9 +97,9 @@ func (s *Series) Fill(ctx context.Context, serials []string) (err error) {
 		return err
 	}
 	first, n, err := s.take(ctx, int64(len(serials)), int64(len(serials)))
-	format := s.widest()
+	format, region := s.widest(), s.latest().region
 	for i := range n {
-		serials[i] = format.Text(numbering.Values{Date: first.Date, N: first.Number + i})
+		serials[i] = format.Text(numbering.Values{Date: first.Date, N: first.Number + i, Region: region})
 	}
 	return err
 }
@@ -145,6 +150,7 @@ func (s *Series) change(ctx context.Context, edit func(row, history.View) (row, 
 				return err
 			}
 			r.Revision++
+			r.region = int(v.Region.Number)
 			return tx.Swap(ctx, s.moveRow, v.Guard(r.Digits, int64(r.Date), r.Number, r.Base, r.Left, r.At, r.Failover,
 				s.key(), old.Number, old.Revision, v.Now+budget.Delay)...)
 		}
@@ -153,7 +159,7 @@ func (s *Series) change(ctx context.Context, edit func(row, history.View) (row, 
 			if v, err = s.store.History.Read(ctx, tx); err != nil {
 				return v, err
 			}
-			if err := v.Writable(); err != nil {
+			if err := s.usable(v); err != nil {
 				return v, err
 			}
 			if tx.Autocommit && own.Revision > 0 {

@@ -101,7 +101,7 @@ func (d Dialect) ResizeGaplessSeries() string {
 
 // gaplessStatements lists what package gapless sends.
 func (d Dialect) gaplessStatements() []string {
-	list := []string{d.SelectGaplessSeries(), d.InsertGaplessSeries(), d.ResizeGaplessSeries(), d.TakeGapless(), d.ReturnGapless(),
+	list := []string{SelectRegion, d.SelectGaplessSeries(), d.InsertGaplessSeries(), d.ResizeGaplessSeries(), d.TakeGapless(), d.ReturnGapless(),
 		d.LockGapless(), d.StartGapless(), d.DeleteGapless(), d.ListGapless(false), d.ListGapless(true)}
 	if d.IsMySQL() {
 		example := GaplessKey{"invoice", "acme", "2027"}

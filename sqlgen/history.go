@@ -58,6 +58,9 @@ const (
 	RemoveProcess = "UPDATE allot_history SET processes = GREATEST(processes - 1, 0) WHERE id = 1"
 )
 
+// SelectRegion selects the database's region, or 0.
+const SelectRegion = "SELECT region FROM allot_history WHERE id = 1"
+
 // SelectFailovers reads the list of failovers, oldest first.
 const SelectFailovers = "SELECT from_ms, to_ms, late, reason FROM allot_failovers ORDER BY to_ms"
 

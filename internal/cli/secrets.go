@@ -64,7 +64,7 @@ func flagOrSecret(c *cobra.Command, flag, value, variable string) (string, error
 }
 
 // connectionFlags are the flags that take a connection string.
-var connectionFlags = []string{"--dsn", "--from", "--redis"}
+var connectionFlags = []string{"--dsn", "--from", "--redis", "--other-region"}
 
 // refuseStrayPasswords fails if a connection string with a password is anywhere
 // but in one of connectionFlags. Elsewhere it would be quoted in an error, or

@@ -38,19 +38,21 @@ func CheckTag(tag string) error {
 	if err := storable(tag); err != nil {
 		return err
 	}
-	// Go counts fillers such as U+3164 as letters, and the blank Braille cell as a symbol.
-	invisible := func(r rune) bool {
-		return !unicode.IsPrint(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) || r == '\u2800'
-	}
-	if strings.TrimSpace(tag) != tag || strings.ContainsFunc(tag, invisible) {
+	if strings.TrimSpace(tag) != tag || strings.ContainsFunc(tag, Invisible) {
 		return fmt.Errorf("%w: the tag %+q has an invisible character, or a space at one end; remove it", allot.ErrInvalid, tag)
 	}
 	return nil
 }
 
-// appearance is the same for two names that a reader would take for one: they
+// Invisible reports whether a character leaves no mark. Go counts fillers such as
+// U+3164 as letters, and the blank Braille cell as a symbol.
+func Invisible(r rune) bool {
+	return !unicode.IsPrint(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) || r == '\u2800'
+}
+
+// Appearance is the same for two names that a reader would take for one: they
 // differ in case, in width, in how an accent is encoded, or in a variation selector.
-func appearance(tag string) string {
+func Appearance(tag string) string {
 	return strings.ToLower(strings.ToUpper(norm.NFKC.String(without(unicode.Variation_Selector, tag))))
 }
 
@@ -72,8 +74,8 @@ func LookAlikes(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect, tag string)
 	}
 	// No index knows all the spellings of such a name.
 	err = tx.Select(ctx, &found, sqlgen.TagNames)
-	look := appearance(tag)
-	return slices.DeleteFunc(found, func(name string) bool { return appearance(name) != look }), err
+	look := Appearance(tag)
+	return slices.DeleteFunc(found, func(name string) bool { return Appearance(name) != look }), err
 }
 
 // similar returns the tags that match a likely spelling of any of the names, in all

@@ -126,6 +126,14 @@ func (d Definition) Continues(stored Definition) bool {
 		strings.EqualFold(d.Zone.String(), stored.Zone.String())
 }
 
+// CheckRegion refuses a text that another region could also issue.
+func (d Definition) CheckRegion(region int) error {
+	if region != 0 && !d.HasRegion() {
+		return fmt.Errorf("%w: this database is region %d, and format %q would give the same texts in region 0; start a series whose format has {region}", allot.ErrUnsafe, region, d.Settings().Format)
+	}
+	return nil
+}
+
 // CheckDate refuses a date whose year the text could not tell from another.
 func (d Definition) CheckDate(on Date) error {
 	first, last := 1900, 9000
