@@ -26,7 +26,7 @@ func BenchmarkCursor(b *testing.B) {
 	ctx := b.Context()
 	a := open(b, migrated(b, testdb.MySQL))
 	// Billions of IDs a second are past a tag's default budget.
-	must(b, a.CreateTag(ctx, allocator.Tag{Name: "order", MaxRate: 1e10}))
+	must(b, a.CreateTag(ctx, allocator.Tag{Name: "order", MaxRate: flatOut}))
 	orders := a.Sequence("order")
 	ownCursor := work(func(n int) { cursorLoop(ctx, b, orders.Cursor(), n) })
 	for _, callers := range []int{1, 2} {

@@ -62,7 +62,7 @@ func load(tb testing.TB, url string, connections, seconds int) (each, tail float
 // remote returns a tag's sequence through the server. The tag has a max rate of 10^10,
 // since hundreds of millions of IDs a second are past the default budget.
 func (s *site) remote(sv server) *dualbuffer.Sequence {
-	must(s, s.alloc.EnsureTag(s.Context(), allocator.Tag{Name: "remote", MaxRate: 1e10}))
+	must(s, s.alloc.EnsureTag(s.Context(), allocator.Tag{Name: "remote", MaxRate: flatOut}))
 	source, err := remote.New([]string{sv.url}, remote.Config{})
 	must(s, err)
 	pool, err := dualbuffer.New(source, dualbuffer.Config{})

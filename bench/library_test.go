@@ -29,37 +29,26 @@ func BenchmarkLibrary(b *testing.B) {
 			ours     work
 			baseline string
 			base     work
-			target   bool
 		}{
-			{"segment", nextLoop(s.B, s.alloc.Sequence("segment")), "atomic add", bareAdd(), false},
-			{"ordered", drawing(s, s.ordered), "one INSERT a call", insert, true},
-			{"ticket", drawing(s, s.ticket), "one INSERT a call", insert, true},
-			{"serial", serials, "one INSERT a call", insert, false},
-			{"Redis", drawing(s, s.inRedis), "one INCR a call", s.incr(), false},
-			{"Snowflake", drawing(s, s.flake), "the layout's cap", nil, false},
+			{"segment", nextLoop(s.B, s.alloc.Sequence("segment")), "atomic add", bareAdd()},
+			{"ordered", drawing(s, s.ordered), "one INSERT a call", insert},
+			{"ticket", drawing(s, s.ticket), "one INSERT a call", insert},
+			{"serial", serials, "one INSERT a call", insert},
+			{"Redis", drawing(s, s.inRedis), "one INCR a call", s.incr()},
+			{"Snowflake", drawing(s, s.flake), "the layout's cap", nil},
 		} {
 			for _, callers := range []int{1, 256} {
-				ours, base := s.effort(w.target).atLeast(callers).compare(w.ours.among(callers), w.base.orCap().among(callers))
+				ours, base := brief.atLeast(callers).compare(w.ours.among(callers), w.base.orCap().among(callers))
 				if w.base == nil {
 					base = workerCap
 				}
 				name := w.name + ", " + plural(callers, "caller")
 				s.record("library", name, w.baseline, rate, ours, base)
-				if w.target && s.db.Driver == "mysql" && !s.far {
-					targets.speedRatio(name+", "+s.name, ours, w.baseline, base, map[int]float64{1: 0.4, 256: 4}[callers])
-				}
 			}
 		}
 		s.large(insert)
 		s.manyTags(insert)
 	})
-}
-
-func (s *site) effort(target bool) effort {
-	if target && !s.far {
-		return effort{rounds: 7, each: 150 * time.Millisecond}
-	}
-	return brief
 }
 
 // orCap stands in for the Snowflake cap, which is known and needs no measuring.

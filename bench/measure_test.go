@@ -114,13 +114,17 @@ func migrated(tb testing.TB, kind testdb.Kind) *testdb.DB {
 	return db
 }
 
+// flatOut is the max rate of the benchmarks' tags. A loop that does nothing with its
+// IDs takes billions a second, and would outrun the default budget.
+const flatOut = 1e10
+
 // open returns an allocator with default settings, and adds the tags.
 func open(tb testing.TB, db *testdb.DB, tags ...string) *allocator.Allocator {
 	a, err := allocator.Open(tb.Context(), db.Driver, db.DSN, allocator.Config{Logger: slog.New(slog.DiscardHandler)})
 	must(tb, err)
 	tb.Cleanup(func() { _ = a.Close() })
 	for _, tag := range tags {
-		must(tb, a.EnsureTag(tb.Context(), allocator.Tag{Name: tag}))
+		must(tb, a.EnsureTag(tb.Context(), allocator.Tag{Name: tag, MaxRate: flatOut}))
 	}
 	return a
 }

@@ -80,9 +80,9 @@ func BenchmarkSegment(b *testing.B) {
 
 	// The share is at its worst just after a reservation, so look all along.
 	var worst float64
-	flatOut := nextLoop(b, a.Sequence("flat-out")).among(64)
+	racing := nextLoop(b, a.Sequence("flat-out")).among(64)
 	for n := 1000; n < 2e8; n += n / 4 {
-		flatOut(n)
+		racing(n)
 		s := a.TagStats("flat-out")
 		worst = max(worst, float64(s.Reserved)/float64(s.Issued))
 	}
