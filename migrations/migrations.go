@@ -42,19 +42,23 @@ type Migration struct {
 // It adopts an id_generator table that was made by hand, with its rows. If [Check]
 // finds a problem, it changes nothing, and fails with [allot.ErrSchema] and the remedy.
 func Up(ctx context.Context, db *sql.DB) error {
-	var wasAbsent bool // remembered across attempts, as the first may create the table
+	// The database is checked once, not at each attempt. The first attempt may
+	// create the table, and on SQLite every read can fail another process's commit.
+	var checked, wasAbsent bool
 	return run(ctx, db, func(p *goose.Provider, v versions) error {
-		if pending, err := v.pending(ctx, db); err != nil || len(pending) == 0 && !wasAbsent {
-			return err
+		if !checked {
+			if pending, err := v.pending(ctx, db); err != nil || len(pending) == 0 {
+				return err
+			}
+			s, err := readState(ctx, db, v)
+			if err != nil {
+				return err
+			}
+			if err := refuseProblems(ctx, db, s); err != nil {
+				return err
+			}
+			checked, wasAbsent = true, s.table == nil
 		}
-		s, err := readState(ctx, db, v)
-		if err != nil {
-			return err
-		}
-		if err := refuseProblems(ctx, db, s); err != nil {
-			return err
-		}
-		wasAbsent = wasAbsent || s.table == nil
 		if _, err := p.Up(ctx); err != nil || !wasAbsent {
 			return err
 		}
@@ -127,7 +131,8 @@ func run(ctx context.Context, db *sql.DB, f func(*goose.Provider, versions) erro
 		return err
 	}
 	v := versions{d}
-	backoff := retry.WithMaxDuration(time.Minute, retry.WithFullJitter(retry.WithCappedDuration(200*time.Millisecond, retry.NewExponential(10*time.Millisecond))))
+	// The pauses must grow long enough for one of many processes to have SQLite to itself.
+	backoff := retry.WithMaxDuration(time.Minute, retry.WithFullJitter(retry.WithCappedDuration(3*time.Second, retry.NewExponential(10*time.Millisecond))))
 	clashes := 0
 	err = retry.Do(ctx, backoff, func(context.Context) error {
 		p, err := goose.NewProvider(goose.DialectCustom, db, dir, goose.WithStore(v), goose.WithDisableGlobalRegistry(true))
