@@ -78,7 +78,7 @@ func compareGapless(b *testing.B, kind testdb.Kind, scopes int) {
 		}
 		return fmt.Sprintf("INV/%s/%07d", year, n), err
 	})
-	subject(1000) // on MySQL and MariaDB, a process first learns which counters exist
+	subject(4000) // on MySQL and MariaDB, a process first learns which counters exist
 	for _, n := range writers {
 		ours, base := effort{41, 100 * time.Millisecond, 4 * n}.compare(subject.among(n), byHand.among(n))
 		targets.speedRatio(fmt.Sprintf("Gapless on %s, %s, %s", siteNames[kind], plural(scopes, "scope"), plural(n, "writer")), ours, "a hand-written upsert", base, 0.95)
