@@ -2,6 +2,9 @@ package allocator_test
 
 import (
 	"context"
+	"database/sql"
+	"fmt"
+	"regexp"
 	"testing"
 	"time"
 
@@ -9,6 +12,7 @@ import (
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
+	"github.com/allot/allot/sqlgen"
 )
 
 // An Aurora reader sets innodb_read_only, and not read_only.
@@ -79,4 +83,24 @@ func TestADeadlineInAnOrderedCallIsAnOutage(t *testing.T) {
 		fails(t, err, allot.ErrUnavailable)
 		fails(t, err, context.DeadlineExceeded)
 	}, testdb.Postgres)
+}
+
+// Percona XtraDB Cluster is Galera under MySQL, and so skips the part of migration 4
+// that is for MariaDB's Galera. MariaDB stands in for it, with that part cut out.
+func TestAGaleraClusterThatMigration4DidNotRecognizeHasNoFailover(t *testing.T) {
+	t.Parallel()
+	addr := fmt.Sprint("127.0.0.1:", testdb.Port(t))
+	db := testdb.Start(t, testdb.MariaDB, "--wsrep-on", "--wsrep-provider="+testdb.GaleraLibrary(t), "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
+		"--wsrep-node-address="+addr, "--wsrep-cluster-address=gcomm://", "--wsrep-provider-options=gmcast.listen_addr=tcp://"+addr+";gcache.size=16M").NewDB(t)
+	script, err := migrations.SQL(sqlgen.MariaDB)
+	must(t, err)
+	cut := regexp.MustCompile(`(?s)/\*M! \(SELECT CONCAT\('galera:'.*?\*/`).ReplaceAllString(script, "")
+	equal(t, "the part was cut", len(cut) < len(script), true)
+	dba, err := sql.Open(db.Driver, db.With("multiStatements=true"))
+	must(t, err)
+	defer dba.Close()
+	_, err = dba.Exec(cut)
+	must(t, err)
+	equal(t, "the history names a cluster", db.Text(t, "SELECT cluster_name FROM allot_history") != "", true)
+	equal(t, "failovers", open(t, db).Stats().Failovers, 0)
 }

@@ -82,6 +82,7 @@ install_tools() {
 	have pgbouncer || packages+=(pgbouncer)
 	have redis-server && have redis-cli || packages+=(redis-server redis-tools)
 	have chromium || have google-chrome || packages+=(chromium)
+	have promtool || packages+=(prometheus)
 	have python3 || packages+=(python3)
 	have curl || packages+=(curl)
 	if ((${#packages[@]})); then from_debian "${packages[@]}" || status=1; fi

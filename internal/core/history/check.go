@@ -101,6 +101,7 @@ func (h *History) accept(r reading, failovers []Failover, asked time.Time) View 
 // returns the view. At a process's start, a replica is refused at once; later it
 // may be about to be promoted.
 func (h *History) check(ctx context.Context, starting bool) (View, error) {
+	defer h.report()
 	select {
 	case h.checking <- struct{}{}:
 		defer func() { <-h.checking }()
@@ -137,7 +138,6 @@ func (h *History) check(ctx context.Context, starting bool) (View, error) {
 // examine inspects the server and accepts a reading, or returns errUnrecorded.
 func (h *History) examine(ctx context.Context, starting bool) (v View, err error) {
 	var refusal error
-	before := h.Last()
 	err = h.runner.Do(ctx, sqltx.UrgentRead|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
 		seen, asked := h.Last(), time.Now()
 		s, r, err := h.look(ctx, tx)
@@ -166,12 +166,12 @@ func (h *History) examine(ctx context.Context, starting bool) (v View, err error
 			clear(h.servers)
 		}
 		h.servers[s.Fingerprint], h.inspected = s, asked
-		v = h.accept(r, failovers, asked)
+		before := h.view
+		if v = h.accept(r, failovers, asked); !before.asked.IsZero() {
+			h.unreported = append(h.unreported, v.After(before.LastFailover)...)
+		}
 		return nil
 	})
-	if err == nil && !before.asked.IsZero() {
-		h.report(v.After(before.LastFailover))
-	}
 	return v, errors.Join(err, refusal)
 }
 
@@ -211,7 +211,12 @@ func list(ctx context.Context, tx *sqltx.Tx, r Record) (failovers []Failover, er
 	return failovers, nil
 }
 
-func (h *History) report(failovers []Failover) {
+// report logs each failover once. The logger is the user's code, so no lock is held.
+func (h *History) report() {
+	h.mu.Lock()
+	failovers := h.unreported
+	h.unreported = nil
+	h.mu.Unlock()
 	for _, f := range failovers {
 		attrs := []any{"reason", f.Reason, "lost_from", time.UnixMilli(f.From).UTC(), "lost_to", time.UnixMilli(f.To).UTC()}
 		if f.Late && f.Reason != declared {
@@ -273,8 +278,10 @@ func (h *History) update(ctx context.Context, decide decision) error {
 	if err == nil && file != "" {
 		err = writeSidecar(file, next)
 	}
-	if err == nil && h.Last().asked.IsZero() {
-		h.report(recorded) // a process that has a view reports each failover as it accepts it
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err == nil && h.view.asked.IsZero() { // a process that has a view reports each failover as it accepts it
+		h.unreported = append(h.unreported, recorded...)
 	}
 	return err
 }

@@ -83,6 +83,8 @@ type History struct {
 	inspected time.Time         // and when
 	flushed   time.Time         // on SQLite, the start of the latest heartbeat
 	counted   bool              // this process has had its first heartbeat, and is among the record's Processes
+
+	unreported []Failover // yet to be logged
 }
 
 // Open checks that the database can keep the promise, records a failover if it
