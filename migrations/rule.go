@@ -64,13 +64,7 @@ func (v *verdict) limit(column, detail, remedy string) {
 	v.problems[len(v.problems)-1].Tolerated = v.adopted()
 }
 
-func (v *verdict) quote(column string) string {
-	name := sqlgen.Table{Name: column}.String()
-	if v.d.IsMySQL() && name != column {
-		return "`" + strings.ReplaceAll(column, "`", "``") + "`"
-	}
-	return name
-}
+func (v *verdict) quote(column string) string { return v.d.QuoteUnlessPlain(column) }
 
 // retype returns the remedy for a column of the wrong type.
 func (v *verdict) retype(column, to string) string {

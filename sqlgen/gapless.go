@@ -31,7 +31,7 @@ func takeGaplessMySQL(key, n string) string {
 }
 
 func (k GaplessKey) literals() string {
-	return MySQL.literal(k.Name) + ", " + MySQL.literal(k.Scope) + ", " + MySQL.literal(k.Period)
+	return MySQL.Literal(k.Name) + ", " + MySQL.Literal(k.Scope) + ", " + MySQL.Literal(k.Period)
 }
 
 // FindGapless selects, on MySQL and MariaDB, whether the counter exists and whether
@@ -43,8 +43,8 @@ func FindGapless(k GaplessKey) string {
 // NextGaplessScopes selects, on MySQL and MariaDB, the first n scopes after k's that
 // have a counter in k's period.
 func NextGaplessScopes(k GaplessKey, n int) string {
-	return "SELECT scope FROM allot_gapless_counters FORCE INDEX (by_period) WHERE name = " + MySQL.literal(k.Name) + " AND period_key = " + MySQL.literal(k.Period) +
-		" AND scope > " + MySQL.literal(k.Scope) + " ORDER BY scope LIMIT " + itoa(int64(n))
+	return "SELECT scope FROM allot_gapless_counters FORCE INDEX (by_period) WHERE name = " + MySQL.Literal(k.Name) + " AND period_key = " + MySQL.Literal(k.Period) +
+		" AND scope > " + MySQL.Literal(k.Scope) + " ORDER BY scope LIMIT " + itoa(int64(n))
 }
 
 // CreateGapless adds a counter that has issued nothing, on MySQL and MariaDB.

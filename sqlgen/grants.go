@@ -56,9 +56,9 @@ func (d Dialect) Grants(operator bool) []Grant {
 
 // GrantTo gives g to a user. In the MySQL family the user may end in @host.
 func (d Dialect) GrantTo(g Grant, user string) string {
-	grantee := d.quote(user)
+	grantee := d.Quote(user)
 	if at := strings.LastIndex(user, "@"); d.IsMySQL() && at >= 0 {
-		grantee = d.quote(user[:at]) + "@" + d.quote(user[at+1:])
+		grantee = d.Quote(user[:at]) + "@" + d.Quote(user[at+1:])
 	}
 	object := g.Object
 	if g.sequence {

@@ -6,48 +6,28 @@ import (
 	"strings"
 )
 
-// A Table is a table or sequence that is not Allot's, named as the catalogue
-// spells it. An empty Schema is the connection's own.
-type Table struct {
-	Schema string `db:"table_schema"`
-	Name   string `db:"table_name"`
-}
-
 var (
 	plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 	plainText = regexp.MustCompile(`^[\w .:@%-]*$`)
 )
 
-// String spells t so that a user can type it back.
-func (t Table) String() string {
-	show := func(name string) string {
-		if plainName.MatchString(name) {
-			return name
-		}
-		return Postgres.quote(name)
-	}
-	if t.Schema == "" {
-		return show(t.Name)
-	}
-	return show(t.Schema) + "." + show(t.Name)
-}
-
-// quote makes any name one identifier, in every SQL mode.
-func (d Dialect) quote(name string) string {
+// Quote makes any name one identifier, in every SQL mode.
+func (d Dialect) Quote(name string) string {
 	mark := d.pick("`", `"`, `"`)
 	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
 }
 
-func (d Dialect) qualify(t Table) string {
-	if t.Schema == "" {
-		return d.quote(t.Name)
+// QuoteUnlessPlain spells a name for a message, so that a user can type it back.
+func (d Dialect) QuoteUnlessPlain(name string) string {
+	if plainName.MatchString(name) {
+		return name
 	}
-	return d.quote(t.Schema) + "." + d.quote(t.Name)
+	return d.Quote(name)
 }
 
-// literal writes text for a script that a person runs, where nothing can be
+// Literal writes text for a script that a person runs, where nothing can be
 // bound. Hex means the same whatever the server makes of a backslash.
-func (d Dialect) literal(text string) string {
+func (d Dialect) Literal(text string) string {
 	if plainText.MatchString(text) {
 		return "'" + text + "'"
 	}

@@ -67,7 +67,7 @@ func (t TagTable) touch() string {
 	const updatedAt = ", updated_at = CURRENT_TIMESTAMP"
 	set := t.Dialect.pick("", updatedAt, updatedAt)
 	for _, name := range t.Versions {
-		column := t.Dialect.quote(name)
+		column := t.Dialect.Quote(name)
 		set += ", " + t.target(column) + " = COALESCE(id_generator." + column + ", 0) + 1"
 	}
 	return set

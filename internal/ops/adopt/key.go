@@ -24,12 +24,12 @@ const (
 
 // A Column holds a table's IDs: it is the key, or a child's reference to it.
 type Column struct {
-	sqlgen.Table
+	catalog.Table
 	Name string `db:"name"`
 	Type string `db:"type"`
 }
 
-func (c Column) String() string { return c.Table.String() + "." + sqlgen.Table{Name: c.Name}.String() }
+func (c Column) String() string { return c.Table.String() + "." + catalog.Table{Name: c.Name}.String() }
 
 var integerType = regexp.MustCompile(`^(tiny|small|medium|big|)int(?:eger)?\b`)
 
@@ -78,14 +78,14 @@ type nativeCounter struct {
 	Cycles    bool  `db:"cycles"`
 }
 
-func (k key) sequence() sqlgen.Table {
-	return sqlgen.Table{Schema: k.SequenceSchema, Name: k.SequenceName}
+func (k key) sequence() catalog.Table {
+	return catalog.Table{Schema: k.SequenceSchema, Name: k.SequenceName}
 }
 
 // examine runs reads of an application's table.
-func examine(ctx context.Context, r *sqltx.Runner, t sqlgen.Table, read func(context.Context, *sqltx.Tx) error) error {
+func examine(ctx context.Context, r *sqltx.Runner, t catalog.Table, read func(context.Context, *sqltx.Tx) error) error {
 	err := r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-		if err := tx.ExecAll(ctx, r.Dialect.ReadExactly()...); err != nil {
+		if err := tx.ExecAll(ctx, readExactly(r.Dialect)...); err != nil {
 			return err
 		}
 		return read(ctx, tx)
@@ -98,11 +98,11 @@ func examine(ctx context.Context, r *sqltx.Runner, t sqlgen.Table, read func(con
 
 // readKey describes a column of t. With no name, it takes the one that has a
 // native counter.
-func readKey(ctx context.Context, r *sqltx.Runner, t sqlgen.Table, name string) (k key, err error) {
+func readKey(ctx context.Context, r *sqltx.Runner, t catalog.Table, name string) (k key, err error) {
 	d := r.Dialect
 	err = examine(ctx, r, t, func(ctx context.Context, tx *sqltx.Tx) (err error) {
 		var columns []key
-		if err := tx.Select(ctx, &columns, d.SelectColumns(), t.Schema, t.Name, t.Schema, t.Name, t.Schema, t.Name); err != nil {
+		if err := tx.Select(ctx, &columns, selectColumns(d), t.Schema, t.Name, t.Schema, t.Name, t.Schema, t.Name); err != nil {
 			return err
 		}
 		if k, err = pickKey(t, columns, name); err != nil {
@@ -115,7 +115,7 @@ func readKey(ctx context.Context, r *sqltx.Runner, t sqlgen.Table, name string) 
 			return err
 		}
 		if d.IsMySQL() {
-			if err := tx.Get(ctx, &k.guard, sqlgen.SelectGuard, t.Schema, t.Name, t.Schema); err != nil {
+			if err := tx.Get(ctx, &k.guard, selectGuard, t.Schema, t.Name, t.Schema); err != nil {
 				return err
 			}
 		}
@@ -125,7 +125,7 @@ func readKey(ctx context.Context, r *sqltx.Runner, t sqlgen.Table, name string) 
 	return k, err
 }
 
-func pickKey(t sqlgen.Table, columns []key, name string) (key, error) {
+func pickKey(t catalog.Table, columns []key, name string) (key, error) {
 	if len(columns) == 0 {
 		return key{}, fmt.Errorf("%w: %w: %s", allot.ErrInvalid, catalog.ErrNoTable, t)
 	}
@@ -159,12 +159,12 @@ func pickKey(t sqlgen.Table, columns []key, name string) (key, error) {
 	return k, nil
 }
 
-func noCounter(t sqlgen.Table) error {
+func noCounter(t catalog.Table) error {
 	return fmt.Errorf("%w: table %s has no AUTO_INCREMENT, serial or identity column to move off; if nothing else makes its IDs, run `allot tag create --start` with an ID above its highest", allot.ErrInvalid, t)
 }
 
 func (k key) highestUpTo(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect, bound int64, lock bool) (id int64, err error) {
-	if err = tx.Get(ctx, &id, d.SelectHighest(k.Table, k.Name, bound, lock)); errors.Is(err, sql.ErrNoRows) {
+	if err = tx.Get(ctx, &id, selectHighest(d, k.Table, k.Name, bound, lock)); errors.Is(err, sql.ErrNoRows) {
 		return 0, nil
 	}
 	return max(id, 0), err
@@ -183,9 +183,9 @@ func (k key) readCounter(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (c
 	switch {
 	case k.Counter == "":
 	case d.IsMySQL():
-		err = tx.Get(ctx, &c, sqlgen.SelectAutoIncrement, k.Schema, k.Table.Name)
+		err = tx.Get(ctx, &c, selectAutoIncrement, k.Schema, k.Table.Name)
 	default:
-		err = tx.Get(ctx, &c, sqlgen.SelectSequence(k.sequence()))
+		err = tx.Get(ctx, &c, selectSequence(k.sequence()))
 	}
 	return c, err
 }
@@ -203,7 +203,7 @@ func (k key) findNarrowest(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) 
 		Column
 		Declared bool `db:"declared"`
 	}
-	err := tx.Select(ctx, &children, d.SelectChildren(), args...)
+	err := tx.Select(ctx, &children, selectChildren(d), args...)
 	narrowest := k.Column
 	for _, c := range children {
 		if fits := c.Highest(); fits > 0 && fits < narrowest.Highest() && (c.Declared || fits >= k.highest) {

@@ -50,8 +50,8 @@ type Request struct {
 
 // A move is an adoption with all that its next step depends on.
 type move struct {
-	sqlgen.Adoption
-	stored sqlgen.Adoption // zero until it is recorded
+	Adoption
+	stored Adoption // zero until it is recorded
 	d      sqlgen.Dialect
 	key    key
 	row    counter.Row // zero until the tag exists
@@ -84,7 +84,7 @@ func load(ctx context.Context, r *sqltx.Runner, req Request) (m move, err error)
 			return m, fmt.Errorf("%w: the fence of table %s stands at %d with IDs on both sides, and cannot move; leave out --fence", allot.ErrUnsafe, table, a.Fence)
 		}
 	}
-	m.Adoption = cmp.Or(m.stored, sqlgen.Adoption{Table: table, Column: req.Column, Tag: cmp.Or(req.Tag, table.Name), Stage: Planned})
+	m.Adoption = cmp.Or(m.stored, Adoption{Table: table, Column: req.Column, Tag: cmp.Or(req.Tag, table.Name), Stage: Planned})
 	if err := counter.CheckTag(m.Tag); err != nil {
 		return m, fmt.Errorf("%w, or name another with --tag", err)
 	}
@@ -105,8 +105,8 @@ func load(ctx context.Context, r *sqltx.Runner, req Request) (m move, err error)
 }
 
 // Records returns every adoption.
-func Records(ctx context.Context, r *sqltx.Runner) ([]sqlgen.Adoption, error) {
-	return sqltx.SelectIfMigrated[sqlgen.Adoption](ctx, r, sqlgen.SelectAdoptions)
+func Records(ctx context.Context, r *sqltx.Runner) ([]Adoption, error) {
+	return sqltx.SelectIfMigrated[Adoption](ctx, r, selectAdoptions)
 }
 
 func (m *move) recorded() bool { return m.stored.Stage != "" }
@@ -125,7 +125,7 @@ func (m *move) readRow(ctx context.Context, r *sqltx.Runner) error {
 }
 
 // admit refuses a new adoption that could not be carried through.
-func (m *move) admit(ctx context.Context, r *sqltx.Runner, others []sqlgen.Adoption) error {
+func (m *move) admit(ctx context.Context, r *sqltx.Runner, others []Adoption) error {
 	switch k := m.key; {
 	case k.Counter == "":
 		return noCounter(m.Table)
@@ -198,15 +198,15 @@ func (m *move) fencing() (ddl []string) {
 	case m.d.IsMySQL():
 		// Run again later, it would lower the counter over rows that were deleted.
 		if k.native.Last < m.Fence-1 {
-			ddl = append(ddl, sqlgen.RaiseAutoIncrement(m.Table, m.Fence))
+			ddl = append(ddl, raiseAutoIncrement(m.Table, m.Fence))
 		}
 	default:
 		// The table comes first, as in a writer's own order of locks.
 		if k.Counter == identityAlways {
-			ddl = append(ddl, sqlgen.AllowExplicitIDs(m.Table, m.Column))
+			ddl = append(ddl, allowExplicitIDs(m.Table, m.Column))
 		}
 		if k.native.Highest != m.Fence || k.native.Cycles || k.native.Cache > 1 {
-			ddl = append(ddl, sqlgen.CapSequence(k.sequence(), m.Fence))
+			ddl = append(ddl, capSequence(k.sequence(), m.Fence))
 		}
 	}
 	return ddl
@@ -218,25 +218,25 @@ func (m *move) sealing() []string {
 	case m.sealed():
 		return nil
 	case m.d.IsMySQL():
-		return []string{sqlgen.RequireID(m.Table, m.Column), m.d.UpdateAdoption(m.at(Begun), m.at(Sealed))}
+		return []string{requireID(m.Table, m.Column), updateAdoption(m.d, m.at(Begun), m.at(Sealed))}
 	case m.key.Counter == serial:
-		return []string{sqlgen.DropDefault(m.Table, m.Column)}
+		return []string{dropDefault(m.Table, m.Column)}
 	}
-	return []string{sqlgen.DropIdentity(m.Table, m.Column)}
+	return []string{dropIdentity(m.Table, m.Column)}
 }
 
 // recording returns the statements that bring the stored record up to date.
 func (m *move) recording() []string {
 	switch {
 	case !m.recorded():
-		return []string{m.d.InsertAdoption(m.Adoption)}
+		return []string{insertAdoption(m.d, m.Adoption)}
 	case m.stored != m.Adoption:
-		return []string{m.d.UpdateAdoption(m.stored, m.Adoption)}
+		return []string{updateAdoption(m.d, m.stored, m.Adoption)}
 	}
 	return nil
 }
 
-func (m *move) at(stage string) sqlgen.Adoption {
+func (m *move) at(stage string) Adoption {
 	a := m.Adoption
 	a.Stage = stage
 	return a

@@ -6,7 +6,6 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A Status is where an adoption stands.
@@ -54,7 +53,7 @@ func StatusOf(ctx context.Context, r *sqltx.Runner, req Request) (Status, error)
 }
 
 // Check returns the status of one of [Records].
-func Check(ctx context.Context, r *sqltx.Runner, a sqlgen.Adoption) (s Status, err error) {
+func Check(ctx context.Context, r *sqltx.Runner, a Adoption) (s Status, err error) {
 	m := move{Adoption: a, stored: a, d: r.Dialect}
 	if m.key, err = readKey(ctx, r, a.Table, a.Column); err != nil {
 		return Status{Table: a.Table.String(), Column: a.Column, Tag: a.Tag, Stage: a.Stage, Fence: a.Fence}, err

@@ -47,7 +47,7 @@ func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (Plan, error) {
 		Table: m.Table.String(), Column: m.Column, Tag: m.Tag, TagExists: m.row.Tag != "",
 		Highest: m.taken(), Fence: m.Fence, AllotBelow: m.d.IsMySQL(),
 		Capacity: m.capacity(), Narrowest: m.key.narrowest.String(),
-		BeginSQL: m.d.DDLScript(append(m.recording(), m.fencing()...)), FinishSQL: m.d.DDLScript(m.sealing()),
+		BeginSQL: ddlScript(m.d, append(m.recording(), m.fencing()...)), FinishSQL: ddlScript(m.d, m.sealing()),
 	}, nil
 }
 
@@ -63,7 +63,7 @@ func Begin(ctx context.Context, s *counter.Store, req Request) (Status, error) {
 	}
 	if m.Stage == Finished && !m.sealed() {
 		return Status{}, fmt.Errorf("%w: table %s was adopted before, and has a native counter again; if no writer uses that, run `allot adopt finish`, and if none uses the tag, start over after %s",
-			allot.ErrUnsafe, m.Table, m.d.DeleteAdoption(m.Table))
+			allot.ErrUnsafe, m.Table, DeleteAdoption(m.d, m.Table))
 	}
 	if m.Stage == Finished || m.Stage == Sealed || m.Stage == Begun && len(m.fencing()) == 0 {
 		return m.status(ctx, s.Runner)
@@ -179,7 +179,7 @@ func (m *move) alter(ctx context.Context, r *sqltx.Runner, step string, ddl []st
 		return nil
 	}
 	err := r.DoForeign(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
-		err := tx.ExecAll(ctx, append([]string{m.d.ShortLockWait()}, ddl...)...)
+		err := tx.ExecAll(ctx, append([]string{shortLockWait(m.d)}, ddl...)...)
 		if m.d.Classify(err) == sqlgen.Locked {
 			return &sqltx.NotYetError{
 				Delay:  lockPause,
@@ -190,7 +190,7 @@ func (m *move) alter(ctx context.Context, r *sqltx.Runner, step string, ddl []st
 	})
 	// With a binary log, MySQL wants SUPER for a trigger, under a number of its own.
 	if err != nil && (m.d.Classify(err) == sqlgen.Denied || strings.Contains(err.Error(), "Error 1419")) {
-		return fmt.Errorf("%w; have a DBA run this, then run `allot adopt %s` again:\n\n%s", err, step, m.d.DDLScript(ddl))
+		return fmt.Errorf("%w; have a DBA run this, then run `allot adopt %s` again:\n\n%s", err, step, ddlScript(m.d, ddl))
 	}
 	if err != nil {
 		return err
@@ -207,8 +207,8 @@ func (m *move) claim(ctx context.Context, s *counter.Store, past, limit int64, s
 		if err != nil {
 			return err
 		}
-		var all []sqlgen.Adoption
-		if err := tx.Select(ctx, &all, sqlgen.SelectAdoptions); err != nil {
+		var all []Adoption
+		if err := tx.Select(ctx, &all, selectAdoptions); err != nil {
 			return err
 		}
 		for _, now := range all {
@@ -222,7 +222,7 @@ func (m *move) claim(ctx context.Context, s *counter.Store, past, limit int64, s
 			if err := s.Claim(ctx, tx, rows, claim); err != nil {
 				return err
 			}
-			return tx.ExecAll(ctx, m.d.UpdateAdoption(now, m.at(stage)))
+			return tx.ExecAll(ctx, updateAdoption(m.d, now, m.at(stage)))
 		}
 		return errOvertaken
 	})

@@ -12,7 +12,6 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // ErrNoTable means that no table has the name, or that the user cannot see it.
@@ -46,27 +45,27 @@ func (n name) rejects(stored string) bool {
 
 // Find returns the table that a user typed as TABLE or SCHEMA.TABLE. A bare name
 // matches in any letter case, as long as only one table does.
-func Find(ctx context.Context, r *sqltx.Runner, typed string) (sqlgen.Table, error) {
+func Find(ctx context.Context, r *sqltx.Runner, typed string) (Table, error) {
 	typed = strings.TrimSpace(typed)
 	var parts []string
 	if len(typed) <= maxTyped && utf8.ValidString(typed) && !strings.ContainsRune(typed, 0) {
 		parts = qualified.FindStringSubmatch(typed)
 	}
 	if parts == nil {
-		return sqlgen.Table{}, fmt.Errorf("%w: %.80q is not a table's name; write TABLE or SCHEMA.TABLE, with double quotes around a name that holds a dot", allot.ErrInvalid, typed)
+		return Table{}, fmt.Errorf("%w: %.80q is not a table's name; write TABLE or SCHEMA.TABLE, with double quotes around a name that holds a dot", allot.ErrInvalid, typed)
 	}
 	schema, table := unquote(parts[1]), unquote(parts[2])
 
-	var found []sqlgen.Table
+	var found []Table
 	err := r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-		return tx.Select(ctx, &found, r.Dialect.FindTables(), schema.text, table.text)
+		return tx.Select(ctx, &found, findTables(r.Dialect), schema.text, table.text)
 	})
 	if err != nil {
-		return sqlgen.Table{}, err
+		return Table{}, err
 	}
-	found = slices.DeleteFunc(found, func(t sqlgen.Table) bool { return schema.rejects(t.Schema) || table.rejects(t.Name) })
+	found = slices.DeleteFunc(found, func(t Table) bool { return schema.rejects(t.Schema) || table.rejects(t.Name) })
 	if len(found) == 0 {
-		return sqlgen.Table{}, fmt.Errorf("%w: %w: %q; check the name, the database, and that the user may read the table", allot.ErrInvalid, ErrNoTable, typed)
+		return Table{}, fmt.Errorf("%w: %w: %q; check the name, the database, and that the user may read the table", allot.ErrInvalid, ErrNoTable, typed)
 	}
 	if len(found) == 1 {
 		return found[0], nil
@@ -77,5 +76,5 @@ func Find(ctx context.Context, r *sqltx.Runner, typed string) (sqlgen.Table, err
 			return t, nil
 		}
 	}
-	return sqlgen.Table{}, fmt.Errorf("%w: %q could be any of %v; put the exact name in double quotes", allot.ErrInvalid, typed, found)
+	return Table{}, fmt.Errorf("%w: %q could be any of %v; put the exact name in double quotes", allot.ErrInvalid, typed, found)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A Request says what to import.
@@ -54,7 +53,7 @@ type Record struct {
 
 // Records returns every import that is still watched.
 func Records(ctx context.Context, r *sqltx.Runner) ([]Record, error) {
-	return sqltx.SelectIfMigrated[Record](ctx, r, sqlgen.SelectImports)
+	return sqltx.SelectIfMigrated[Record](ctx, r, selectImports)
 }
 
 // A Plan is an import that has been worked out.
@@ -189,10 +188,10 @@ func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch 
 	if err := s.Claim(ctx, tx, rows, claims...); err != nil {
 		return err
 	}
-	if _, err := tx.Exec(ctx, s.Dialect.DeleteImports(len(tags)), sqltx.Args(tags, string(p.req.System))...); err != nil {
+	if _, err := tx.Exec(ctx, deleteImports(s.Dialect, len(tags)), sqltx.Args(tags, string(p.req.System))...); err != nil {
 		return err
 	}
-	_, err = tx.Exec(ctx, s.Dialect.InsertImports(len(tags)), records...)
+	_, err = tx.Exec(ctx, insertImports(s.Dialect, len(tags)), records...)
 	return err
 }
 
@@ -215,7 +214,7 @@ func Forget(ctx context.Context, r *sqltx.Runner, system System, only []string) 
 	}
 	for batch := range slices.Chunk(tags, counter.BatchSize) {
 		err := r.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
-			_, err := tx.Exec(ctx, r.Dialect.DeleteImports(len(batch)), sqltx.Args(batch, string(system))...)
+			_, err := tx.Exec(ctx, deleteImports(r.Dialect, len(batch)), sqltx.Args(batch, string(system))...)
 			return err
 		})
 		if err != nil {

@@ -29,7 +29,7 @@ const (
 // A layout is what matters about a system's table.
 type layout struct {
 	table   string
-	columns []string // as sqlgen.SelectCounters takes them
+	columns []string // as sqlgen.selectCounters takes them
 	unused  int64    // how far the counter stands above the last ID reserved
 	grown   int64    // the size that its reservations can grow to from a smaller step
 }
@@ -90,7 +90,7 @@ func readCounters(ctx context.Context, system System, table string, sources []So
 		}
 		var rows []sourceRow
 		err = source.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-			return tx.Select(ctx, &rows, source.Dialect.SelectCounters(t, l.columns))
+			return tx.Select(ctx, &rows, selectCounters(source.Dialect, t, l.columns))
 		})
 		if err != nil {
 			return nil, fmt.Errorf("reading %s from table %s: %w", strings.Join(l.columns, ", "), t, err)

@@ -1,49 +1,40 @@
-package sqlgen
+package adopt
+
+import (
+	"strconv"
+
+	"github.com/allot/allot/internal/ops/catalog"
+	"github.com/allot/allot/sqlgen"
+)
 
 // The statements here describe an application's table. None of them reads its
 // rows, except through the edge of an index.
 
-// mysqlSchema is a schema parameter, which is empty for the connection's own.
-const mysqlSchema = "COALESCE(NULLIF(?, ''), DATABASE())"
-
 // postgresTable is the OID that a schema and a name parameter stand for.
 const postgresTable = "to_regclass(format('%I.%I', ?::text, ?::text))"
 
-// FindTables selects the tables whose names match in all but case.
-// Parameters: the schema, which may be empty, and the name.
-func (d Dialect) FindTables() string {
-	return d.pick(
-		`SELECT IF(table_schema = DATABASE(), '', table_schema) AS table_schema, table_name AS table_name
-FROM information_schema.tables WHERE table_schema = `+mysqlSchema+` AND LOWER(table_name) = LOWER(?) AND table_type <> 'VIEW'`,
-		`SELECT nspname AS table_schema, relname AS table_name
-FROM (SELECT ?::text AS s, ?::text AS t) asked, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-WHERE relkind IN ('r', 'p') AND lower(relname::text COLLATE "default") = lower(t)
-  AND CASE s WHEN '' THEN pg_table_is_visible(c.oid) ELSE lower(nspname::text COLLATE "default") = lower(s) END`,
-		`SELECT '' AS table_schema, name AS table_name FROM sqlite_master WHERE type = 'table' AND lower(?) IN ('', 'main') AND lower(name) = lower(?)`)
-}
-
-// ReadExactly returns the statements after which the catalogue's counters are
+// readExactly returns the statements after which the catalogue's counters are
 // current, and a read of an application's table is neither filtered nor a scan.
-func (d Dialect) ReadExactly() []string {
+func readExactly(d sqlgen.Dialect) []string {
 	switch d {
-	case MySQL:
+	case sqlgen.MySQL:
 		return []string{"SET SESSION information_schema_stats_expiry = 0"}
-	case Postgres:
+	case sqlgen.Postgres:
 		return []string{"SET LOCAL row_security = off", "SET LOCAL enable_seqscan = off", "SET LOCAL jit = off"}
 	default:
 		return nil
 	}
 }
 
-// SelectColumns describes a table's columns and the counters behind them.
+// selectColumns describes a table's columns and the counters behind them.
 // Parameters: the schema and the name, three times.
-func (d Dialect) SelectColumns() string {
+func selectColumns(d sqlgen.Dialect) string {
 	usable := "is_visible = 'YES'"
-	if d == MariaDB {
+	if d == sqlgen.MariaDB {
 		usable = "ignored = 'NO'"
 	}
-	const ours = "table_schema = " + mysqlSchema + " AND table_name = ?"
-	return d.pick(`SELECT column_name AS name, column_type AS type, is_nullable = 'YES' AS nullable,
+	const ours = "table_schema = " + catalog.MySQLSchema + " AND table_name = ?"
+	return catalog.Pick(d, `SELECT column_name AS name, column_type AS type, is_nullable = 'YES' AS nullable,
   IF(extra LIKE '%auto_increment%', 'auto_increment', '') AS counter,
   column_name IN (SELECT column_name FROM information_schema.statistics WHERE `+ours+` AND seq_in_index = 1 AND index_type = 'BTREE' AND `+usable+`) AS indexed,
   (SELECT IF(engine = 'InnoDB', '', CONCAT('uses the ', engine, ' engine; convert it to InnoDB')) FROM information_schema.tables WHERE `+ours+`) AS obstacle
@@ -74,14 +65,14 @@ FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
 WHERE attrelid = `+postgresTable+` AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, "")
 }
 
-// SelectChildren selects the columns that hold a key's values: those under a
+// selectChildren selects the columns that hold a key's values: those under a
 // foreign key to it, and those of its schema with one of four likely names. The
 // MySQL family needs only the second, as its foreign keys join equal types.
 // Parameters: the schema and the four names; on PostgreSQL, first the schema,
 // table and column of the key.
-func (d Dialect) SelectChildren() string {
-	return d.pick(`SELECT IF(table_schema = DATABASE(), '', table_schema) AS table_schema, table_name AS table_name, column_name AS name, column_type AS type, 0 AS declared
-FROM information_schema.columns WHERE table_schema = `+mysqlSchema+` AND LOWER(column_name) IN (?, ?, ?, ?) ORDER BY 2, 3`,
+func selectChildren(d sqlgen.Dialect) string {
+	return catalog.Pick(d, `SELECT IF(table_schema = DATABASE(), '', table_schema) AS table_schema, table_name AS table_name, column_name AS name, column_type AS type, 0 AS declared
+FROM information_schema.columns WHERE table_schema = `+catalog.MySQLSchema+` AND LOWER(column_name) IN (?, ?, ?, ?) ORDER BY 2, 3`,
 
 		`WITH declared AS (
   SELECT conrelid, conkey[array_position(confkey, attnum)] AS attnum FROM pg_constraint JOIN pg_attribute ON attrelid = confrelid
@@ -93,26 +84,26 @@ WHERE relkind IN ('r', 'p') AND NOT attisdropped
   AND ((attrelid, attnum) IN (SELECT * FROM declared) OR nspname = ?::text AND lower(attname::text) IN (?, ?, ?, ?)) ORDER BY 1, 2, 3`, "")
 }
 
-// SelectAutoIncrement selects the last value that a table's counter may have
+// selectAutoIncrement selects the last value that a table's counter may have
 // given. Parameters: the schema and the name.
-const SelectAutoIncrement = "SELECT CAST(LEAST(GREATEST(COALESCE(auto_increment, 1), 1) - 1, 9223372036854775807) AS SIGNED) AS last " +
-	"FROM information_schema.tables WHERE table_schema = " + mysqlSchema + " AND table_name = ?"
+const selectAutoIncrement = "SELECT CAST(LEAST(GREATEST(COALESCE(auto_increment, 1), 1) - 1, 9223372036854775807) AS SIGNED) AS last " +
+	"FROM information_schema.tables WHERE table_schema = " + catalog.MySQLSchema + " AND table_name = ?"
 
-// SelectSequence selects a PostgreSQL sequence's settings, and the last value
+// selectSequence selects a PostgreSQL sequence's settings, and the last value
 // that it has given or that a session has cached.
-func SelectSequence(sequence Table) string {
-	name := Postgres.qualify(sequence)
+func selectSequence(sequence catalog.Table) string {
+	name := sequence.SQL(sqlgen.Postgres)
 	return "SELECT GREATEST(last_value - (NOT is_called)::int, 0) AS last, seqmax AS highest, seqincrement AS increment, seqcache AS cache, seqcycle AS cycles " +
 		"FROM " + name + " s, pg_sequence WHERE seqrelid = s.tableoid"
 }
 
-// SelectHighest selects a column's highest value up to a bound, or no row or 0
+// selectHighest selects a column's highest value up to a bound, or no row or 0
 // if it has none. The column must be the first of an index. With lock, the
 // MySQL family also waits for rows that are not yet committed.
-func (d Dialect) SelectHighest(t Table, column string, upTo int64, lock bool) string {
-	column = d.quote(column)
-	from := " FROM " + d.qualify(t) + " WHERE " + column + " <= " + itoa(upTo)
-	if d == Postgres {
+func selectHighest(d sqlgen.Dialect, t catalog.Table, column string, upTo int64, lock bool) string {
+	column = d.Quote(column)
+	from := " FROM " + t.SQL(d) + " WHERE " + column + " <= " + strconv.FormatInt(upTo, 10)
+	if d == sqlgen.Postgres {
 		return "SELECT COALESCE(max(" + column + "), 0)::bigint" + from
 	}
 	query := "SELECT " + column + from + " ORDER BY " + column + " DESC LIMIT 1"

@@ -1,0 +1,65 @@
+package catalog
+
+import (
+	"github.com/jmoiron/sqlx"
+
+	"github.com/allot/allot/sqlgen"
+)
+
+// A Table is a table or sequence that is not Allot's, named as the catalogue
+// spells it. An empty Schema is the connection's own.
+type Table struct {
+	Schema string `db:"table_schema"`
+	Name   string `db:"table_name"`
+}
+
+// String spells t so that a user can type it back.
+func (t Table) String() string {
+	show := sqlgen.Postgres.QuoteUnlessPlain
+	if t.Schema == "" {
+		return show(t.Name)
+	}
+	return show(t.Schema) + "." + show(t.Name)
+}
+
+// SQL returns t as it is written in a statement.
+func (t Table) SQL(d sqlgen.Dialect) string {
+	if t.Schema == "" {
+		return d.Quote(t.Name)
+	}
+	return d.Quote(t.Schema) + "." + d.Quote(t.Name)
+}
+
+// Pick returns the text for d's family, with its placeholders bound.
+func Pick(d sqlgen.Dialect, mysql, postgres, sqlite string) string {
+	switch d {
+	case sqlgen.Postgres:
+		return Bind(d, postgres)
+	case sqlgen.SQLite:
+		return sqlite
+	default:
+		return mysql
+	}
+}
+
+// Bind turns each ? into the dialect's placeholder. It is for Allot's own text,
+// not for text that holds a user's names.
+func Bind(d sqlgen.Dialect, query string) string {
+	return sqlx.Rebind(sqlx.BindType(string(d)), query)
+}
+
+// MySQLSchema is a schema parameter, which is empty for the connection's own.
+const MySQLSchema = "COALESCE(NULLIF(?, ''), DATABASE())"
+
+// findTables selects the tables whose names match in all but case.
+// Parameters: the schema, which may be empty, and the name.
+func findTables(d sqlgen.Dialect) string {
+	return Pick(d,
+		`SELECT IF(table_schema = DATABASE(), '', table_schema) AS table_schema, table_name AS table_name
+FROM information_schema.tables WHERE table_schema = `+MySQLSchema+` AND LOWER(table_name) = LOWER(?) AND table_type <> 'VIEW'`,
+		`SELECT nspname AS table_schema, relname AS table_name
+FROM (SELECT ?::text AS s, ?::text AS t) asked, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p') AND lower(relname::text COLLATE "default") = lower(t)
+  AND CASE s WHEN '' THEN pg_table_is_visible(c.oid) ELSE lower(nspname::text COLLATE "default") = lower(s) END`,
+		`SELECT '' AS table_schema, name AS table_name FROM sqlite_master WHERE type = 'table' AND lower(?) IN ('', 'main') AND lower(name) = lower(?)`)
+}

@@ -1,0 +1,37 @@
+package importer
+
+import (
+	"strings"
+
+	"github.com/allot/allot/internal/ops/catalog"
+	"github.com/allot/allot/sqlgen"
+)
+
+// selectCounters reads another system's table. The columns are named as in that
+// table, in the order name, counter, step, delta, remainder; those after the
+// second may be left out.
+func selectCounters(d sqlgen.Dialect, t catalog.Table, columns []string) string {
+	as := []string{"name", "counter", "step", "delta", "remainder"}
+	list := make([]string, len(columns))
+	for i, column := range columns {
+		// Unqualified, SQLite would take a missing column for a string.
+		list[i] = "t." + d.Quote(column) + " AS " + as[i]
+	}
+	return "SELECT " + strings.Join(list, ", ") + " FROM " + t.SQL(d) + " t"
+}
+
+const importColumns = "system_name, biz_tag, sources, source_table, source_name, source_id, fence, imported_ms"
+
+// selectImports reads every row of allot_imports.
+const selectImports = "SELECT " + importColumns + " FROM allot_imports"
+
+// insertImports adds n rows. Parameters: the columns of [selectImports], n times.
+func insertImports(d sqlgen.Dialect, n int) string {
+	const row = "(?, ?, ?, ?, ?, ?, ?, ?)"
+	return catalog.Bind(d, "INSERT INTO allot_imports ("+importColumns+") VALUES "+row+strings.Repeat(", "+row, n-1))
+}
+
+// deleteImports forgets imports. Parameters: the system, then n tags.
+func deleteImports(d sqlgen.Dialect, n int) string {
+	return catalog.Bind(d, "DELETE FROM allot_imports WHERE system_name = ? AND biz_tag IN (?"+strings.Repeat(", ?", n-1)+")")
+}
