@@ -48,6 +48,26 @@ func (f fixture) deploy(total *atomic.Int64, insert func() (rows int64, err erro
 	return fl
 }
 
+// deployOld starts writers that leave the ID to the table. Their rows have n = 1.
+func (f fixture) deployOld(table string, total *atomic.Int64) *fleet {
+	return f.deploy(total, func() (int64, error) {
+		_, err := f.Exec("INSERT INTO " + table + " (n) VALUES (1), (1)")
+		return 2, err
+	})
+}
+
+// deployNew starts writers that take the ID from the table's tag. Their rows have n = 2.
+func (f fixture) deployNew(table string, total *atomic.Int64) *fleet {
+	a := f.allocator()
+	return f.deploy(total, func() (int64, error) {
+		id, err := a.Next(context.Background(), table)
+		if err == nil {
+			_, err = f.Exec(fmt.Sprintf("INSERT INTO %s (id, n) VALUES (%d, 2)", table, id))
+		}
+		return 1, err
+	})
+}
+
 // work waits until each fleet has inserted some more.
 func work(fleets ...*fleet) {
 	for _, fl := range fleets {
@@ -63,22 +83,8 @@ func (f fixture) cutOver(table string) {
 	t, req := f.t, adopt.Request{Table: table}
 	before := f.Int(t, "SELECT COUNT(*) FROM "+table)
 	var total atomic.Int64
-	deployOld := func() *fleet {
-		return f.deploy(&total, func() (int64, error) {
-			_, err := f.Exec("INSERT INTO " + table + " (n) VALUES (1), (1)")
-			return 2, err
-		})
-	}
-	deployNew := func() *fleet {
-		a := f.allocator()
-		return f.deploy(&total, func() (int64, error) {
-			id, err := a.Next(context.Background(), table)
-			if err == nil {
-				_, err = f.Exec(fmt.Sprintf("INSERT INTO %s (id, n) VALUES (%d, 2)", table, id))
-			}
-			return 1, err
-		})
-	}
+	deployOld := func() *fleet { return f.deployOld(table, &total) }
+	deployNew := func() *fleet { return f.deployNew(table, &total) }
 
 	old := deployOld()
 	work(old)
@@ -94,7 +100,7 @@ func (f fixture) cutOver(table string) {
 	fresh = deployNew() // the second roll-out
 	work(old, fresh)
 
-	_, err := adopt.Finish(t.Context(), f.store, req, 20*time.Second)
+	_, err := f.mover().Finish(t.Context(), 20*time.Second, req)
 	refused(t, err, allot.ErrUnsafe, "old writers are still inserting")
 	work(old, fresh)
 	old.stop()
@@ -149,7 +155,7 @@ func TestStartingAboveTheHighestIDCollidesWithAutoIncrement(t *testing.T) {
 		must(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "orders", Start: 1_000_000_000}))
 		f.MustExec(t, "INSERT INTO orders (id) VALUES (?)", f.next("orders"))
 		f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
-		if _, err := f.Exec("INSERT INTO orders (id) VALUES (?)", f.next("orders")); err == nil || !strings.Contains(err.Error(), "Duplicate") {
+		if _, err := f.Exec("INSERT INTO orders (id) VALUES (?)", f.next("orders")); err == nil || !strings.Contains(err.Error(), "Error 1062") {
 			t.Fatalf("got %v; want a duplicate", err)
 		}
 	}, testdb.MySQL, testdb.MariaDB)
@@ -184,22 +190,10 @@ func TestAnOpenTransactionDelaysBeginButDoesNotStallOtherWriters(t *testing.T) {
 		_, err = tx.Exec("INSERT INTO orders (id, n) VALUES (" + f.pick("5000", "nextval('orders_id_seq')") + ", 1)")
 		must(t, err)
 
-		done := make(chan error, 1)
-		go func() {
-			_, err := adopt.Begin(t.Context(), f.store, orders)
-			done <- err
-		}()
 		// These inserts queue behind the ALTER, and would wait for ever if it did.
-		for start := f.store.Retries(); f.store.Retries() == start; time.Sleep(10 * time.Millisecond) {
-			select {
-			case err := <-done:
-				t.Fatalf("begin did not wait for the transaction: %v", err)
-			default:
-				f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
-			}
-		}
+		result := f.waiting(begin(t, orders), func() { f.MustExec(t, "INSERT INTO orders (n) VALUES (1)") })
 		must(t, tx.Commit())
-		must(t, <-done)
+		must(t, result())
 		if id, highest := f.next("orders"), f.Int(t, "SELECT MAX(id) FROM orders WHERE id < ?", f.status("orders").Fence); id <= highest {
 			t.Errorf("the tag gives %d, and the table has %d", id, highest)
 		}
@@ -214,7 +208,7 @@ func TestBeginGivesUpOnALockAndCanBeRunAgain(t *testing.T) {
 		defer func() { _ = tx.Rollback() }()
 		_, err = tx.Exec("INSERT INTO orders (n) VALUES (1)")
 		must(t, err)
-		_, err = adopt.Begin(t.Context(), open(t, f.DB, 4*time.Second).store, orders)
+		_, err = open(t, f.DB, 4*time.Second).mover().Begin(t.Context(), orders)
 		if !errors.Is(err, allot.ErrUnavailable) {
 			t.Fatalf("got %v; want ErrUnavailable", err)
 		}
@@ -235,7 +229,7 @@ func TestEachStepGoesOnFromWhereverItWasInterrupted(t *testing.T) {
 			if s := f.status(table); s.Stage != adopt.Planned || s.Allot != nil || s.Problem == "" {
 				t.Errorf("an interrupted begin shows as %+v", s)
 			}
-			_, err := adopt.Finish(t.Context(), f.store, req, instant)
+			_, err := f.mover().Finish(t.Context(), instant, req)
 			refused(t, err, allot.ErrInvalid, "has not begun")
 			f.MustExec(t, "INSERT INTO "+table+" (n) VALUES (1)")
 
@@ -250,7 +244,8 @@ func TestEachStepGoesOnFromWhereverItWasInterrupted(t *testing.T) {
 			f.finish(req)
 			row = f.row(table)
 			f.finish(req)
-			if s := f.begin(req); s.Stage != adopt.Finished || f.row(table) != row {
+			all, err := f.mover().Begin(t.Context(), req)
+			if s := f.reached(all, err, adopt.Finished); f.row(table) != row {
 				t.Errorf("running the steps after the end gave %+v", s)
 			}
 			if id, highest := f.next(table), f.Int(t, "SELECT MAX(id) FROM "+table); id <= highest {
@@ -276,9 +271,13 @@ func TestAUserWithoutDDLRightsHandsTheStatementsToADBA(t *testing.T) {
 		for _, g := range f.store.Dialect.Grants(true) {
 			f.MustExec(t, f.store.Dialect.GrantTo(g, user))
 		}
-		f.MustExec(t, "GRANT SELECT ON orders"+f.pick("", ", orders_id_seq")+" TO "+user)
+		f.create("items")
+		both := []adopt.Request{orders, {Table: "items"}}
+		for _, req := range both {
+			f.MustExec(t, "GRANT SELECT ON "+req.Table+f.pick("", ", "+req.Table+"_id_seq")+" TO "+user)
+		}
 		operator := open(t, f.As(t, user, password), time.Minute)
-		handOver := func(_ adopt.Status, err error) {
+		handOver := func(_ []adopt.Status, err error) {
 			t.Helper()
 			if err == nil || !strings.Contains(err.Error(), "have a DBA run this") {
 				t.Fatalf("got %v; want a script", err)
@@ -286,13 +285,16 @@ func TestAUserWithoutDDLRightsHandsTheStatementsToADBA(t *testing.T) {
 			_, script, _ := strings.Cut(err.Error(), "\n\n")
 			f.asDBA(script)
 		}
-		handOver(adopt.Begin(t.Context(), operator.store, orders))
-		operator.begin(orders)
-		handOver(adopt.Finish(t.Context(), operator.store, orders, instant))
-		operator.finish(orders)
-		if _, err := f.Exec("INSERT INTO orders (n) VALUES (1)"); err == nil {
+		handOver(operator.mover().Begin(t.Context(), both...))
+		operator.begin(both...)
+		handOver(operator.mover().Finish(t.Context(), instant, both...))
+		operator.finish(both...)
+		if _, err := f.Exec("INSERT INTO items (n) VALUES (1)"); err == nil {
 			t.Error("an old writer can still insert")
 		}
+		handOver(operator.mover().Undo(t.Context(), both...))
+		operator.undo(both...)
+		f.MustExec(t, "INSERT INTO items (n) VALUES (1)")
 	})
 }
 
@@ -307,7 +309,7 @@ func TestAFenceThatFellIsShownAndRaisedAgain(t *testing.T) {
 		if s := f.begin(orders); s.Fence != fence {
 			t.Errorf("the fence moved from %d to %d", fence, s.Fence)
 		}
-		_, err := adopt.Begin(t.Context(), f.store, adopt.Request{Table: "orders", Fence: 2 * fence})
+		_, err := f.mover().Begin(t.Context(), adopt.Request{Table: "orders", Fence: 2 * fence})
 		refused(t, err, allot.ErrUnsafe, "cannot move")
 	})
 }
@@ -338,7 +340,7 @@ func TestATableThatWasMadeAgainIsNotTakenForAdopted(t *testing.T) {
 		f.finish(orders)
 		f.MustExec(t, "DROP TABLE orders")
 		f.create("orders")
-		_, err := adopt.Begin(t.Context(), f.store, orders)
+		_, err := f.mover().Begin(t.Context(), orders)
 		refused(t, err, allot.ErrUnsafe, "start over after ")
 		_, forget, _ := strings.Cut(err.Error(), "start over after ")
 		f.MustExec(t, forget)

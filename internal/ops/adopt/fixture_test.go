@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -77,38 +78,73 @@ func (f fixture) create(table string) {
 	f.MustExec(f.t, "INSERT INTO "+table+" (n) VALUES (0), (0), (0)")
 }
 
-func (f fixture) begin(req adopt.Request) adopt.Status {
+func (f fixture) mover() adopt.Mover { return adopt.Mover{Store: f.store, DB: f.DB.DB} }
+
+// reached checks that a step has left every table at a stage, and returns the first.
+func (f fixture) reached(all []adopt.Status, err error, stage string) adopt.Status {
 	f.t.Helper()
-	s, err := adopt.Begin(f.t.Context(), f.store, req)
 	must(f.t, err)
-	if s.Problem != "" {
-		f.t.Fatalf("after begin: %s", s.Problem)
+	for _, s := range all {
+		if s.Stage != stage || s.Problem != "" || stage == adopt.Finished && s.Native != nil {
+			f.t.Fatalf("want stage %s with no problem: %+v", stage, s)
+		}
 	}
-	return s
+	return all[0]
 }
 
-func (f fixture) finish(req adopt.Request) adopt.Status {
+func (f fixture) begin(requests ...adopt.Request) adopt.Status {
 	f.t.Helper()
-	s, err := adopt.Finish(f.t.Context(), f.store, req, instant)
-	must(f.t, err)
-	if s.Stage != adopt.Finished || s.Native != nil || s.Problem != "" {
-		f.t.Fatalf("after finish: %+v", s)
-	}
-	return s
+	all, err := f.mover().Begin(f.t.Context(), requests...)
+	return f.reached(all, err, adopt.Begun)
+}
+
+func (f fixture) finish(requests ...adopt.Request) adopt.Status {
+	f.t.Helper()
+	all, err := f.mover().Finish(f.t.Context(), instant, requests...)
+	return f.reached(all, err, adopt.Finished)
+}
+
+func (f fixture) undo(requests ...adopt.Request) adopt.Status {
+	f.t.Helper()
+	all, err := f.mover().Undo(f.t.Context(), requests...)
+	return f.reached(all, err, adopt.Undone)
 }
 
 func (f fixture) status(table string) adopt.Status {
 	f.t.Helper()
-	s, err := adopt.StatusOf(f.t.Context(), f.store.Runner, adopt.Request{Table: table})
+	all, err := adopt.StatusOf(f.t.Context(), f.store.Runner, table)
 	must(f.t, err)
-	return s
+	return all[0]
 }
 
 func (f fixture) plan(req adopt.Request) adopt.Plan {
 	f.t.Helper()
-	p, err := adopt.Prepare(f.t.Context(), f.store.Runner, req)
+	plans, err := adopt.Prepare(f.t.Context(), f.store.Runner, req)
 	must(f.t, err)
-	return p
+	return plans[0]
+}
+
+// waiting runs a step in the background until it says that it waits for a table.
+// result then waits for its end.
+func (f fixture) waiting(step func(adopt.Mover) error, meanwhile func()) (result func() error) {
+	f.t.Helper()
+	var waits atomic.Bool
+	mover, done := f.mover(), make(chan error, 1)
+	mover.Progress = func(line string) {
+		if strings.HasPrefix(line, "waiting for") {
+			waits.Store(true)
+		}
+	}
+	go func() { done <- step(mover) }()
+	for ; !waits.Load(); time.Sleep(10 * time.Millisecond) {
+		select {
+		case err := <-done:
+			f.t.Fatalf("the step did not wait for the transaction: %v", err)
+		default:
+			meanwhile()
+		}
+	}
+	return func() error { return <-done }
 }
 
 func (f fixture) row(tag string) counter.Row {
@@ -146,10 +182,10 @@ func (f fixture) asDBA(script string) {
 	}
 }
 
-func statements(script string) []string {
-	body, delimited := strings.CutPrefix(script, "DELIMITER //\n")
-	if !delimited {
+func statements(script string) (list []string) {
+	if !strings.HasPrefix(script, "DELIMITER //\n") {
 		return []string{script}
 	}
-	return strings.Split(strings.TrimSuffix(body, " //\nDELIMITER ;\n"), " //\n")
+	body := strings.NewReplacer("DELIMITER //\n", "", "DELIMITER ;\n", "").Replace(script)
+	return strings.Split(strings.TrimSuffix(body, " //\n"), " //\n")
 }

@@ -2,11 +2,8 @@ package adopt
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,44 +19,26 @@ const (
 	identityAlways = "always"
 )
 
-// A Column holds a table's IDs: it is the key, or a child's reference to it.
-type Column struct {
-	catalog.Table
-	Name string `db:"name"`
-	Type string `db:"type"`
-}
-
-func (c Column) String() string { return c.Table.String() + "." + catalog.Table{Name: c.Name}.String() }
-
-var integerType = regexp.MustCompile(`^(tiny|small|medium|big|)int(?:eger)?\b`)
-
-// Highest returns the largest ID that fits, or 0 if the type is not an integer.
-func (c Column) Highest() int64 {
-	m := integerType.FindStringSubmatch(c.Type)
-	if m == nil {
-		return 0
-	}
-	bits := map[string]int{"tiny": 7, "small": 15, "medium": 23, "": 31, "big": 63}[m[1]]
-	if strings.Contains(c.Type, "unsigned") {
-		bits = min(bits+1, 63)
-	}
-	return math.MaxInt64 >> (63 - bits)
-}
-
 // A key is an ID column and its native counter, as they are now.
 type key struct {
-	Column
-	Nullable       bool   `db:"nullable"`
-	Indexed        bool   `db:"indexed"`
-	Counter        string `db:"counter"` // empty if it has none
-	Obstacle       string `db:"obstacle"`
-	SequenceSchema string `db:"sequence_schema"`
-	SequenceName   string `db:"sequence_name"`
+	catalog.Column
+	counterColumn
 
 	native    nativeCounter
 	guard     guard
-	highest   int64  // the highest ID in the table
-	narrowest Column // itself or a child
+	highest   int64          // the highest ID in the table
+	narrowest catalog.Column // itself, or a column that refers to it
+}
+
+// A counterColumn is a row of [selectCounterColumns].
+type counterColumn struct {
+	ColumnName     string `db:"name"`
+	Nullable       bool   `db:"nullable"`
+	Counter        string `db:"counter"` // its kind; empty if it has none
+	Obstacle       string `db:"obstacle"`
+	SequenceSchema string `db:"sequence_schema"`
+	SequenceName   string `db:"sequence_name"`
+	CanOwnSequence bool   `db:"can_own_sequence"`
 }
 
 // A guard is the trigger that rejects inserts without an ID.
@@ -71,11 +50,20 @@ type guard struct {
 // A nativeCounter is an AUTO_INCREMENT value or a sequence. Only a sequence has more
 // than Last.
 type nativeCounter struct {
-	Last      int64 `db:"last"`
-	Highest   int64 `db:"highest"`
-	Increment int64 `db:"increment"`
-	Cache     int64 `db:"cache"`
-	Cycles    bool  `db:"cycles"`
+	Last      int64  `db:"last"`
+	Highest   int64  `db:"highest"`
+	Increment int64  `db:"increment"`
+	Cache     int64  `db:"cache"`
+	Cycles    bool   `db:"cycles"`
+	Type      string `db:"type"`
+}
+
+// capacity returns the highest value that the counter could give without its MAXVALUE.
+func (c nativeCounter) capacity() int64 {
+	if c.Type == "" {
+		return math.MaxInt64
+	}
+	return catalog.Column{Type: c.Type}.Capacity()
 }
 
 func (k key) sequence() catalog.Table {
@@ -100,15 +88,20 @@ func examine(ctx context.Context, r *sqltx.Runner, t catalog.Table, read func(co
 // native counter.
 func readKey(ctx context.Context, r *sqltx.Runner, t catalog.Table, name string) (k key, err error) {
 	d := r.Dialect
-	err = examine(ctx, r, t, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		var columns []key
-		if err := tx.Select(ctx, &columns, selectColumns(d), t.Schema, t.Name, t.Schema, t.Name, t.Schema, t.Name); err != nil {
+	err = examine(ctx, r, t, func(ctx context.Context, tx *sqltx.Tx) error {
+		columns, err := catalog.Columns(ctx, tx, d, t)
+		if err != nil {
 			return err
 		}
-		if k, err = pickKey(t, columns, name); err != nil {
+		var counters []counterColumn
+		if err := tx.Select(ctx, &counters, selectCounterColumns(d), t.Schema, t.Name, t.Schema, t.Name); err != nil {
 			return err
 		}
-		if k.highest, err = k.highestUpTo(ctx, tx, d, math.MaxInt64, false); err != nil {
+		if k, err = pickKey(t, columns, counters, name); err != nil {
+			return err
+		}
+		// The counter is read second, so that it covers every ID that it put in the table.
+		if k.highest, err = k.HighestID(ctx, tx, d, math.MaxInt64); err != nil {
 			return err
 		}
 		if k.native, err = k.readCounter(ctx, tx, d); err != nil {
@@ -125,19 +118,19 @@ func readKey(ctx context.Context, r *sqltx.Runner, t catalog.Table, name string)
 	return k, err
 }
 
-func pickKey(t catalog.Table, columns []key, name string) (key, error) {
+func pickKey(t catalog.Table, columns []catalog.Column, counters []counterColumn, name string) (key, error) {
 	if len(columns) == 0 {
 		return key{}, fmt.Errorf("%w: %w: %s", allot.ErrInvalid, catalog.ErrNoTable, t)
 	}
-	if i := slices.IndexFunc(columns, func(k key) bool { return k.Name == name }); i >= 0 {
-		columns = columns[i : i+1]
+	counterOf := map[string]counterColumn{}
+	for _, c := range counters {
+		counterOf[c.ColumnName] = c
 	}
-	columns = slices.DeleteFunc(columns, func(k key) bool {
-		if name == "" {
-			return k.Counter == ""
-		}
-		return !strings.EqualFold(k.Name, name)
-	})
+	if name == "" {
+		columns = slices.DeleteFunc(columns, func(c catalog.Column) bool { return counterOf[c.Name].Counter == "" })
+	} else {
+		columns = catalog.Named(columns, name)
+	}
 	switch {
 	case len(columns) == 0 && name != "":
 		return key{}, fmt.Errorf("%w: table %s has no column %q", allot.ErrInvalid, t, name)
@@ -146,10 +139,9 @@ func pickKey(t catalog.Table, columns []key, name string) (key, error) {
 	case len(columns) > 1:
 		return key{}, fmt.Errorf("%w: table %s has more than one such column (%q, %q); name one exactly with --column", allot.ErrInvalid, t, columns[0].Name, columns[1].Name)
 	}
-	k := columns[0]
-	k.Table = t
+	k := key{Column: columns[0], counterColumn: counterOf[columns[0].Name]}
 	switch {
-	case k.Highest() == 0:
+	case k.Capacity() == 0:
 		return k, fmt.Errorf("%w: %s is of type %s; only an integer column can be adopted", allot.ErrInvalid, k.Column, k.Type)
 	case !k.Indexed:
 		return k, fmt.Errorf("%w: %s is not the first column of an index, so finding its highest ID would scan the table; add such an index", allot.ErrInvalid, k.Column)
@@ -163,17 +155,17 @@ func noCounter(t catalog.Table) error {
 	return fmt.Errorf("%w: table %s has no AUTO_INCREMENT, serial or identity column to move off; if nothing else makes its IDs, run `allot tag create --start` with an ID above its highest", allot.ErrInvalid, t)
 }
 
-func (k key) highestUpTo(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect, bound int64, lock bool) (id int64, err error) {
-	if err = tx.Get(ctx, &id, selectHighest(d, k.Table, k.Name, bound, lock)); errors.Is(err, sql.ErrNoRows) {
-		return 0, nil
-	}
-	return max(id, 0), err
-}
-
-// below returns the highest ID under a fence.
-func (k key) below(ctx context.Context, r *sqltx.Runner, fence int64, lock bool) (id int64, err error) {
+// highestUpTo returns the table's highest ID up to a bound. With uncommitted, the
+// MySQL family first waits for the rows that open transactions have put there.
+func (k key) highestUpTo(ctx context.Context, r *sqltx.Runner, bound int64, uncommitted bool) (id int64, err error) {
+	d := r.Dialect
 	err = examine(ctx, r, k.Table, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		id, err = k.highestUpTo(ctx, tx, r.Dialect, fence-1, lock)
+		if uncommitted && d.IsMySQL() {
+			if err := tx.ExecAll(ctx, k.SelectHighest(d, bound)+" LOCK IN SHARE MODE"); err != nil {
+				return err
+			}
+		}
+		id, err = k.HighestID(ctx, tx, d, bound)
 		return err
 	})
 	return id, err
@@ -181,34 +173,26 @@ func (k key) below(ctx context.Context, r *sqltx.Runner, fence int64, lock bool)
 
 func (k key) readCounter(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (c nativeCounter, err error) {
 	switch {
-	case k.Counter == "":
-	case d.IsMySQL():
-		err = tx.Get(ctx, &c, selectAutoIncrement, k.Schema, k.Table.Name)
-	default:
+	case k.SequenceName != "":
 		err = tx.Get(ctx, &c, selectSequence(k.sequence()))
+	case k.Counter != "" && d.IsMySQL():
+		err = tx.Get(ctx, &c, selectAutoIncrement(k.Table))
 	}
 	return c, err
 }
 
 // findNarrowest returns the column that an ID outgrows first. Many schemas
-// declare no foreign keys, so order_id counts as a child of orders, unless it is
-// too narrow for the IDs that the table already has.
-func (k key) findNarrowest(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (Column, error) {
+// declare no foreign keys, so order_id counts as a reference to orders, unless it
+// is too narrow for the IDs that the table already has.
+func (k key) findNarrowest(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (catalog.Column, error) {
+	declared, err := k.References(ctx, tx, d)
+	if err != nil {
+		return k.Column, err
+	}
 	table := strings.ToLower(k.Table.Name)
-	args := []any{k.Schema, table + "_id", strings.TrimSuffix(table, "s") + "_id", strings.TrimSuffix(table, "es") + "_id", strings.TrimSuffix(table, "ies") + "y_id"}
-	if d == sqlgen.Postgres {
-		args = append([]any{k.Schema, k.Table.Name, k.Name}, args...)
-	}
-	var children []struct {
-		Column
-		Declared bool `db:"declared"`
-	}
-	err := tx.Select(ctx, &children, selectChildren(d), args...)
-	narrowest := k.Column
-	for _, c := range children {
-		if fits := c.Highest(); fits > 0 && fits < narrowest.Highest() && (c.Declared || fits >= k.highest) {
-			narrowest = c.Column
-		}
-	}
-	return narrowest, err
+	var namesakes []catalog.Column
+	err = tx.Select(ctx, &namesakes, selectNamesakes(d), k.Schema,
+		table+"_id", strings.TrimSuffix(table, "s")+"_id", strings.TrimSuffix(table, "es")+"_id", strings.TrimSuffix(table, "ies")+"y_id")
+	namesakes = slices.DeleteFunc(namesakes, func(c catalog.Column) bool { return c.Capacity() < k.highest })
+	return catalog.Narrowest(k.Column, append(declared, namesakes...)...), err
 }

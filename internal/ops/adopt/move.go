@@ -1,10 +1,11 @@
-// Package adopt moves a live table off its native counter while old and new
-// writers both insert.
+// Package adopt moves live tables off their native counters, and back, while old
+// and new writers both insert.
 //
-// A fence splits the IDs that are left between them. In the MySQL family an
+// A fence splits a table's remaining IDs between the two. In the MySQL family an
 // explicit ID pulls AUTO_INCREMENT up behind it, so the native counter goes above
 // the fence and Allot stays below. A PostgreSQL sequence can be capped, so there
-// it stays below and Allot goes above.
+// it stays below and Allot goes above. After undo the native counter is above the
+// fence on every server, since it is the one that goes on for good.
 //
 // The fence is recorded before it is raised, and each step looks at the database
 // to see what is left to do, so any step can be run again.
@@ -12,25 +13,14 @@ package adopt
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
-	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/internal/ops/catalog"
+	"github.com/allot/allot/internal/ops/keycheck"
 	"github.com/allot/allot/sqlgen"
-)
-
-// The stages of an adoption.
-const (
-	Planned  = "planned"  // the fence is chosen, but the tag is not ready
-	Begun    = "begun"    // both kinds of writer may run
-	Sealed   = "sealed"   // inserts without an ID fail
-	Finished = "finished" // and the tag is past every native ID
 )
 
 const (
@@ -40,132 +30,46 @@ const (
 	minRoom   = 100
 )
 
-// A Request names a table. The other fields have defaults.
-type Request struct {
-	Table  string
-	Column string // default: the one with a native counter
-	Tag    string // default: the table's name
-	Fence  int64
-}
-
-// A move is an adoption with all that its next step depends on.
+// A move is an adoption with all that its next step depends on. The methods in
+// this file decide that step, and do no I/O.
 type move struct {
 	Adoption
-	stored Adoption // zero until it is recorded
-	d      sqlgen.Dialect
-	key    key
-	row    counter.Row // zero until the tag exists
-}
-
-// load reads where a table's adoption stands, or works out a new one.
-func load(ctx context.Context, r *sqltx.Runner, req Request) (m move, err error) {
-	m.d = r.Dialect
-	if m.d == sqlgen.SQLite {
-		return m, fmt.Errorf("%w: SQLite has no fence to put between two kinds of writer; stop the application, run `allot tag create TAG --start N` with N above the table's highest ID, and start the new code", allot.ErrInvalid)
-	}
-	table, err := catalog.Find(ctx, r, req.Table)
-	if err != nil {
-		return m, err
-	}
-	all, err := Records(ctx, r)
-	if err != nil {
-		return m, err
-	}
-	for _, a := range all {
-		if a.Table == table {
-			m.stored = a
-		}
-	}
-	if m.recorded() {
-		switch a := m.stored; {
-		case cmp.Or(req.Tag, a.Tag) != a.Tag, !strings.EqualFold(cmp.Or(req.Column, a.Column), a.Column):
-			return m, fmt.Errorf("%w: table %s is being adopted with column %q and tag %q; leave out --column and --tag", allot.ErrInvalid, table, a.Column, a.Tag)
-		case cmp.Or(req.Fence, a.Fence) != a.Fence && a.Stage != Planned:
-			return m, fmt.Errorf("%w: the fence of table %s stands at %d with IDs on both sides, and cannot move; leave out --fence", allot.ErrUnsafe, table, a.Fence)
-		}
-	}
-	m.Adoption = cmp.Or(m.stored, Adoption{Table: table, Column: req.Column, Tag: cmp.Or(req.Tag, table.Name), Stage: Planned})
-	if err := counter.CheckTag(m.Tag); err != nil {
-		return m, fmt.Errorf("%w, or name another with --tag", err)
-	}
-	if err := m.read(ctx, r); err != nil {
-		return m, err
-	}
-	if !m.recorded() {
-		m.Column, m.OwnLimit = m.key.Name, m.row.Limit
-		if err := m.admit(ctx, r, all); err != nil {
-			return m, err
-		}
-	}
-	if !m.recorded() || cmp.Or(req.Fence, m.Fence) != m.Fence {
-		m.Native = m.taken()
-		m.Fence, err = m.chooseFence(req.Fence)
-	}
-	return m, err
-}
-
-// Records returns every adoption.
-func Records(ctx context.Context, r *sqltx.Runner) ([]Adoption, error) {
-	return sqltx.SelectIfMigrated[Adoption](ctx, r, selectAdoptions)
+	request Request
+	stored  Adoption // zero until it is recorded
+	d       sqlgen.Dialect
+	key     key
+	row     counter.Row // zero until the tag exists
 }
 
 func (m *move) recorded() bool { return m.stored.Stage != "" }
 
-func (m *move) read(ctx context.Context, r *sqltx.Runner) (err error) {
-	if m.key, err = readKey(ctx, r, m.Table, m.Column); err != nil {
-		return err
-	}
-	return m.readRow(ctx, r)
-}
+// reversed reports whether undo has run, in whole or in part.
+func (a Adoption) reversed() bool { return a.Stage == Undoing || a.Stage == Undone }
 
-func (m *move) readRow(ctx context.Context, r *sqltx.Runner) error {
-	rows, err := sqltx.SelectIfMigrated[counter.Row](ctx, r, m.d.SelectTagsIn(1, false), m.Tag)
-	m.row = counter.ByTag(rows)[m.Tag]
-	return err
-}
-
-// admit refuses a new adoption that could not be carried through.
-func (m *move) admit(ctx context.Context, r *sqltx.Runner, others []Adoption) error {
-	switch k := m.key; {
-	case k.Counter == "":
-		return noCounter(m.Table)
-	case k.native.Increment < 0:
-		return fmt.Errorf("%w: the sequence of %s counts down; give it a positive INCREMENT", allot.ErrInvalid, k.Column)
-	case k.Nullable:
-		return fmt.Errorf("%w: %s allows NULL, so an insert without an ID would pass once its default is gone; make it NOT NULL", allot.ErrUnsafe, k.Column)
-	}
-	for _, other := range others {
-		if other.Tag == m.Tag && other.Stage != Finished {
-			return fmt.Errorf("%w: tag %q is bound to the fence of table %s; finish that adoption first, or name another tag with --tag", allot.ErrUnsafe, m.Tag, other.Table)
-		}
-	}
-	similar, err := sqltx.SelectIfMigrated[string](ctx, r, m.d.SimilarTags(1), m.Tag)
-	if len(similar) > 0 && m.row.Tag == "" {
-		return fmt.Errorf("%w: %q differs from tag %q only by case; name that one or another with --tag", allot.ErrTagExists, m.Tag, similar[0])
-	}
-	return err
-}
+// allotBelow reports whether the tag is on the lower side of the fence.
+func (m *move) allotBelow() bool { return m.reversed() || m.d.IsMySQL() && m.Stage != Finished }
 
 // taken returns the highest ID that the table or its counter has seen. The
 // counter also knows of rows that were deleted.
 func (m *move) taken() int64 { return max(m.key.highest, m.key.native.Last) }
 
-// capacity returns the highest ID that both the columns and the tag's own limit allow.
-func (m *move) capacity() int64 {
-	return min(m.key.narrowest.Highest(), counter.Settings{Limit: m.OwnLimit}.Highest())
-}
+// limit returns the tag's limit once nothing fences it, or 0 for none.
+func (m *move) limit() int64 { return keycheck.Limit(m.OwnLimit, m.key.narrowest.Capacity()) }
 
-// limit returns the tag's limit once nothing fences it.
-func (m *move) limit() int64 { return m.capacity() % math.MaxInt64 }
+// capacity returns the highest ID that both the columns and the tag's own limit allow.
+func (m *move) capacity() int64 { return counter.Settings{Limit: m.limit()}.Highest() }
 
 // chooseFence checks the fence that was asked for, or picks one. What is left
 // below the fence is lost at the end, so it takes at most a quarter of the room.
 func (m *move) chooseFence(asked int64) (int64, error) {
-	from, to := m.taken(), m.capacity()
-	if m.d.IsMySQL() {
+	from, to, counterEnd := m.taken(), m.capacity(), cmp.Or(m.key.native.Highest, math.MaxInt64)
+	if m.allotBelow() {
 		from = max(from, m.row.MaxID)
 	}
-	top := min(to-minRoom, cmp.Or(m.key.native.Highest, to))
+	if m.reversed() {
+		to, counterEnd = min(m.key.narrowest.Capacity(), m.key.native.capacity()), math.MaxInt64
+	}
+	top := min(to-minRoom, counterEnd)
 	room := min((to-from)/4, max(from, usualRoom), top-from)
 	if asked == 0 && room >= 2*minRoom {
 		unit := int64(1)
@@ -177,7 +81,7 @@ func (m *move) chooseFence(asked int64) (int64, error) {
 	switch {
 	case asked == 0 || top-from < minRoom:
 		return 0, fmt.Errorf("%w: the IDs of table %s have reached %d, which leaves too few up to %d for two kinds of writer; widen %s (%s), or lift the limit of the tag or the sequence",
-			allot.ErrExhausted, m.Table, from, min(to, cmp.Or(m.key.native.Highest, to)), m.key.narrowest, m.key.narrowest.Type)
+			allot.ErrExhausted, m.Table, from, min(to, counterEnd), m.key.narrowest, m.key.narrowest.Type)
 	case asked-from < minRoom || asked > top:
 		return 0, fmt.Errorf("%w: a fence at %d leaves one side of table %s no room; give one from %d to %d", allot.ErrInvalid, asked, m.Table, from+minRoom, top)
 	}
@@ -187,8 +91,14 @@ func (m *move) chooseFence(asked int64) (int64, error) {
 // sealed reports whether an insert without an ID fails. MySQL hides a trigger
 // from a user who may not create one, so there the DBA's record counts too.
 func (m *move) sealed() bool {
-	return m.key.Counter == "" || m.key.guard.Present || m.d.IsMySQL() && !m.key.guard.Visible && (m.Stage == Sealed || m.Stage == Finished)
+	return m.key.Counter == "" || m.key.guard.Present || m.guardHidden() && (m.Stage == Sealed || m.Stage == Finished || m.Stage == Undoing)
 }
+
+func (m *move) guardHidden() bool { return m.d.IsMySQL() && !m.key.guard.Visible }
+
+// A change is DDL on an application's table, and the statements that then record
+// that it has run.
+type change struct{ ddl, record []string }
 
 // fencing returns the DDL that is still needed to keep the native counter on its side.
 func (m *move) fencing() (ddl []string) {
@@ -196,14 +106,11 @@ func (m *move) fencing() (ddl []string) {
 	switch {
 	case m.sealed():
 	case m.d.IsMySQL():
-		// Run again later, it would lower the counter over rows that were deleted.
-		if k.native.Last < m.Fence-1 {
-			ddl = append(ddl, raiseAutoIncrement(m.Table, m.Fence))
-		}
+		ddl = m.raising()
 	default:
 		// The table comes first, as in a writer's own order of locks.
 		if k.Counter == identityAlways {
-			ddl = append(ddl, allowExplicitIDs(m.Table, m.Column))
+			ddl = append(ddl, allowExplicitIDs(k.Column))
 		}
 		if k.native.Highest != m.Fence || k.native.Cycles || k.native.Cache > 1 {
 			ddl = append(ddl, capSequence(k.sequence(), m.Fence))
@@ -212,22 +119,57 @@ func (m *move) fencing() (ddl []string) {
 	return ddl
 }
 
-// sealing returns the statements that are still needed to shut old writers out.
-func (m *move) sealing() []string {
-	switch {
-	case m.sealed():
+// raising returns the DDL that takes AUTO_INCREMENT to the fence, unless it is
+// there. Run later, that DDL would lower the counter over rows that were deleted.
+func (m *move) raising() []string {
+	if m.key.native.Last >= m.Fence-1 {
 		return nil
-	case m.d.IsMySQL():
-		return []string{requireID(m.Table, m.Column), updateAdoption(m.d, m.at(Begun), m.at(Sealed))}
-	case m.key.Counter == serial:
-		return []string{dropDefault(m.Table, m.Column)}
 	}
-	return []string{dropIdentity(m.Table, m.Column)}
+	return []string{raiseAutoIncrement(m.Table, m.Fence)}
+}
+
+// sealing returns what is still needed to shut old writers out.
+func (m *move) sealing() change {
+	switch k := m.key; {
+	case m.sealed():
+		return change{}
+	case m.d.IsMySQL():
+		return change{ddl: []string{requireID(m.d, m.Table, m.Column)}, record: []string{updateAdoption(m.d, m.at(Begun), m.at(Sealed))}}
+	case k.Counter != serial:
+		return change{ddl: []string{dropIdentity(k.Column)}}
+	case k.CanOwnSequence:
+		return change{ddl: []string{dropDefault(k.Column), ownSequence(k.sequence(), k.Column)}}
+	default:
+		return change{ddl: []string{dropDefault(k.Column)}}
+	}
+}
+
+// restoring returns the DDL that is still needed for the native counter to give
+// the IDs from the fence on.
+func (m *move) restoring() (ddl []string) {
+	k := m.key
+	switch {
+	case m.d.IsMySQL():
+		// The counter goes up first, so that no old writer gets in below the fence.
+		if ddl = m.raising(); m.sealed() {
+			ddl = append(ddl, dropGuard(m.Table))
+		}
+	case k.SequenceName == "":
+		ddl = append(ddl, addIdentity(k.Column, max(m.Fence, k.highest+1)))
+	case k.Counter == "" || k.native.Last < m.Fence-1:
+		if k.Counter == "" {
+			ddl = append(ddl, setDefault(k.Column, k.sequence()))
+		}
+		ddl = append(ddl, uncapSequence(k.sequence()), raiseSequence(k.sequence(), max(m.Fence-1, k.highest)))
+	}
+	return ddl
 }
 
 // recording returns the statements that bring the stored record up to date.
 func (m *move) recording() []string {
 	switch {
+	case m.stored.Stage == Undone:
+		return []string{deleteAt(m.d, m.Table, Undone), insertAdoption(m.d, m.Adoption)}
 	case !m.recorded():
 		return []string{insertAdoption(m.d, m.Adoption)}
 	case m.stored != m.Adoption:
@@ -252,6 +194,15 @@ func (m *move) opening(below int64) (past, limit int64) {
 	// The margin covers rows that were inserted and deleted while the fence went up.
 	past = max(below, m.Native)
 	return past + min((m.Fence-past)/100, 10_000), m.Fence - 1
+}
+
+// closingLimit returns the tag's limit after finish. A limit that is not the
+// fence's was set on purpose, and stays as far as the columns allow.
+func (m *move) closingLimit() int64 {
+	if m.d.IsMySQL() && m.row.Limit == m.Fence-1 {
+		return m.limit()
+	}
+	return keycheck.Limit(m.row.Limit, m.key.narrowest.Capacity())
 }
 
 // settings returns a tag's settings, or those of a new one, under another limit.

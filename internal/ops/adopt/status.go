@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/ops/catalog"
+	"github.com/allot/allot/internal/ops/keycheck"
+	"github.com/allot/allot/sqlgen"
 )
 
 // A Status is where an adoption stands.
@@ -26,7 +29,8 @@ type Status struct {
 	Problem string `json:"problem,omitempty"`
 	Remedy  string `json:"remedy,omitempty"`
 
-	Key, Narrowest Column `json:"-"`
+	Key, Narrowest catalog.Column `json:"-"`
+	Row            counter.Row    `json:"-"` // the tag's; zero if it has none
 }
 
 // A Side is the IDs of one kind of writer.
@@ -36,38 +40,63 @@ type Side struct {
 	Room    int64 `json:"room,string"` // IDs left
 }
 
-func side(start, counter, end int64) *Side {
-	return &Side{Start: start, Counter: counter, Room: max(end-counter, 0)}
+func side(start, at, end int64) *Side {
+	return &Side{Start: start, Counter: at, Room: max(end-at, 0)}
 }
 
-// StatusOf returns the status of the table that a request names.
-func StatusOf(ctx context.Context, r *sqltx.Runner, req Request) (Status, error) {
-	m, err := load(ctx, r, req)
-	if err != nil {
-		return Status{}, err
+// StatusOf returns the status of the named tables or, with no name, of every table
+// that has a record. One of those that cannot be read has that as its problem.
+func StatusOf(ctx context.Context, r *sqltx.Runner, tables ...string) (all []Status, err error) {
+	if len(tables) > 0 {
+		var moves []*move
+		for _, table := range tables {
+			one, err := loadAll(ctx, reader{Runner: r}, []Request{{Table: table}}, loadRecorded)
+			if err != nil {
+				return nil, err
+			}
+			moves = append(moves, one...)
+		}
+		return statuses(ctx, reader{Runner: r}, moves)
 	}
-	if !m.recorded() {
-		return Status{}, fmt.Errorf("%w: table %s has not been adopted; start with `allot adopt plan`", allot.ErrInvalid, m.Table)
+	records, err := Records(ctx, r)
+	for _, record := range records {
+		s, err := Check(ctx, r, record)
+		if err != nil {
+			s.Problem, s.Remedy = err.Error(), "see `allot doctor`"
+		}
+		all = append(all, s)
 	}
-	return m.status(ctx, r)
+	return all, err
+}
+
+func statuses(ctx context.Context, r reader, moves []*move) (all []Status, err error) {
+	all = make([]Status, len(moves))
+	for i, m := range moves {
+		if all[i], err = m.status(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 // Check returns the status of one of [Records].
-func Check(ctx context.Context, r *sqltx.Runner, a Adoption) (s Status, err error) {
+func Check(ctx context.Context, r *sqltx.Runner, a Adoption) (Status, error) {
 	m := move{Adoption: a, stored: a, d: r.Dialect}
-	if m.key, err = readKey(ctx, r, a.Table, a.Column); err != nil {
+	if err := m.read(ctx, reader{Runner: r}); err != nil {
 		return Status{Table: a.Table.String(), Column: a.Column, Tag: a.Tag, Stage: a.Stage, Fence: a.Fence}, err
 	}
-	return m.status(ctx, r)
+	return m.status(ctx, reader{Runner: r})
 }
 
-func (m *move) status(ctx context.Context, r *sqltx.Runner) (s Status, err error) {
+func (m *move) status(ctx context.Context, r reader) (s Status, err error) {
 	k := m.key
 	s = Status{Table: m.Table.String(), Column: m.Column, Tag: m.Tag, Stage: m.Stage, Fence: m.Fence, Key: k.Column, Narrowest: k.narrowest}
-	underFence := m.d.IsMySQL() && m.Stage != Finished
+	if !m.recorded() {
+		return s, nil
+	}
 	highest := k.highest // on Allot's side
-	if underFence {
-		if highest, err = k.below(ctx, r, m.Fence, false); err != nil {
+	if m.allotBelow() {
+		if highest, err = k.highestUpTo(ctx, r.Runner, m.Fence-1, false); err != nil {
 			return s, err
 		}
 	}
@@ -75,12 +104,13 @@ func (m *move) status(ctx context.Context, r *sqltx.Runner) (s Status, err error
 	if err := m.readRow(ctx, r); err != nil {
 		return s, err
 	}
+	s.Row = m.row
 
 	nativeStart, nativeEnd, allotStart := m.Native, m.Fence, m.Fence
-	if m.d.IsMySQL() {
-		nativeStart, nativeEnd = m.Fence-1, k.narrowest.Highest()
+	if m.d.IsMySQL() || m.reversed() {
+		nativeStart, nativeEnd = m.Fence-1, k.narrowest.Capacity()
 	}
-	if underFence {
+	if m.allotBelow() {
 		allotStart = m.Native
 	}
 	if !m.sealed() {
@@ -89,22 +119,60 @@ func (m *move) status(ctx context.Context, r *sqltx.Runner) (s Status, err error
 	if m.Stage != Planned && m.row.Tag != "" {
 		s.Allot = side(allotStart, m.row.MaxID, m.row.Highest())
 	}
+	if s.Problem, s.Remedy = m.problem(highest); s.Problem == "" {
+		s.Problem, s.Remedy, err = m.sequenceBehind(ctx, r.Runner)
+	}
+	return s, err
+}
 
+// problem says what is wrong with the fence or the tag. highest is the table's
+// highest ID on Allot's side.
+func (m *move) problem(highest int64) (problem, remedy string) {
 	switch {
 	case m.Stage == Planned:
-		s.Problem, s.Remedy = "the tag is not ready, so new code must not run yet", "run `allot adopt begin`"
+		return "the tag is not ready, so new code must not run yet", "run `allot adopt begin`"
+	case m.Stage == Undoing || m.Stage == Undone && len(m.restoring()) > 0:
+		return "the native counter is not ready, so old code must not run", "run `allot adopt undo`"
+	case m.Stage == Undone && (m.row.Tag == "" || m.row.Highest() < m.Fence):
+		return "", ""
+	case m.Stage == Undone:
+		return "the tag's limit lets it cross the fence into the native IDs", fmt.Sprintf("run `allot tag set --limit %d`, or `allot adopt begin` to move the table again", m.Fence-1)
 	case m.row.Tag == "":
-		s.Problem, s.Remedy = "the tag's row is gone", fmt.Sprintf("restore it, or stop every writer and create the tag with a --start above %d", k.highest)
+		return "the tag's row is gone", fmt.Sprintf("restore it, or stop every writer and create the tag with a --start above %d", m.key.highest)
 	case m.Stage == Finished && !m.sealed():
-		s.Problem, s.Remedy = "the column has a native counter again", "run `allot adopt finish`"
+		return "the column has a native counter again", "run `allot adopt finish` to take it away, or `allot adopt undo` to use it"
 	case len(m.fencing()) > 0:
-		s.Problem, s.Remedy = "the fence is down, so the native counter can enter Allot's IDs", "run `allot adopt begin`"
-	case underFence && m.row.Highest() >= m.Fence:
-		s.Problem = "the tag's limit lets it cross the fence into the native IDs"
-		s.Remedy = fmt.Sprintf("run `allot tag set --limit %d`, or `allot adopt finish` if the old writers are gone", m.Fence-1)
-	case highest > m.row.MaxID:
-		s.Problem = fmt.Sprintf("the table holds ID %d, which is above the tag's counter, %d", highest, m.row.MaxID)
-		s.Remedy = fmt.Sprintf("stop whatever makes IDs of its own, then run `allot tag advance --past %d`", highest)
+		return "the fence is down, so the native counter can enter Allot's IDs", "run `allot adopt begin`"
+	case m.allotBelow() && m.row.Highest() >= m.Fence:
+		return "the tag's limit lets it cross the fence into the native IDs",
+			fmt.Sprintf("run `allot tag set --limit %d`, or `allot adopt finish` if the old writers are gone", m.Fence-1)
+	case keycheck.Behind(m.row, highest):
+		return fmt.Sprintf("the table holds ID %d, which is above the tag's counter, %d", highest, m.row.MaxID),
+			fmt.Sprintf("stop whatever makes IDs of its own, then run `allot tag advance --past %d`", highest)
 	}
-	return s, nil
+	return "", ""
+}
+
+// sequenceBehind says whether a PostgreSQL sequence that is in use has yet to
+// give IDs that the table holds, as after a load with explicit IDs.
+func (m *move) sequenceBehind(ctx context.Context, r *sqltx.Runner) (problem, remedy string, err error) {
+	if m.d != sqlgen.Postgres || m.sealed() {
+		return "", "", nil
+	}
+	var (
+		highest int64
+		now     nativeCounter
+	)
+	err = examine(ctx, r, m.Table, func(ctx context.Context, tx *sqltx.Tx) (err error) {
+		if highest, err = m.key.HighestID(ctx, tx, m.d, m.key.native.Highest); err == nil {
+			now, err = m.key.readCounter(ctx, tx, m.d)
+		}
+		return err
+	})
+	// A client that takes a block from each nextval may be using the last one.
+	if err != nil || highest-now.Last < now.Increment {
+		return "", "", err
+	}
+	return fmt.Sprintf("the sequence is at %d but the table holds ID %d, so inserts without an ID will meet duplicate keys", now.Last, highest),
+		"run " + raiseSequence(m.key.sequence(), highest), nil
 }

@@ -40,6 +40,8 @@ func TestNamesStayText(t *testing.T) {
 			}
 			f.finish(adopt.Request{Table: s.Table}) // as status prints it
 			f.MustExec(t, fmt.Sprintf("INSERT INTO %s (%s) VALUES (%d)", table, column, f.next(c.table)))
+			f.undo(req)
+			f.MustExec(t, "INSERT INTO "+table+" (n) VALUES (1)")
 		}
 		if n := f.Int(t, "SELECT COUNT(*) FROM bystander"); n != 3 {
 			t.Errorf("the bystander has %d rows", n)
@@ -60,6 +62,7 @@ func TestATableIsFoundByItsSchemaAndItsCase(t *testing.T) {
 		f.create(f.quote(schema) + ".orders")
 		f.MustExec(t, "INSERT INTO "+f.quote("Orders")+" (id) VALUES (20)")
 		f.MustExec(t, "INSERT INTO "+f.quote(schema)+".orders (id) VALUES (30)")
+		f.MustExec(t, f.pick("DO 0", `SELECT setval('"Shop".orders_id_seq', 30)`))
 		for typed, highest := range map[string]int64{"orders": 3, own + ".orders": 3, `"Orders"`: 20, schema + ".orders": 30} {
 			if got := f.plan(adopt.Request{Table: typed}).Highest; got != highest {
 				t.Errorf("%s has IDs up to %d; want %d", typed, got, highest)
@@ -72,7 +75,7 @@ func TestATableIsFoundByItsSchemaAndItsCase(t *testing.T) {
 
 		other := adopt.Request{Table: schema + ".orders"}
 		f.begin(other)
-		_, err = adopt.Begin(t.Context(), f.store, orders)
+		_, err = f.mover().Begin(t.Context(), orders)
 		refused(t, err, allot.ErrUnsafe, "bound to the fence")
 		f.finish(other)
 		f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
@@ -136,7 +139,7 @@ func TestAnExistingTagKeepsItsSettingsAndItsProcessesFollow(t *testing.T) {
 		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "ahead", Start: 5e9}))
 		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "order", Step: 77, Limit: 1<<53 - 1}))
 		must(t, a.Warm(t.Context(), "order"))
-		_, err := adopt.Begin(t.Context(), f.store, adopt.Request{Table: "orders", Tag: "ORDER"})
+		_, err := f.mover().Begin(t.Context(), adopt.Request{Table: "orders", Tag: "ORDER"})
 		refused(t, err, allot.ErrTagExists, "only by case")
 
 		f.begin(adopt.Request{Table: "orders", Tag: "order"})
@@ -180,7 +183,7 @@ func TestWhatCannotBeFencedIsRefusedAndLeftAlone(t *testing.T) {
 		}
 		for ddl, reason := range cases {
 			f.MustExec(t, ddl)
-			if _, err := adopt.Begin(t.Context(), f.store, adopt.Request{Table: "t"}); err == nil || !strings.Contains(err.Error(), reason) {
+			if _, err := f.mover().Begin(t.Context(), adopt.Request{Table: "t"}); err == nil || !strings.Contains(err.Error(), reason) {
 				t.Errorf("%s: got %v; want %q", ddl, err, reason)
 			}
 			f.MustExec(t, "DROP TABLE t CASCADE")
@@ -190,7 +193,7 @@ func TestWhatCannotBeFencedIsRefusedAndLeftAlone(t *testing.T) {
 			{Table: "orders", Fence: 50}, {Table: "orders", Fence: math.MaxInt64}, {Table: "orders", Column: "nope"},
 			{Table: ""}, {Table: `"orders`}, {Table: "a.b.c"}, {Table: strings.Repeat("x", 1<<20)}, {Table: "missing"},
 		} {
-			_, err := adopt.Begin(t.Context(), f.store, req)
+			_, err := f.mover().Begin(t.Context(), req)
 			refused(t, err, allot.ErrInvalid, "")
 		}
 		if n := f.Int(t, "SELECT (SELECT COUNT(*) FROM id_generator) + (SELECT COUNT(*) FROM allot_adoptions)"); n != 0 {
@@ -244,8 +247,9 @@ func TestPlanWorksBeforeTheMigrationsAndChangesNothing(t *testing.T) {
 			return
 		}
 		fixture{DB: db, t: t}.create("orders")
-		p, err := adopt.Prepare(t.Context(), r, orders)
+		plans, err := adopt.Prepare(t.Context(), r, orders)
 		must(t, err)
+		p := plans[0]
 		db.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
 		if id := db.Int(t, "SELECT MAX(id) FROM orders"); id != 4 || p.Fence != 100_000_000 {
 			t.Errorf("after a plan with its fence at %d, the next native ID is %d", p.Fence, id)

@@ -1,4 +1,5 @@
-// Package catalog finds the table that a user means.
+// Package catalog describes an application's tables: which one a user means,
+// what its columns are, and how high their IDs have gone. It never scans a table.
 package catalog
 
 import (
@@ -43,21 +44,34 @@ func (n name) rejects(stored string) bool {
 	return stored != "" && n.text != "" && n.text != stored && (n.quoted || !strings.EqualFold(n.text, stored))
 }
 
-// Find returns the table that a user typed as TABLE or SCHEMA.TABLE. A bare name
-// matches in any letter case, as long as only one table does.
-func Find(ctx context.Context, r *sqltx.Runner, typed string) (Table, error) {
-	typed = strings.TrimSpace(typed)
+func split(typed string) (schema, table name, err error) {
 	var parts []string
 	if len(typed) <= maxTyped && utf8.ValidString(typed) && !strings.ContainsRune(typed, 0) {
 		parts = qualified.FindStringSubmatch(typed)
 	}
 	if parts == nil {
-		return Table{}, fmt.Errorf("%w: %.80q is not a table's name; write TABLE or SCHEMA.TABLE, with double quotes around a name that holds a dot", allot.ErrInvalid, typed)
+		return schema, table, fmt.Errorf("%w: %.80q is not a table's name; write TABLE or SCHEMA.TABLE, with double quotes around a name that holds a dot", allot.ErrInvalid, typed)
 	}
-	schema, table := unquote(parts[1]), unquote(parts[2])
+	return unquote(parts[1]), unquote(parts[2]), nil
+}
 
+// Parse reads TABLE or SCHEMA.TABLE as an ORM writes it: in exact letter case,
+// with or without quotes.
+func Parse(written string) (Table, error) {
+	schema, table, err := split(written)
+	return Table{Schema: schema.text, Name: table.text}, err
+}
+
+// Find returns the table that a user typed as TABLE or SCHEMA.TABLE. A bare name
+// matches in any letter case, as long as only one table does.
+func Find(ctx context.Context, r *sqltx.Runner, typed string) (Table, error) {
+	typed = strings.TrimSpace(typed)
+	schema, table, err := split(typed)
+	if err != nil {
+		return Table{}, err
+	}
 	var found []Table
-	err := r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+	err = r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 		return tx.Select(ctx, &found, findTables(r.Dialect), schema.text, table.text)
 	})
 	if err != nil {

@@ -22,6 +22,9 @@ func (t Table) String() string {
 	return show(t.Schema) + "." + show(t.Name)
 }
 
+// Quoted spells t so that [Find] takes it for no table that differs only by case.
+func (t Table) Quoted() string { return t.SQL(sqlgen.Postgres) }
+
 // SQL returns t as it is written in a statement.
 func (t Table) SQL(d sqlgen.Dialect) string {
 	if t.Schema == "" {
@@ -48,8 +51,23 @@ func Bind(d sqlgen.Dialect, query string) string {
 	return sqlx.Rebind(sqlx.BindType(string(d)), query)
 }
 
-// MySQLSchema is a schema parameter, which is empty for the connection's own.
-const MySQLSchema = "COALESCE(NULLIF(?, ''), DATABASE())"
+// Parts of queries on the catalogue.
+const (
+	// MySQLSchema is a schema parameter, which is empty for the connection's own.
+	MySQLSchema = "COALESCE(NULLIF(?, ''), DATABASE())"
+
+	// MySQLTable matches the rows of information_schema that describe a table.
+	// Parameters: the schema and the name.
+	MySQLTable = "table_schema = " + MySQLSchema + " AND table_name = ?"
+
+	// PostgresTable is a table's OID, or NULL. Parameters: the schema, which is
+	// empty for the search path, and the name.
+	PostgresTable = "to_regclass(concat_ws('.', quote_ident(NULLIF(?::text, '')), quote_ident(?::text)))"
+
+	// PostgresType is the type of a row of pg_attribute that is joined with
+	// pg_type. For a domain it is the base type.
+	PostgresType = "CASE typbasetype WHEN 0 THEN format_type(atttypid, atttypmod) ELSE format_type(typbasetype, typtypmod) END"
+)
 
 // findTables selects the tables whose names match in all but case.
 // Parameters: the schema, which may be empty, and the name.

@@ -186,11 +186,14 @@ func TestAdoptedTables(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		s, req := migrated(t, db), adopt.Request{Table: "orders"}
 		db.MustExec(t, "CREATE TABLE orders (id "+pick(db, "BIGINT AUTO_INCREMENT", "BIGSERIAL")+" PRIMARY KEY)")
-		_, err := adopt.Begin(t.Context(), s, req)
+		mover := adopt.Mover{Store: s, DB: db.DB}
+		_, err := mover.Begin(t.Context(), req)
 		must(t, err)
 		finds(t, db)
 
 		if db.Kind == testdb.Postgres {
+			db.MustExec(t, "INSERT INTO orders VALUES (7)")
+			finds(t, db, "error adopted: the sequence is at 0 but the table holds ID 7")
 			db.MustExec(t, "SELECT setval('orders_id_seq', 90000000)")
 			finds(t, db, "warning adopted: the old writers have only 10000000 IDs left")
 		} else {
@@ -199,7 +202,7 @@ func TestAdoptedTables(t *testing.T) {
 			db.MustExec(t, "UPDATE id_generator SET id_limit = 99999999, max_id = 90000000")
 			finds(t, db, "warning adopted: Allot has only", "warning tags: 90%")
 		}
-		_, err = adopt.Finish(t.Context(), s, req, time.Millisecond)
+		_, err = mover.Finish(t.Context(), time.Millisecond, req)
 		must(t, err)
 		finds(t, db)
 

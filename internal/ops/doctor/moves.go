@@ -10,6 +10,7 @@ import (
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/ops/catalog"
 	"github.com/allot/allot/internal/ops/importer"
+	"github.com/allot/allot/internal/ops/keycheck"
 )
 
 // An old system gets less notice than a tag's limit does, as a move should take days.
@@ -20,7 +21,6 @@ func (e *exam) adoptions(ctx context.Context) (string, error) {
 	if len(records) == 0 {
 		return "", unlessDenied(err)
 	}
-	rows := counter.ByTag(e.rows)
 	for _, record := range records {
 		s, err := adopt.Check(ctx, e.Runner, record)
 		switch {
@@ -36,7 +36,10 @@ func (e *exam) adoptions(ctx context.Context) (string, error) {
 		case s.Problem != "":
 			e.add(Error, s.Table, s.Problem, s.Remedy)
 		}
-		e.widths(s, rows[s.Tag])
+		if s.Stage == adopt.Undoing || s.Stage == adopt.Undone {
+			continue // the tag no longer feeds the table
+		}
+		e.widths(s)
 		if s.Native != nil && s.Stage != adopt.Finished {
 			e.room(s.Table, "the old writers have", s.Native)
 		}
@@ -47,24 +50,24 @@ func (e *exam) adoptions(ctx context.Context) (string, error) {
 	return fmt.Sprintf("%d table(s), each below its tag's counter and wide enough for its limit", len(records)), nil
 }
 
-func (e *exam) widths(s adopt.Status, row counter.Row) {
-	fits := s.Narrowest.Highest()
+func (e *exam) widths(s adopt.Status) {
+	row, fits := s.Row, s.Narrowest.Capacity()
 	widen := fmt.Sprintf("widen %s", s.Narrowest)
-	switch {
+	switch outgrown := keycheck.Outgrown(row, s.Narrowest); {
 	case row.Tag == "":
-	case row.MaxID > fits:
-		e.add(Error, s.Table, fmt.Sprintf("the counter, %d, has outgrown %s (%s)", row.MaxID, s.Narrowest, s.Narrowest.Type), widen)
-	case row.Highest() > fits:
-		e.add(Warning, s.Table, fmt.Sprintf("tag %q may issue IDs that do not fit %s (%s)", s.Tag, s.Narrowest, s.Narrowest.Type),
+	case outgrown != nil:
+		e.refused(Error, s.Table, outgrown)
+	case keycheck.Limit(row.Limit, fits) != row.Limit:
+		e.add(Warning, s.Table, fmt.Sprintf("tag %q may issue IDs that do not fit %s (%s), and one failover can take it there", s.Tag, s.Narrowest, s.Narrowest.Type),
 			fmt.Sprintf("%s, or run `allot tag set --limit %d`", widen, fits))
-	case fits < s.Key.Highest():
+	case fits < s.Key.Capacity():
 		e.add(Warning, s.Table, fmt.Sprintf("%s (%s) is narrower than the key (%s), and ends its IDs at %d", s.Narrowest, s.Narrowest.Type, s.Key.Type, fits),
 			widen+", then raise the tag's limit")
 	}
 }
 
 func (e *exam) room(table, who string, side *adopt.Side) {
-	const remedy = "complete the roll-out and run `allot adopt finish`"
+	const remedy = "complete the roll-out and run `allot adopt finish`; if old writers are to stay, run `allot adopt undo` and then `allot adopt begin`, which gives both sides new room"
 	used := float64(side.Counter - side.Start)
 	switch {
 	case side.Room == 0:

@@ -1,0 +1,97 @@
+package adopt_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/ops/adopt"
+	"github.com/allot/allot/internal/testdb"
+)
+
+func TestAFailoverAtAnyStageKeepsTheTagOnItsSideAndInsideTheColumn(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.MustExec(t, "CREATE TABLE orders (id "+f.pick("INT AUTO_INCREMENT", "SERIAL")+" PRIMARY KEY, n INT)")
+		for _, step := range []func(...adopt.Request) adopt.Status{f.begin, f.finish, f.undo, f.begin} {
+			s := step(orders)
+			before := f.row("orders").JumpedAt
+			f.PretendFailover(t)
+			id := f.next("orders")
+			below := s.Stage == adopt.Undone || s.Stage == adopt.Begun && f.store.Dialect.IsMySQL()
+			if f.row("orders").JumpedAt == before || id > math.MaxInt32 || id < s.Fence != below {
+				t.Errorf("%s, with the fence at %d, a failover took the tag from %d to %d", s.Stage, s.Fence, s.Allot.Counter, id)
+			}
+			f.MustExec(t, "INSERT INTO orders (id) VALUES (?)", id)
+			f.PretendFailover(t) // the next step finds this jump still due
+		}
+	})
+}
+
+func TestTheFenceDoesNotThrottleABusyTable(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		// The default budget under 100 million would give the first draw at once, and
+		// outlast the store's timeout for the second.
+		draw := func(s adopt.Status) {
+			for _, n := range []int64{min(f.row("orders").Available(), 1e6), 10_000} {
+				seg, err := f.store.Reserve(t.Context(), "orders", counter.Request{Want: n, Need: n, Exact: true})
+				if err != nil || seg.Len() != n {
+					t.Fatalf("%s: got %d of %d IDs (%v)", s.Stage, seg.Len(), n, err)
+				}
+			}
+		}
+		draw(f.begin(orders))
+		draw(f.undo(orders))
+		f.begin(orders)
+		draw(f.finish(orders))
+		if row := f.row("orders"); row.MaxRate != 0 || row.Limit != 0 {
+			t.Errorf("after the move the tag has %+v", row.Settings)
+		}
+
+		f.create("items")
+		must(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "items", MaxRate: 10_000}))
+		for _, step := range []func(...adopt.Request) adopt.Status{f.begin, f.finish, f.undo} {
+			if s := step(adopt.Request{Table: "items"}); f.row("items").MaxRate != 10_000 {
+				t.Errorf("%s, the operator's max rate became %d", s.Stage, f.row("items").MaxRate)
+			}
+		}
+	}, testdb.MariaDB, testdb.Postgres)
+}
+
+func TestANarrowTableJustAfterAFailoverNeedsATagThatIsKnownToBeNew(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.MustExec(t, "CREATE TABLE orders (id "+f.pick("SMALLINT AUTO_INCREMENT", "SMALLSERIAL")+" PRIMARY KEY)")
+		f.PretendFailover(t)
+		refused(t, begin(t, orders)(f.mover()), allot.ErrUnsafe, "allot tag create --never-used")
+		must(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "orders", NeverUsed: true}))
+		f.begin(orders)
+		f.finish(orders)
+		f.MustExec(t, "INSERT INTO orders VALUES (?)", f.next("orders"))
+		if limit := f.row("orders").Limit; limit != math.MaxInt16 {
+			t.Errorf("the limit is %d", limit)
+		}
+	})
+}
+
+func TestARetiredTagIsRefused(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		a := f.allocator()
+		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "orders"}))
+		must(t, a.RetireTag(t.Context(), "orders"))
+		refused(t, begin(t, orders)(f.mover()), allot.ErrInvalid, "is retired")
+	}, testdb.Postgres)
+}
+
+func TestAutoIncrementIsNotFencedOutsideRegionZero(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.create("orders")
+		must(t, f.allocator().SetRegion(t.Context(), allocator.Region{Number: 1, FirstWorker: 32, LastWorker: 63}))
+		refused(t, begin(t, orders)(f.mover()), allot.ErrInvalid, "in region 0")
+		if n := f.Int(t, "SELECT COUNT(*) FROM allot_adoptions"); n != 0 {
+			t.Errorf("the refusal left %d records", n)
+		}
+	}, testdb.MariaDB)
+}

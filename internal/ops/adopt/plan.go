@@ -1,0 +1,111 @@
+package adopt
+
+import (
+	"context"
+	"strings"
+
+	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/sqlgen"
+)
+
+// A Plan is what [Mover.Begin] and [Mover.Finish] would do to one table. The
+// scripts hold the statements that need DDL rights, and are empty once those have run.
+type Plan struct {
+	Table     string `json:"table"`
+	Column    string `json:"column"`
+	Tag       string `json:"tag"`
+	TagExists bool   `json:"tag_exists"`
+	Highest   int64  `json:"highest_id,string"`
+	Fence     int64  `json:"fence,string"`
+
+	// AllotBelow is whether Allot takes the IDs under the fence.
+	AllotBelow bool `json:"allot_below"`
+
+	Capacity  int64  `json:"capacity,string"`
+	Narrowest string `json:"narrowest_column"`
+
+	// Notes say what the application will notice, and what is wrong already. Tables
+	// of one server have most of theirs in common.
+	Notes []string `json:"notes"`
+
+	BeginSQL  string `json:"begin_sql"`
+	FinishSQL string `json:"finish_sql"`
+}
+
+// Prepare works out the adoption of tables. It changes nothing, and works before
+// Allot's tables exist.
+func Prepare(ctx context.Context, r *sqltx.Runner, requests ...Request) ([]Plan, error) {
+	moves, err := loadPlans(ctx, reader{Runner: r}, requests, loadPlan)
+	if err != nil {
+		return nil, err
+	}
+	common, err := serverNotes(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	var plans []Plan
+	for _, m := range moves {
+		sealing := m.sealing()
+		p := Plan{
+			Table: m.Table.String(), Column: m.Column, Tag: m.Tag, TagExists: m.row.Tag != "",
+			Highest: m.taken(), Fence: m.Fence, AllotBelow: m.d.IsMySQL(),
+			Capacity: m.capacity(), Narrowest: m.key.narrowest.String(), Notes: common,
+			BeginSQL: ddlScript(m.d, append(m.recording(), m.fencing()...)), FinishSQL: sealing.script(m.d),
+		}
+		problem, remedy, err := m.sequenceBehind(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		if problem != "" {
+			p.Notes = append([]string{"In table " + p.Table + ", " + problem + "; " + remedy}, common...)
+		}
+		plans = append(plans, p)
+	}
+	return plans, nil
+}
+
+// loadPlans is [loadAll] for new adoptions, of which no two may share a tag.
+func loadPlans(ctx context.Context, r reader, requests []Request, load loader) ([]*move, error) {
+	moves, err := loadAll(ctx, r, requests, load)
+	if err != nil {
+		return nil, err
+	}
+	var earlier []Adoption
+	for _, m := range moves {
+		if m.Stage == Finished {
+			continue
+		}
+		if err := m.tagIsFree(earlier); err != nil {
+			return nil, err
+		}
+		earlier = append(earlier, m.Adoption)
+	}
+	return moves, nil
+}
+
+// serverNotes says what begin and finish do to the application on this server.
+func serverNotes(ctx context.Context, r *sqltx.Runner) ([]string, error) {
+	const order = "From begin on, ORDER BY id is no longer the order of insertion."
+	switch r.Dialect {
+	case sqlgen.Postgres:
+		return []string{order, "No transaction of the application fails. While begin or finish waits for a table, statements on it pause for up to 0.3 s at a time."}, nil
+	case sqlgen.MariaDB:
+		return []string{order, "No transaction of the application fails: begin and finish take a table's lock only at a moment when no transaction holds it."}, nil
+	}
+	var version string
+	var seesLocks bool
+	err := r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+		seesLocks = tx.Get(ctx, &seesLocks, selectSeesLocks) == nil && seesLocks
+		return tx.Get(ctx, &version, sqlgen.ServerVersion)
+	})
+	const fails = "MySQL fails a transaction with error 1213 if it has read a table and writes to it while DDL waits for that table. "
+	notes := []string{order, fails + "Begin and finish wait until no such transaction is open, so only one that starts in the next few milliseconds can fail. The script below has no such care: it waits for up to 1 s."}
+	if !seesLocks {
+		notes[1] = fails + "This user cannot see who holds a table, so each attempt waits for a few milliseconds, and on a busy table some transactions will fail. " +
+			"To spare them, grant SELECT on performance_schema.metadata_locks, and enable the instrument wait/lock/metadata/sql/mdl."
+	}
+	if strings.HasPrefix(version, "5.") {
+		notes = append(notes, "MySQL 5.7 forgets AUTO_INCREMENT at a restart, which takes the fence down unless an old writer has put a row above it. Run begin again after a restart.")
+	}
+	return notes, err
+}
