@@ -15,7 +15,8 @@ import (
 func (a *app) importCommand() *cobra.Command {
 	return parent("import", "Take over the tags of Leaf, tinyid or CosId", `  allot import leaf --dry-run
   allot import tinyid --from mysql://ro@db1/tinyid --from mysql://ro@db2/tinyid
-  allot import cosid --namespace shop`,
+  allot import cosid --namespace shop
+  allot import leaf --table sequences --column biz_tag=name --column max_id=next_id`,
 		a.importSystemCommand(importer.Leaf), a.importSystemCommand(importer.TinyID), a.importSystemCommand(importer.CosID))
 }
 
@@ -30,6 +31,7 @@ func (a *app) importSystemCommand(system importer.System) *cobra.Command {
 	flags := c.Flags()
 	from := flags.StringArray("from", nil, "the `DSN` of a database that holds the table, once for each (default: Allot's own)")
 	flags.StringVar(&req.Table, "table", system.Table(), "the table, as TABLE or SCHEMA.TABLE")
+	flags.StringSliceVar(&req.Columns, "column", nil, "a column with another name, as `USUAL=YOURS`, where USUAL is one of "+strings.Join(system.Columns(), ", "))
 	flags.Var(number{value: &ahead}, "ahead", "IDs to leave to the old system, or 0 if it has stopped for good (default: worked out for each tag)")
 	flags.Var(limitValue(&limit), "limit", "the tags' highest ID, or int32, js (2^53-1) or none")
 	dryRun := flags.Bool("dry-run", false, "show what would be done")

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/history"
 )
 
 // reservations is how many of its largest reservations the old system can still
@@ -37,10 +38,7 @@ type Outcome struct {
 // or no earlier import of it.
 func decide(req Request, name string, c sourceCounter, row counter.Row, earlier Record) Outcome {
 	o := Outcome{Name: name, Tag: req.tagOf(name), Last: c.last, settings: row.Settings}
-	refuse := func(format string, args ...any) Outcome {
-		o.Action, o.Fence, o.Reason = Refuse, 0, fmt.Sprintf(format, args...)
-		return o
-	}
+	refuse := func(format string, args ...any) Outcome { return o.refused(format, args...) }
 	exists, imported := row.Tag != "", earlier.Tag != ""
 	stopped := req.Ahead != nil && *req.Ahead == 0
 	used := row.Used() || imported && row.MaxID > earlier.Fence
@@ -91,11 +89,8 @@ func decide(req Request, name string, c sourceCounter, row counter.Row, earlier 
 		return refuse("starting %d ahead leaves no ID under the limit, %d; give a smaller --ahead or a higher --limit", ahead, limit)
 	}
 	o.Fence = max(c.last+ahead, row.MaxID)
-	// A counter is never lowered, so a start that the application cannot store could not be undone.
-	for _, edge := range []int64{math.MaxInt32, math.MaxUint32, 1<<53 - 1} {
-		if max(c.last, row.MaxID) < edge && o.Fence >= edge && req.Limit == nil && req.Ahead == nil {
-			return refuse("starting at %d passes %d, where INT columns or JavaScript numbers end; give a smaller --ahead, or --limit none if IDs that large are fine", o.Fence+1, edge)
-		}
+	if edge := edgeBetween(max(c.last, row.MaxID), o.Fence); edge != 0 && req.Limit == nil && req.Ahead == nil {
+		return refuse("starting at %d passes %d, where INT columns or JavaScript numbers end; give a smaller --ahead, or --limit none if IDs that large are fine", o.Fence+1, edge)
 	}
 
 	o.changes = true
@@ -106,6 +101,40 @@ func decide(req Request, name string, c sourceCounter, row counter.Row, earlier 
 		o.Action = Advance
 	default:
 		o.Action, o.Reason = Keep, "the tag is ahead already"
+	}
+	return o
+}
+
+func (o Outcome) refused(format string, args ...any) Outcome {
+	o.Action, o.Fence, o.Reason, o.changes = Refuse, 0, fmt.Sprintf(format, args...), false
+	return o
+}
+
+// edgeBetween returns the end of a common integer type that lies above from and no
+// higher than to, or 0. A counter is never lowered, so a start that the application
+// cannot store could not be undone.
+func edgeBetween(from, to int64) int64 {
+	for _, edge := range []int64{math.MaxInt32, math.MaxUint32, 1<<53 - 1} {
+		if from < edge && edge <= to {
+			return edge
+		}
+	}
+	return 0
+}
+
+// afterFailovers checks where a new tag will really start. Within a day after a
+// failover it may be one that was lost, and starts as if it had jumped.
+func (o Outcome) afterFailovers(req Request, v history.View) Outcome {
+	if o.Action != Create {
+		return o
+	}
+	const neverUsed = "if Allot never issued from it, first run `allot tag create --never-used`"
+	row, err := counter.Row{Tag: o.Tag, MaxID: o.Fence, Settings: o.settings}.Secured(v)
+	if err != nil {
+		return o.refused("a recent failover may have lost this tag, and skipping its IDs would pass the limit; " + neverUsed)
+	}
+	if edge := edgeBetween(o.Fence, row.MaxID); edge != 0 && req.Limit == nil {
+		return o.refused("a recent failover may have lost this tag, so it would start at %d, past %d, where INT columns or JavaScript numbers end; give the --limit that your columns hold or, "+neverUsed, row.MaxID+1, edge)
 	}
 	return o
 }

@@ -20,6 +20,10 @@ type Request struct {
 	Table   string   // default: the system's usual one
 	Tags    []string // default: all
 
+	// Columns lists the columns that have other names, each as USUAL=ACTUAL. With
+	// nothing after the equals sign, the table lacks the column.
+	Columns []string
+
 	// Namespace, for CosId, takes only the names under it, and leaves it out of the tags.
 	Namespace string
 
@@ -43,8 +47,8 @@ func (r Request) tagOf(name string) string {
 type Record struct {
 	System  System `db:"system_name"`
 	Tag     string `db:"biz_tag"`
-	Sources string `db:"sources"` // each source's name, one a line
-	Table   string `db:"source_table"`
+	Sources string `db:"sources"`      // each source's name, one a line
+	Table   string `db:"source_table"` // with its renamed columns, one a line
 	Name    string `db:"source_name"`
 	Last    int64  `db:"source_id"` // the system's counter at the time
 	Fence   int64  `db:"fence"`
@@ -61,6 +65,7 @@ type Plan struct {
 	Outcomes []Outcome // sorted by name
 
 	req      Request
+	from     origin
 	advanced []counter.Row // as they were before
 	counters map[string]sourceCounter
 	earlier  map[string]Record
@@ -69,7 +74,11 @@ type Plan struct {
 // Prepare works out an import into the database of r. It changes nothing, and
 // works before Allot's tables exist.
 func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (*Plan, error) {
-	counters, err := readCounters(ctx, req.System, req.table(), req.Sources)
+	from, err := newOrigin(req.System, req.table(), req.Columns)
+	if err != nil {
+		return nil, err
+	}
+	counters, err := readCounters(ctx, req.System, from, req.Sources)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +94,7 @@ func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{req: req, counters: counters, earlier: map[string]Record{}}
+	p := &Plan{req: req, from: from, counters: counters, earlier: map[string]Record{}}
 	for _, record := range records {
 		if record.System == req.System {
 			p.earlier[record.Tag] = record
@@ -95,18 +104,18 @@ func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (*Plan, error) {
 	byTag := counter.ByTag(rows)
 	spellings := map[string][]string{}
 	for _, row := range rows {
-		spellings[strings.ToLower(row.Tag)] = append(spellings[strings.ToLower(row.Tag)], row.Tag)
+		spellings[counter.Appearance(row.Tag)] = append(spellings[counter.Appearance(row.Tag)], row.Tag)
 	}
 	for _, name := range names {
 		tag := req.tagOf(name)
-		spellings[strings.ToLower(tag)] = append(spellings[strings.ToLower(tag)], tag)
+		spellings[counter.Appearance(tag)] = append(spellings[counter.Appearance(tag)], tag)
 	}
 	for _, name := range names {
 		tag := req.tagOf(name)
 		o := decide(req, name, counters[name], byTag[tag], p.earlier[tag])
-		for _, other := range spellings[strings.ToLower(tag)] {
+		for _, other := range spellings[counter.Appearance(tag)] {
 			if other != tag && o.Action == Create {
-				o = Outcome{Name: name, Tag: tag, Last: o.Last, Action: Refuse, Reason: fmt.Sprintf("it differs from %q only by case, which two tags must not; rename one", other)}
+				o = Outcome{Name: name, Tag: tag, Last: o.Last, Action: Refuse, Reason: fmt.Sprintf("it looks like %q, or differs from it only by case, which two tags must not; rename one", other)}
 			}
 		}
 		if o.Action == Advance {
@@ -176,10 +185,10 @@ func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch 
 	)
 	tags = tags[:0]
 	for _, o := range batch {
-		if *o = decide(p.req, o.Name, p.counters[o.Name], rows[o.Tag], p.earlier[o.Tag]); o.changes {
+		if *o = decide(p.req, o.Name, p.counters[o.Name], rows[o.Tag], p.earlier[o.Tag]).afterFailovers(p.req, v); o.changes {
 			tags = append(tags, o.Tag)
 			claims = append(claims, counter.Claim{Tag: o.Tag, Past: o.Fence, Settings: o.settings})
-			records = append(records, string(p.req.System), o.Tag, sources, p.req.table(), o.Name, o.Last, o.Fence, v.Now)
+			records = append(records, string(p.req.System), o.Tag, sources, p.from.String(), o.Name, o.Last, o.Fence, v.Now)
 		}
 	}
 	if len(tags) == 0 {

@@ -237,3 +237,68 @@ func TestMoreTagsThanOneBatchAreImportedAndForgotten(t *testing.T) {
 		}
 	})
 }
+
+func TestPaddingIsTrimmedOnlyWhereTheColumnAddsIt(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.MustExec(t, "CREATE TABLE leaf_alloc (biz_tag CHAR(128), max_id BIGINT, step INT)")
+		f.MustExec(t, "INSERT INTO leaf_alloc VALUES ('order   ', 11, 5)")
+		f.MustExec(t, tinyidTable)
+		f.MustExec(t, "INSERT INTO tiny_id_info VALUES ('user ', 10, 5, 1, 0)")
+		stopped := new(int64(0))
+		f.run(importer.Request{System: importer.Leaf, Ahead: stopped, Tags: []string{"order"}}, map[string]string{"order": "create 10"})
+		f.run(importer.Request{System: importer.TinyID, Ahead: stopped}, map[string]string{"user ": "refuse: a space at one end"})
+	})
+}
+
+func TestTwoNamesThatLookAlikeAreRefused(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		const composed, decomposed = "caf\u00e9", "cafe\u0301"
+		f.MustExec(t, leafTable)
+		f.MustExec(t, "INSERT INTO leaf_alloc VALUES (?, 1, 5), (?, 1, 5)", composed, decomposed)
+		f.run(importer.Request{System: importer.Leaf}, map[string]string{composed: "refuse: looks like", decomposed: "refuse: looks like"})
+	}, testdb.SQLite)
+}
+
+func TestColumnsWithOtherNames(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.MustExec(t, "CREATE TABLE ids (kind VARCHAR(20), "+f.store.Dialect.Quote("Last ID")+" BIGINT, step INT)")
+		f.MustExec(t, "INSERT INTO ids VALUES ('order', 70, 7)")
+		req := importer.Request{System: importer.TinyID, Table: "ids", Sources: []importer.Source{{Runner: f.store.Runner}}}
+		for columns, want := range map[string]string{
+			"biz_type=kind,max_id=last id":     "or give --column delta= if there is none",
+			"biz_type=kind,max_id=step":        "two meanings",
+			"biz_type=kind,biz_type=other":     "twice",
+			"max_id=":                          "cannot do without it",
+			"biz_tag=kind":                     "USUAL is one of biz_type,",
+			"kind":                             "USUAL=YOURS",
+			"step=" + strings.Repeat("x", 300): "at most 300",
+		} {
+			req.Columns = strings.Split(columns, ",")
+			if _, err := importer.Prepare(t.Context(), f.store.Runner, req); !errors.Is(err, allot.ErrInvalid) || !strings.Contains(err.Error(), want) {
+				t.Errorf("%.40s: got %v; want %q", columns, err, want)
+			}
+		}
+		req.Columns = []string{" BIZ_TYPE = Kind\r\n", "max_id=last id", "delta=", "remainder="}
+		f.run(req, map[string]string{"order": "create 7070"})
+		if seg := f.reserve("order"); seg.First != 7071 || seg.Step != 7 {
+			t.Errorf("the tag starts with %+v", seg)
+		}
+	})
+}
+
+func TestAFailoverDoesNotStartANewTagPastAnINTUnasked(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.MustExec(t, leafTable)
+		f.MustExec(t, "INSERT INTO leaf_alloc VALUES ('order', 501, 10)")
+		f.PretendFailover(t)
+		req := importer.Request{System: importer.Leaf, Ahead: new(int64(0))}
+		f.run(req, map[string]string{"order": "refuse: give the --limit"})
+		req.Limit = new(int64(math.MaxInt16))
+		f.run(req, map[string]string{"order": "refuse: --never-used"})
+		req.Limit = new(int64(math.MaxInt32))
+		f.run(req, map[string]string{"order": "create 500"})
+		if seg := f.reserve("order"); seg.First < 1e6 || seg.First > 1e8 {
+			t.Errorf("the tag starts at %d", seg.First)
+		}
+	}, testdb.MariaDB, testdb.Postgres)
+}

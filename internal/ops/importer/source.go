@@ -8,7 +8,6 @@ import (
 	"database/sql"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
@@ -43,12 +42,22 @@ func (s System) layout() layout {
 		return layout{"tiny_id_info", []string{"biz_type", "max_id", "step", "delta", "remainder"}, 0, 0}
 	default:
 		// The step is in the application's settings. By default a prefetch takes up to 10,000 steps of 100.
-		return layout{"cosid", []string{"name", "last_max_id"}, 0, 1_000_000}
+		return layout{"cosid", []string{"name", "last_max_id"}, 0, unknownStep}
 	}
 }
 
 // Table returns the usual name of the system's table.
 func (s System) Table() string { return s.layout().table }
+
+// Columns returns the usual names of the columns that an import reads.
+func (s System) Columns() []string { return s.layout().columns }
+
+// requiredColumns counts the first of those, the name and the counter, which a
+// table cannot lack.
+const requiredColumns = 2
+
+// unknownStep stands for the largest reservation of a system whose table has no step.
+const unknownStep = 1_000_000
 
 // A Source is a database that holds a system's table.
 type Source struct {
@@ -77,43 +86,57 @@ type sourceRow struct {
 }
 
 // readCounters reads a system's table in each source.
-func readCounters(ctx context.Context, system System, table string, sources []Source) (map[string]sourceCounter, error) {
-	l := system.layout()
+func readCounters(ctx context.Context, system System, from origin, sources []Source) (map[string]sourceCounter, error) {
 	counters := map[string]sourceCounter{}
 	for _, source := range sources {
-		t, err := catalog.Find(ctx, source.Runner, table)
+		t, err := catalog.Find(ctx, source.Runner, from.table)
 		if err != nil {
 			return nil, err
 		}
 		if t.Name == "id_generator" && source.Name == "" {
 			return nil, fmt.Errorf("%w: id_generator is Allot's own table, and a row that is shared with %s can repeat an ID; give %[2]s a table of its own", allot.ErrUnsafe, system)
 		}
-		var rows []sourceRow
+		var (
+			columns []catalog.Column
+			rows    []sourceRow
+		)
 		err = source.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-			return tx.Select(ctx, &rows, selectCounters(source.Dialect, t, l.columns))
+			all, err := catalog.Columns(ctx, tx, source.Dialect, t)
+			if err != nil {
+				return err
+			}
+			if columns, err = from.pick(system, t, all); err != nil {
+				return err
+			}
+			if err := tx.Select(ctx, &rows, selectCounters(source.Dialect, t, columns)); err != nil {
+				return fmt.Errorf("reading table %s: %w", t, err)
+			}
+			return nil
 		})
 		if err != nil {
-			return nil, fmt.Errorf("reading %s from table %s: %w", strings.Join(l.columns, ", "), t, err)
+			return nil, err
 		}
+		hasStep := len(columns) > requiredColumns && columns[requiredColumns].Name != ""
 		for _, row := range rows {
-			counters[row.Name.String] = counters[row.Name.String].with(row, system)
+			name := unpad(row.Name.String, columns[0])
+			counters[name] = counters[name].with(row, system, hasStep)
 		}
 	}
 	return counters, nil
 }
 
 // with merges one more row into c.
-func (c sourceCounter) with(row sourceRow, system System) sourceCounter {
+func (c sourceCounter) with(row sourceRow, system System, hasStep bool) sourceCounter {
 	l := system.layout()
 	value, err := strconv.ParseInt(row.Counter.String, 10, 64)
 	if err != nil || value < 0 {
 		c.flaw = fmt.Sprintf("its %s, %q, is not a number from 0 to 2^63-1", l.columns[1], row.Counter.String)
 	}
 	step := int64(allocator.DefaultStep)
-	if system != CosID {
-		if step, err = strconv.ParseInt(row.Step.String, 10, 32); err != nil || step < 1 {
-			c.flaw = fmt.Sprintf("its step is %q, so the counter may be below IDs that were issued; correct both there first", row.Step.String)
-		}
+	if !hasStep {
+		l.grown = unknownStep
+	} else if step, err = strconv.ParseInt(row.Step.String, 10, 32); err != nil || step < 1 {
+		c.flaw = fmt.Sprintf("its step is %q, so the counter may be below IDs that were issued; correct both there first", row.Step.String)
 	}
 	c.last, c.step = max(c.last, max(value, 0)-l.unused), max(c.step, step)
 	c.largest = max(c.step, l.grown)

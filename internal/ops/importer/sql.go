@@ -7,17 +7,17 @@ import (
 	"github.com/allot/allot/sqlgen"
 )
 
-// selectCounters reads another system's table. The columns are named as in that
-// table, in the order name, counter, step, delta, remainder; those after the
-// second may be left out.
-func selectCounters(d sqlgen.Dialect, t catalog.Table, columns []string) string {
+// selectCounters reads another system's table. The columns are in the order name,
+// counter, step, delta, remainder; those after the second may be zero or left out.
+func selectCounters(d sqlgen.Dialect, t catalog.Table, columns []catalog.Column) string {
 	as := []string{"name", "counter", "step", "delta", "remainder"}
-	list := make([]string, len(columns))
-	for i, column := range columns {
-		// Unqualified, SQLite would take a missing column for a string.
-		list[i] = "t." + d.Quote(column) + " AS " + as[i]
+	var list []string
+	for i, c := range columns {
+		if c.Name != "" {
+			list = append(list, d.Quote(c.Name)+" AS "+as[i])
+		}
 	}
-	return "SELECT " + strings.Join(list, ", ") + " FROM " + t.SQL(d) + " t"
+	return "SELECT " + strings.Join(list, ", ") + " FROM " + t.SQL(d)
 }
 
 const importColumns = "system_name, biz_tag, sources, source_table, source_name, source_id, fence, imported_ms"

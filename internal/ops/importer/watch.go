@@ -55,5 +55,9 @@ func reread(ctx context.Context, record Record, atHand []Source) (map[string]sou
 		}
 		sources = append(sources, atHand[i])
 	}
-	return readCounters(ctx, record.System, record.Table, sources)
+	from, err := parseOrigin(record.System, record.Table)
+	if err != nil {
+		return nil, err
+	}
+	return readCounters(ctx, record.System, from, sources)
 }
