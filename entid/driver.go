@@ -87,6 +87,10 @@ func (c conn) watch(table string) *atomic.Bool {
 
 // Exec runs a statement that returns no rows.
 func (c conn) Exec(ctx context.Context, query string, args, v any) error {
+	if probe, ok := v.(*connProbe); ok {
+		probe.reached = c.next
+		return nil
+	}
 	watched, err := c.inspect(query)
 	if err != nil {
 		return err

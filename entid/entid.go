@@ -16,27 +16,40 @@ import (
 	"reflect"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/ops/keycheck"
 )
 
 // Hook returns an ent.Hook that sets the ID of each new entity that has none.
 // Mutator is ent.Mutator, and the other type parameters follow from it. The client
 // must run on d, table is the entity's Table constant, and its schema must declare
 // an integer field "id".
+//
+// If ids is a tag of an allocator, the hook checks it against the real table before
+// the first insert. It lowers the tag's limit to what the column holds, and fails
+// with [allot.ErrUnsafe] if the table has IDs that the tag would issue again.
 func Hook[Mutator interface {
 	Mutate(context.Context, M) (V, error)
 }, M interface{ Op() Op }, V any, Op fmt.Stringer, T transaction](d *Driver[T], table string, ids allot.Generator) func(Mutator) Mutator {
-	seen := d.watch(table)
+	seen, guard := d.watch(table), keycheck.NewGuard(ids)
 	return func(next Mutator) Mutator {
 		return any(mutateFunc[M, V](func(ctx context.Context, m M) (none V, _ error) {
 			if m.Op().String() != "OpCreate" {
 				return next.Mutate(ctx, m)
 			}
-			if err := setID(ctx, reflect.ValueOf(m), ids); err != nil {
+			if err := setID(ctx, reflect.ValueOf(m), ids, func(field reflect.Type) error {
+				if !guard.Due() {
+					return nil
+				}
+				return guard.Check(ctx, d.key(ctx, reflect.ValueOf(m), table, field))
+			}); err != nil {
 				return none, fmt.Errorf("entid: ID for %s: %w", table, err)
 			}
 			v, err := next.Mutate(ctx, m)
 			if err == nil && !seen.Load() {
 				return none, fmt.Errorf("entid: %w: the driver saw no insert into %q; give the client the driver from entid.Wrap, and Hook the entity's Table constant", allot.ErrUnsafe, table)
+			}
+			if err == nil {
+				guard.Inserted()
 			}
 			return v, err
 		})).(Mutator)
@@ -47,8 +60,9 @@ type mutateFunc[M, V any] func(context.Context, M) (V, error)
 
 func (f mutateFunc[M, V]) Mutate(ctx context.Context, m M) (V, error) { return f(ctx, m) }
 
-// setID uses reflection because each schema has its own type of ID.
-func setID(ctx context.Context, mutation reflect.Value, ids allot.Generator) error {
+// setID uses reflection because each schema has its own type of ID. It calls check
+// with that type before it takes an ID.
+func setID(ctx context.Context, mutation reflect.Value, ids allot.Generator, check func(reflect.Type) error) error {
 	set := mutation.MethodByName("SetID")
 	if !set.IsValid() {
 		return fmt.Errorf(`%w: the schema declares no ID; add field.Int64("id")`, allot.ErrInvalid)
@@ -59,6 +73,9 @@ func setID(ctx context.Context, mutation reflect.Value, ids allot.Generator) err
 	}
 	if given := mutation.MethodByName("ID").Call(nil)[0]; !given.IsZero() {
 		return nil
+	}
+	if err := check(v.Type()); err != nil {
+		return err
 	}
 	id, err := ids.Next(ctx)
 	switch {

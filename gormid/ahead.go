@@ -21,6 +21,9 @@ func (c *catalog) drawAhead(w *write) {
 	w.ahead = map[*key][]int64{}
 	for k, count := range n.need {
 		// The association may not be saved at all. If it is, it reports the error.
+		if k.guard.Due() && k.check(stmt, k.guard, k.field.Schema.Table) != nil {
+			continue
+		}
 		if ids, err := k.draw(stmt.Context, count); err == nil {
 			w.ahead[k] = ids
 		}

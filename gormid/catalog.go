@@ -11,6 +11,8 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 	"gorm.io/gorm/schema"
+
+	"github.com/allot/allot/internal/ops/keycheck"
 )
 
 // A catalog knows which key, if any, an insert on one database must fill.
@@ -18,6 +20,7 @@ type catalog struct {
 	plugin *Plugin
 	models sync.Map // *schema.Schema to *key, which is nil if the model has not opted in
 	tables sync.Map // plainName to *key
+	guards sync.Map // guarded to *keycheck.Guard, for inserts into another table than the model's own
 }
 
 func (c *catalog) add(db *gorm.DB, a assignment) error {
@@ -70,7 +73,11 @@ func (c *catalog) describe(model *schema.Schema, src *source) (*key, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newKey(field, s)
+	k, err := newKey(field, s)
+	if err == nil {
+		k.guard = keycheck.NewGuard(s.ints)
+	}
+	return k, err
 }
 
 // taggedField returns the field that a model's allot struct tag refers to, if it
@@ -157,10 +164,12 @@ func (c *catalog) find(stmt *gorm.Statement) (own *key, err error) {
 	if field == nil {
 		return nil, invalid("%s has no field for %s.%s, so the database would choose the ID; add one", model.ModelType, name, k.field.DBName)
 	}
-	if k, err = newKey(field, k.source); err != nil {
+	borrowed, err := newKey(field, k.source)
+	if err != nil {
 		return nil, invalid("%s: %w", model.ModelType, err)
 	}
-	return k, nil
+	borrowed.guard = k.guard
+	return borrowed, nil
 }
 
 // tableOf returns the table that stmt inserts into, as it was written.

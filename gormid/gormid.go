@@ -11,6 +11,10 @@
 //
 // A key that is zero is filled before the model's hooks run, and cleared again
 // if the row is not stored. A key that the caller set is kept.
+//
+// Before its first insert into a table, the plugin checks the tag against the real
+// column. It lowers the tag's limit to what the column holds, and fails with
+// [allot.ErrUnsafe] if the table has IDs that the tag would issue again.
 package gormid
 
 import (

@@ -10,6 +10,7 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/ops/keycheck"
 	"github.com/allot/allot/uuids"
 )
 
@@ -18,6 +19,8 @@ type key struct {
 	source
 	field *schema.Field
 	slice reflect.Type // of the field's values
+
+	guard *keycheck.Guard // for the model's own table; nil if there is nothing to check
 }
 
 func newKey(field *schema.Field, s source) (*key, error) {
@@ -35,7 +38,7 @@ func newKey(field *schema.Field, s source) (*key, error) {
 	case s.uuid == nil && !isInt:
 		return nil, fmt.Errorf(`%s is of type %s, not an integer; for UUIDs use AssignUUID or allot:"uuidv7"`, field.Name, t)
 	}
-	return &key{s, field, reflect.SliceOf(t)}, nil
+	return &key{source: s, field: field, slice: reflect.SliceOf(t)}, nil
 }
 
 // blank returns a new, settable zero of the key's type.
@@ -51,6 +54,11 @@ func (w *write) fill() error {
 	}
 	if n == 0 {
 		return nil
+	}
+	if w.guard.Due() {
+		if err := k.check(w.stmt, w.guard, tableOf(w.stmt)); err != nil {
+			return err
+		}
 	}
 	ids, err := w.draw(n)
 	if err != nil {

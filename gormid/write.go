@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"gorm.io/gorm"
+
+	"github.com/allot/allot/internal/ops/keycheck"
 )
 
 // A write is the plugin's state for one statement. It travels in the statement's
@@ -12,9 +14,10 @@ type write struct {
 	stmt   *gorm.Statement
 	parent *write // set if this write saves an association
 
-	key  *key // nil if only associations get keys
-	rows []row
-	one  [1]row // saves the usual insert an allocation
+	key   *key // nil if only associations get keys
+	guard *keycheck.Guard
+	rows  []row
+	one   [1]row // saves the usual insert an allocation
 
 	ahead map[*key][]int64 // IDs that drawAhead took for associations
 
@@ -72,6 +75,7 @@ func (c *catalog) assign(stmt *gorm.Statement) error {
 	}
 	w := begin(stmt, k)
 	if k != nil {
+		w.guard = c.guard(stmt, k)
 		if w.rows, err = appendRows(w.one[:0], stmt, k); err != nil {
 			return err
 		}
@@ -117,7 +121,9 @@ func (w *write) run(db *gorm.DB, create func(*gorm.DB)) {
 	} else {
 		create(db)
 	}
-	w.inserted = db.Error == nil
+	if w.inserted = db.Error == nil; w.inserted && !db.DryRun {
+		w.guard.Inserted()
+	}
 }
 
 func (w *write) countFresh() (n int) {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 
@@ -172,3 +173,33 @@ type withID[T any] struct{ create }
 
 func (withID[T]) ID() (id T, exists bool) { return id, false }
 func (withID[T]) SetID(T)                 {}
+
+func TestTheFirstInsertChecksTheTagAgainstTheColumn(t *testing.T) {
+	demotest.Each(t, func(t *testing.T, db *testdb.DB) {
+		ctx, a := t.Context(), setUp(t, db, "")
+		db.MustExec(t, "DROP TABLE items")
+		db.MustExec(t, "CREATE TABLE items (id INT PRIMARY KEY, product TEXT, order_items BIGINT)")
+		db.MustExec(t, "INSERT INTO orders VALUES (1003, 'old')")
+
+		// The transaction holds the pool's only connection, so the check must use it too.
+		pool := db.Via(t, db.Addr)
+		pool.SetMaxOpenConns(1)
+		tx, err := newClient(entDriver(pool.DB), a).Tx(ctx)
+		must(t, err)
+		defer func() { _ = tx.Rollback() }()
+		tx.Item.Create().SetProduct("tea").ExecX(ctx)
+		if tag, err := a.Tag(ctx, "item"); tag.Limit != math.MaxInt32 {
+			t.Errorf("the tag of an INT column has a limit of %d (%v)", tag.Limit, err)
+		}
+		for range 5 {
+			if err := tx.Order.Create().SetCustomer("new").Exec(ctx); !errors.Is(err, allot.ErrUnsafe) || !strings.Contains(err.Error(), "allot adopt begin") {
+				t.Fatalf("a tag behind its table gives %v", err)
+			}
+		}
+		must(t, a.AdvanceTag(ctx, "order", 1003))
+		if o := tx.Order.Create().SetCustomer("new").SaveX(ctx); o.ID != 1004 {
+			t.Errorf("after an advance the ID is %d", o.ID)
+		}
+		must(t, tx.Commit())
+	})
+}

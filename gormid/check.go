@@ -1,0 +1,62 @@
+package gormid
+
+import (
+	"fmt"
+
+	"gorm.io/gorm"
+
+	"github.com/allot/allot/internal/ops/keycheck"
+	"github.com/allot/allot/sqlgen"
+)
+
+// guarded is a table, as a statement writes it, and the guard of the model whose
+// source fills it.
+type guarded struct {
+	table string
+	by    *keycheck.Guard
+}
+
+// guard returns the guard of the table that stmt fills from k.
+func (c *catalog) guard(stmt *gorm.Statement, k *key) *keycheck.Guard {
+	if k.guard == nil {
+		return nil
+	}
+	table := tableOf(stmt)
+	if table == k.field.Schema.Table {
+		return k.guard
+	}
+	g, ok := c.guards.Load(guarded{table, k.guard})
+	if !ok {
+		g, _ = c.guards.LoadOrStore(guarded{table, k.guard}, keycheck.NewGuard(k.ints))
+	}
+	return g.(*keycheck.Guard)
+}
+
+// check checks k's tag against a table. It reads on the statement's own
+// connection, which is the caller's transaction if there is one.
+func (k *key) check(stmt *gorm.Statement, g *keycheck.Guard, table string) error {
+	if stmt.DryRun {
+		return nil
+	}
+	column := keycheck.Key{Table: table, Column: k.field.DBName, Field: k.field.IndirectFieldType}
+	for _, d := range []sqlgen.Dialect{sqlgen.MySQL, sqlgen.Postgres, sqlgen.SQLite} {
+		if speaks(stmt.Dialector, string(d)) {
+			column.Conn, column.Dialect = stmt.ConnPool, d
+		}
+	}
+	for _, rel := range relations(k.field.Schema) {
+		holder := rel.FieldSchema
+		if rel.JoinTable != nil {
+			holder = rel.JoinTable
+		}
+		for _, ref := range rel.References {
+			if ref.OwnPrimaryKey && ref.PrimaryKey == k.field {
+				column.References = append(column.References, keycheck.Reference{Table: holder.Table, Column: ref.ForeignKey.DBName})
+			}
+		}
+	}
+	if err := g.Check(stmt.Context, column); err != nil {
+		return fmt.Errorf("gormid: IDs for %s: %w", k.field.Schema.Name, err)
+	}
+	return nil
+}
