@@ -172,8 +172,15 @@ func (n *node) coldCopy() string {
 	return n.CopyData()
 }
 
-// awaitNextSecond keeps a table that is loaded next from having the creation time
-// of the one that it replaces. MySQL and MariaDB store that time in whole seconds.
+// putBack kills the server, and starts it on a snapshot of its data.
+func (n *node) putBack(snapshot string) {
+	n.Kill()
+	n.awaitNextSecond()
+	n.RestartOn(snapshot)
+}
+
+// awaitNextSecond keeps a test from being faster than any real restore. MySQL and
+// MariaDB give their start time, and a table's creation time, in whole seconds.
 func (n *node) awaitNextSecond() {
 	if n.Kind != testdb.Postgres {
 		time.Sleep(time.Second)

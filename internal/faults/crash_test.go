@@ -95,7 +95,7 @@ func TestInnoDBThatDoesNotSyncAtCommitIsRefusedOrRepeatsNoIDAfterAPowerCut(t *te
 		f.recover(c)
 		server.Kill()
 		c.kill()
-		server.RestartOn(image)
+		server.putBack(image)
 		f.resumeAfter("power cut with commits unsynced")
 	})
 }

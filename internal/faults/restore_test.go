@@ -102,7 +102,7 @@ func TestPuttingBackASnapshotOfARunningServerRepeatsNoID(t *testing.T) {
 			holder := leases.start()
 			leases.draw(holder)
 			holder.Pause()
-			f.survive("snapshot of a running server put back", func() { server.RestartOn(snapshot) })
+			f.survive("snapshot of a running server put back", func() { server.putBack(snapshot) })
 			other := leases.start()
 			leases.draw(other)
 			holder.Resume()
@@ -111,6 +111,29 @@ func TestPuttingBackASnapshotOfARunningServerRepeatsNoID(t *testing.T) {
 			holder.stop()
 			other.stop()
 		}
+	})
+}
+
+// The first process to connect finds the signs of the restore, and is cut off just
+// before it commits the failover. The signs must still be there for the next.
+func TestAProcessThatDiesWhileRecordingAFailoverHidesNothing(t *testing.T) {
+	onEach(t, byPass([]testdb.Kind{testdb.Postgres}, servers), func(t *testing.T, k testdb.Kind) {
+		server := startServer(t, k)
+		f := newFleet(t, server.NewDB(t), fixed, serials, control)
+		running := f.start()
+		f.draw(running)
+		snapshot := server.CopyData()
+		running.kill()
+		f.survive("process killed while recording a failover", func() {
+			server.putBack(snapshot)
+			network := testdb.Proxy(t, server.Addr)
+			stranded := network.StrandAt(testdb.Commit)
+			first := f.startAt(network.Addr)
+			first.rpc.Go("Client.Draw", Request{Scheme: fixed.name}, new(Reply), nil) // it only connects
+			await(t, "the failover's commit", stranded)
+			first.kill()
+			network.Heal()
+		})
 	})
 }
 

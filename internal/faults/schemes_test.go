@@ -71,7 +71,7 @@ var (
 
 // schemeNamed is how a client process finds the scheme of a request.
 func schemeNamed(name string) *scheme {
-	all := append(withControl(), quiet, slow, narrow, ensured)
+	all := append(withControl(), quiet, slow, narrow, ensured, regionalSerials)
 	return all[slices.IndexFunc(all, func(s *scheme) bool { return s.name == name })]
 }
 

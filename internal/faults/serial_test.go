@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/allot/allot"
@@ -17,17 +18,30 @@ var serials = &scheme{
 	name:   "serial",
 	batch:  4,
 	strict: true,
-	open: func(ctx context.Context, p *process) (allot.Generator, error) {
-		series, err := serial.New(ctx, p.allocator, serial.Config{Tag: "serial", Format: "{date}{n:9}"})
-		return numericSeries{series}, err
-	},
+	open:   openSeries("{date}{n:9}"),
 	reserved: func(t *testing.T, db *testdb.DB) int64 {
 		return db.Int(t, "SELECT COALESCE(MAX(last_date), 0) FROM allot_serials WHERE tag = 'serial'")*serialsPerDate +
 			db.Int(t, "SELECT COALESCE(MAX(last_number), 0) FROM allot_serials WHERE tag = 'serial'")
 	},
 }
 
-// A numericSeries reads serials that are all digits as IDs.
+// Outside region 0 a serial must show its region. Here that is one more digit.
+var regionalSerials = &scheme{
+	name:     "regional serial",
+	batch:    4,
+	strict:   true,
+	open:     openSeries("{date}{n:9}-{region}"),
+	reserved: func(t *testing.T, db *testdb.DB) int64 { return 10*serials.reserved(t, db) + 9 },
+}
+
+func openSeries(format string) func(context.Context, *process) (allot.Generator, error) {
+	return func(ctx context.Context, p *process) (allot.Generator, error) {
+		series, err := serial.New(ctx, p.allocator, serial.Config{Tag: "serial", Format: format})
+		return numericSeries{series}, err
+	}
+}
+
+// A numericSeries reads serials as IDs.
 type numericSeries struct{ series *serial.Series }
 
 func (g numericSeries) Next(ctx context.Context) (int64, error) {
@@ -35,14 +49,18 @@ func (g numericSeries) Next(ctx context.Context) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return strconv.ParseInt(text, 10, 64)
+	return serialAsID(text)
 }
 
 func (g numericSeries) Fill(ctx context.Context, ids []int64) error {
 	texts := make([]string, len(ids))
 	err := g.series.Fill(ctx, texts)
 	for i := 0; i < len(ids) && err == nil; i++ {
-		ids[i], err = strconv.ParseInt(texts[i], 10, 64)
+		ids[i], err = serialAsID(texts[i])
 	}
 	return err
+}
+
+func serialAsID(text string) (int64, error) {
+	return strconv.ParseInt(strings.ReplaceAll(text, "-", ""), 10, 64)
 }
