@@ -120,7 +120,7 @@ func (c calendar) line(r row, at int64) int64 {
 	}
 	start, end := c.bounds(r)
 	elapsed := min(max(float64(at-start)/float64(end-start), 0), 1)
-	return r.Base + int64(float64(r.highest()+1-r.Base)*(0.5+0.5*elapsed))
+	return r.Base + int64(math.Ceil(float64(r.highest()+1-r.Base)*(0.5+0.5*elapsed)))
 }
 
 // onDate returns the row as of a date, which starts it again if that is in a later period.

@@ -26,27 +26,33 @@ var lookalikes = []struct{ inVersion, name string }{
 
 // Detect finds the dialect of db, and refuses a server that Allot does not run on.
 func Detect(ctx context.Context, db *sql.DB) (sqlgen.Dialect, error) {
-	rows, err := Column[string](ctx, db, sqlgen.ServerVersion)
-	version := strings.Join(rows, " ")
+	d, version, err := identify(ctx, db)
 	for _, other := range lookalikes {
 		if strings.Contains(version, other.inVersion) {
 			return "", fmt.Errorf("%w: the server is %s, whose failovers Allot cannot detect; keep Allot's tables in MySQL, MariaDB, PostgreSQL or SQLite, and use the IDs in any database",
 				allot.ErrInvalid, other.name)
 		}
 	}
-	switch {
+	return d, err
+}
+
+// identify finds the dialect that db speaks, which is all that reading another
+// system's tables needs, and the server's version.
+func identify(ctx context.Context, db *sql.DB) (_ sqlgen.Dialect, version string, _ error) {
+	rows, err := Column[string](ctx, db, sqlgen.ServerVersion)
+	switch version = strings.Join(rows, " "); {
 	case err != nil && (strings.Contains(err.Error(), "no such function") || sqlgen.SQLite.Classify(err) == sqlgen.Locked):
-		return sqlgen.SQLite, nil
+		return sqlgen.SQLite, version, nil
 	case err != nil:
-		return "", ConnectionError(err)
+		return "", version, ConnectionError(err)
 	case strings.HasPrefix(version, "PostgreSQL"):
-		return sqlgen.Postgres, nil
+		return sqlgen.Postgres, version, nil
 	case strings.Contains(version, "MariaDB"):
-		return sqlgen.MariaDB, nil
+		return sqlgen.MariaDB, version, nil
 	case mysqlVersion.MatchString(version):
-		return sqlgen.MySQL, nil
+		return sqlgen.MySQL, version, nil
 	}
-	return "", fmt.Errorf("%w: the server says it is %q; Allot runs on MySQL, MariaDB, PostgreSQL and SQLite", allot.ErrInvalid, version)
+	return "", version, fmt.Errorf("%w: the server says it is %q; Allot runs on MySQL, MariaDB, PostgreSQL and SQLite", allot.ErrInvalid, version)
 }
 
 // A Beginner is a *sql.DB or a *sql.Conn.

@@ -82,7 +82,7 @@ func New(ctx context.Context, db *sql.DB, conns int, timeout time.Duration) (*Ru
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// pgx speaks only to PostgreSQL, so a connection that opens saves the five round
-	// trips of Detect. If it does not open, Detect says why.
+	// trips of identify. If it does not open, identify says why.
 	if t := reflect.TypeOf(db.Driver()); t.Kind() == reflect.Pointer && strings.HasPrefix(t.Elem().PkgPath(), "github.com/jackc/pgx/") {
 		r := newRunner(db, sqlgen.Postgres, conns, timeout)
 		if s, err := r.pool.get(ctx); err == nil {
@@ -90,7 +90,7 @@ func New(ctx context.Context, db *sql.DB, conns int, timeout time.Duration) (*Ru
 			return r, nil
 		}
 	}
-	d, err := Detect(ctx, db)
+	d, _, err := identify(ctx, db)
 	if err != nil {
 		return nil, explainFullPool(db, err)
 	}
