@@ -12,13 +12,21 @@ func (d Dialect) token() string {
 
 // SelectHistory reads the one row of allot_history, with the server's time and
 // fingerprint, and in the MySQL family the signs of a dump.
-func (d Dialect) SelectHistory() string {
+func (d Dialect) SelectHistory() string { return d.selectHistory("") }
+
+// SelectHistoryAndCrash also reads whether PostgreSQL has emptied its unlogged
+// tables. A standby cannot run it.
+func (d Dialect) SelectHistoryAndCrash() string {
+	return d.selectHistory(d.pick("", ",\n  NOT EXISTS (SELECT 1 FROM allot_crash_marker) AS crashed", ""))
+}
+
+func (d Dialect) selectHistory(moreColumns string) string {
 	dump := d.pick("h.dump_check <> "+exactFloat+" AS load_began, "+
 		"(SELECT COUNT(*) FROM id_generator_marker WHERE dump_check <> "+exactFloat+") AS load_ended",
 		"false AS load_began, false AS load_ended", "0 AS load_began, 0 AS load_ended")
 	return "SELECT h.database_id, h.server_name, h.cluster_name, h.marker, h.boot, h.lossy, h.heartbeat_ms, h.silence_from_ms, h.silence_to_ms, " +
 		"h.processes, h.failover_ms, h.sealed_ms, h.region, h.first_worker, h.worker_count, h.notices, h.revision,\n  " +
-		d.now() + " AS now_ms,\n  " + d.fingerprint() + " AS fingerprint,\n  " + d.token() + " AS token,\n  " + dump + "\nFROM allot_history h WHERE h.id = 1"
+		d.now() + " AS now_ms,\n  " + d.fingerprint() + " AS fingerprint,\n  " + d.token() + " AS token,\n  " + dump + moreColumns + "\nFROM allot_history h WHERE h.id = 1"
 }
 
 // UpdateHistory writes that row if it is as it was read. Parameters: server_name,

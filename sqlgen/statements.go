@@ -28,7 +28,7 @@ func (d Dialect) Statements(idle time.Duration) []Statement {
 
 	add("a new connection", append([]string{d.pick(ServerVersion, ServerVersion, ""), Ping}, d.SetUpSession(lock, idle)...)...)
 	add("every transaction", d.Begin(false, lock, idle), d.Begin(true, lock, idle), Commit, Rollback, map[Dialect]string{MariaDB: InTransaction}[d])
-	add("checking the server and the table", d.Inspect(), SelectVersions)
+	add("checking the server and the table", d.Inspect(), d.SelectHistoryAndCrash(), SelectVersions)
 	add("the heartbeat, every two seconds", d.SelectHistory(), d.UpdateHistory(), mysql(AddProcess), mysql(RemoveProcess))
 	add("recording a failover", append([]string{SelectFailovers, d.InsertFailover(), d.InsertHistory()}, d.ResetMarkers()...)...)
 	add("reserving IDs that are paid for", tags.Reserve())

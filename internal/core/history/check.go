@@ -192,7 +192,7 @@ func (h *History) look(ctx context.Context, tx *sqltx.Tx) (Server, reading, erro
 	if err != nil {
 		return s, reading{}, err
 	}
-	r, err := take(ctx, tx, h.query, s.File)
+	r, err := take(ctx, tx, h.runner.Dialect.SelectHistoryAndCrash(), s.File)
 	if err == nil && r.Fingerprint != s.Fingerprint {
 		err = sqltx.ErrConflict // a proxy changed servers between the two
 	}
@@ -270,7 +270,7 @@ func (h *History) update(ctx context.Context, decide decision) error {
 			}
 		}
 		file = s.File
-		if s.Crashed || r.LoadBegan || r.LoadEnded {
+		if r.Crashed || r.LoadBegan || r.LoadEnded {
 			return tx.ExecAll(ctx, h.runner.Dialect.ResetMarkers()...)
 		}
 		return nil

@@ -116,7 +116,11 @@ func Examine(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (report Report
 	if report.Server, err = inspect(ctx, tx, d); err != nil {
 		return report, err
 	}
-	r, err := take(ctx, tx, d.SelectHistory(), report.Server.File)
+	query := d.SelectHistoryAndCrash()
+	if report.Server.ReadOnly {
+		query = d.SelectHistory()
+	}
+	r, err := take(ctx, tx, query, report.Server.File)
 	if errors.Is(err, errLoading) {
 		return Report{View: View{Now: time.Now().UnixMilli()}, Server: report.Server, Refusal: err}, nil
 	} else if err != nil {

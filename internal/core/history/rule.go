@@ -94,6 +94,10 @@ type reading struct {
 	LoadBegan bool `db:"load_began"`
 	LoadEnded bool `db:"load_ended"`
 
+	// PostgreSQL has emptied its unlogged tables. Only an inspection reads this, and
+	// in one statement with the record, so that one crash is never recorded twice.
+	Crashed bool `db:"crashed"`
+
 	replaced bool // the file beside a SQLite database is missing, or ahead of it
 }
 
@@ -122,7 +126,7 @@ func judge(r reading, s Server, seen Record) (sign, bool) {
 		found.reason = "another server took over"
 	case !sameCluster && s.Marker != r.Marker && (restarted || !s.mysql):
 		found.reason = "the database was restored or copied"
-	case s.Crashed:
+	case r.Crashed:
 		found.reason = "the server crashed, or was started from a base backup or a snapshot"
 	case restarted && s.Aurora:
 		found.reason = "Aurora started anew"

@@ -37,7 +37,7 @@ func TestEachSignOfLostCommitsAndEachInnocentChange(t *testing.T) {
 		"a dump that keeps floats":        {func(c scene) { c.s.Marker = "n" }, "made anew"},
 		"OPTIMIZE of every table":         {func(c scene) { c.watched(); c.s.Marker = "n" }, ""},
 		"a PostgreSQL template":           {func(c scene) { c.watched(); c.s.Marker, c.s.mysql = "n", false }, "restored or copied"},
-		"a base backup":                   {func(c scene) { c.s.Crashed = true }, "base backup"},
+		"a base backup":                   {func(c scene) { c.r.Crashed = true }, "base backup"},
 		"a SQLite file put back":          {func(c scene) { c.r.replaced = true }, "SQLite file"},
 		"a restart with no process":       {func(c scene) { c.s.Boot, c.r.Processes = "2", 0 }, ""},
 		"a restart that a process saw":    {func(c scene) { c.watched(); c.s.Boot = "2" }, ""},

@@ -14,9 +14,8 @@ import (
 type Server struct {
 	Fingerprint string `db:"fingerprint"`
 	Place
-	Aurora  bool   `db:"aurora"`  // its name does not show a failover
-	Crashed bool   `db:"crashed"` // PostgreSQL has emptied its unlogged tables
-	File    string `db:"file"`    // SQLite's, unless it is in memory
+	Aurora bool   `db:"aurora"` // its name does not show a failover
+	File   string `db:"file"`   // SQLite's, unless it is in memory
 
 	Writes   bool `db:"writes"`    // a commit leaves the server's memory before it is acknowledged
 	Flushes  bool `db:"flushes"`   // and reaches the disk
