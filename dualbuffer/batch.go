@@ -24,7 +24,7 @@ type BatchSource interface {
 	// The segments are good even if it also returns an error.
 	ReserveMany(ctx context.Context, tags []string) (map[string]allot.Segment, error)
 
-	// ReleaseMany is [allot.Releaser.Release] for each tail in turn. It returns how
+	// ReleaseMany is [allot.Releaser.Release] for each tail. It returns how
 	// many it got through.
 	ReleaseMany(ctx context.Context, tails []Tail) (int, error)
 }

@@ -2,14 +2,35 @@ package counter
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
 // BatchSize is how many tags one transaction changes.
 const BatchSize = 500
+
+// inBatches calls do for each [BatchSize] of items, and starts no more after an
+// error. Two batches run at a time, so that this process works on one while the
+// server works on the other.
+func inBatches[T any](ctx context.Context, items []T, do func(batch []T) error) error {
+	group, stopped := errgroup.WithContext(ctx)
+	group.SetLimit(2)
+	for batch := range slices.Chunk(items, BatchSize) {
+		group.Go(func() error {
+			if err := stopped.Err(); err != nil {
+				return fmt.Errorf("%w: %w", allot.ErrUnavailable, err)
+			}
+			return do(batch)
+		})
+	}
+	return group.Wait()
+}
 
 // Lock reads the rows of up to [BatchSize] tags and holds them until tx ends.
 // A tag that has no row is not in the map.

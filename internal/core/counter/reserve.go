@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/history"
@@ -152,7 +154,8 @@ func (s *Store) reserved(tag string, seg allot.Segment, c change) {
 func (s *Store) ReserveMany(ctx context.Context, tags []string) (map[string]allot.Segment, error) {
 	segments := make(map[string]allot.Segment, len(tags))
 	tags = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(tags))), func(tag string) bool { return storable(tag) != nil })
-	for batch := range slices.Chunk(tags, BatchSize) {
+	var mu sync.Mutex
+	err := inBatches(ctx, tags, func(batch []string) error {
 		var c change
 		taken := make(map[string]allot.Segment, len(batch))
 		take := edit{apply: func(r Row, v history.View) (_ Row, err error) {
@@ -167,16 +170,19 @@ func (s *Store) ReserveMany(ctx context.Context, tags []string) (map[string]allo
 			err = s.settle(ctx, c)
 		}
 		if err != nil {
-			return segments, err
+			return err
 		}
+		mu.Lock()
+		defer mu.Unlock()
 		for i, o := range c.outcomes {
 			if o.err == nil && o.moved != repair {
 				segments[o.tag] = taken[o.tag]
 				s.reserved(o.tag, taken[o.tag], change{c.view, c.outcomes[i : i+1]})
 			}
 		}
-	}
-	return segments, nil
+		return nil
+	})
+	return segments, err
 }
 
 // A Tail is a run of IDs that this store reserved and nobody issued.
@@ -189,8 +195,9 @@ type Tail struct {
 // Release hands tails back, each if it still ends its counter, and returns how many
 // it got to. It tries once: had a lost attempt succeeded, the same IDs could by now
 // be another process's, with the counter at the same value.
-func (s *Store) Release(ctx context.Context, tails ...Tail) (done int, err error) {
-	for batch := range slices.Chunk(tails, BatchSize) {
+func (s *Store) Release(ctx context.Context, tails ...Tail) (int, error) {
+	var done atomic.Int64
+	err := inBatches(ctx, tails, func(batch []Tail) error {
 		tags, byTag := make([]string, len(batch)), make(map[string]Tail, len(batch))
 		for i, tail := range batch {
 			tags[i], byTag[tail.Tag] = tail.Tag, tail
@@ -216,10 +223,10 @@ func (s *Store) Release(ctx context.Context, tails ...Tail) (done int, err error
 		if err == nil {
 			err = s.settle(ctx, c)
 		}
-		if err != nil {
-			return done, err
+		if err == nil {
+			done.Add(int64(len(batch)))
 		}
-		done += len(batch)
-	}
-	return done, nil
+		return err
+	})
+	return int(done.Load()), err
 }
