@@ -5,43 +5,43 @@ import (
 	"strings"
 )
 
-// A race is the nanoseconds that one ID took in this run.
-type race struct {
-	callers    int
-	allot, add float64
-}
+// cursorSpeed holds, by number of callers, a cursor's rate in this run as a multiple
+// of the atomic add's.
+var cursorSpeed = map[int]float64{}
 
-var races []race
+// sideBySide holds millions of IDs a second from one shared counter. They were
+// measured separately, in one run, as docs/benchmarks.md says.
+var sideBySide = []struct {
+	callers                 int
+	allot, cosID, leaf, add float64
+}{{1, 179, 185, 43, 221}, {2, 100, 88, 3.7, 136}, {64, 101, 85, 3.6, 129}}
 
-// peers holds, by number of callers, the millions of IDs a second of Leaf and
-// CosId, and the nanoseconds of the atomic add beside them. They were measured
-// separately, as docs/benchmarks.md says.
-var peers = map[int]struct{ leaf, cosID, add float64 }{1: {46, 155, 2.1}, 2: {7, 74, 4.6}, 64: {7, 80, 4.6}}
-
-// chart draws the races beside the peers' figures.
+// chart draws the cursor beside the shared counters.
 func chart() string {
-	const left, width, line = 160.0, 410.0, 20
-	var fastest float64
-	for _, r := range races {
-		fastest = max(fastest, r.add/r.allot)
+	const left, width, line = 190.0, 440.0, 20
+	fastest := 1.0
+	for _, speed := range cursorSpeed {
+		fastest = max(fastest, speed)
 	}
 	var body strings.Builder
 	y := 44
-	for _, r := range races {
+	for _, r := range sideBySide {
 		fmt.Fprintf(&body, `<text x="16" y="%d" font-weight="600">%s</text>`+"\n", y+12, plural(r.callers, "caller"))
-		peer := peers[r.callers]
 		for _, bar := range []struct {
 			name, colour string
-			rate, add    float64
+			speed        float64
 		}{
-			{"Allot", "#1f6feb", 1000 / r.allot, r.add},
-			{"CosId*", "#7d8590", peer.cosID, peer.add},
-			{"Leaf*", "#7d8590", peer.leaf, peer.add},
+			{"Allot, cursor", "#1f6feb", cursorSpeed[r.callers]},
+			{"Allot, shared*", "#1f6feb", r.allot / r.add},
+			{"CosId*", "#7d8590", r.cosID / r.add},
+			{"Leaf*", "#7d8590", r.leaf / r.add},
 		} {
-			share := bar.rate * bar.add / 1000
-			length := width * share / fastest
-			fmt.Fprintf(&body, `<text x="%.0f" y="%d" text-anchor="end">%s</text><rect x="%.0f" y="%d" width="%.1f" height="15" rx="2" fill="%s"/><text x="%.1f" y="%d">%.2f× (%.0f M/s)</text>`+"\n",
-				left-8, y+12, bar.name, left, y, length, bar.colour, left+length+6, y+12, share, bar.rate)
+			if bar.speed == 0 {
+				continue
+			}
+			length := width * bar.speed / fastest
+			fmt.Fprintf(&body, `<text x="%.0f" y="%d" text-anchor="end">%s</text><rect x="%.0f" y="%d" width="%.1f" height="15" rx="2" fill="%s"/><text x="%.1f" y="%d">%.2f×</text>`+"\n",
+				left-8, y+12, bar.name, left, y, length, bar.colour, left+length+6, y+12, bar.speed)
 			y += line
 		}
 		y += line / 2
@@ -49,7 +49,7 @@ func chart() string {
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="710" height="%[1]d" viewBox="0 0 710 %[1]d" font-family="sans-serif" font-size="13" fill="#1f2328">
 <rect width="710" height="%[1]d" rx="6" fill="#fff"/>
 <text x="16" y="26" font-size="15" font-weight="600">IDs a second, as a multiple of a bare atomic add in the same run</text>
-%[2]s<text x="16" y="%[3]d" fill="#59636e">* measured separately, on the same kind of machine</text>
+%[2]s<text x="16" y="%[3]d" fill="#59636e">* measured separately, side by side in one run</text>
 </svg>
 `, y+26, &body, y+12)
 }

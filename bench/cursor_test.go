@@ -32,5 +32,6 @@ func BenchmarkCursor(b *testing.B) {
 	for _, callers := range []int{1, 2} {
 		ours, base := careful.compare(ownCursor.among(callers), bareAdd().among(callers))
 		targets.speedRatio("`Cursor.Next`, "+plural(callers, "caller")+", max rate 10^10", ours, "atomic add", base, 4)
+		cursorSpeed[callers] = base / ours
 	}
 }

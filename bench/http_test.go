@@ -93,7 +93,7 @@ func BenchmarkServer(b *testing.B) {
 	for _, r := range routes {
 		ours, base := median(r.rounds)
 		tail, baseTail := median(r.tails)
-		// No slower than the first release, which reached about 0.8.
+		// net/http alone costs about a tenth to send such a reply, as the last route shows.
 		targets.speedRatio(r.name+" (p99.9 "+duration(tail)+")", ours, "empty handler (p99.9 "+duration(baseTail)+")", base, 0.78)
 	}
 	each, tail := load(b, allot.url+"/v1/ids/segment?count=1000", 64, 3)

@@ -60,7 +60,6 @@ func BenchmarkSegment(b *testing.B) {
 	for _, callers := range []int{1, 2, 64} {
 		ours, base := careful.compare(nextLoop(b, orders).among(callers), bareAdd().among(callers))
 		targets.timeRatio(fmt.Sprintf("`Sequence.Next`, %s", plural(callers, "caller")), ours, "atomic add", base, 1.15)
-		races = append(races, race{callers, ours, base})
 	}
 	allocations := testing.AllocsPerRun(1e6, func() { _, _ = orders.Next(ctx) })
 	targets.atMost("Allocations in `Sequence.Next`", allocations, 0, "%.0f")
