@@ -73,7 +73,7 @@ func BenchmarkRedisProtocol(b *testing.B) {
 		targets.speedRatio(row.name, ours, "Redis", base, row.least)
 	}
 
-	const incr = "orders.client.incr('order')"
+	const incr = "client(0).incr('order')"
 	targets.atLeast("One Python thread, block recipe (one `INCR` an ID: "+rate(pythonTime(b, port, incr, 10_000))+")",
 		1e3/pythonTime(b, port, "orders.next()", 3_000_000), 1, "%.1f M/s")
 }

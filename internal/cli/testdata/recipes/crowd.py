@@ -1,6 +1,6 @@
 # Follows the manual's recipe and example. Draws in threads and in forked
 # children while the parent holds a block, and prints every ID.
-import sys
+import signal, sys
 
 
 def draw(count):
@@ -17,6 +17,7 @@ for thread in threads:
 children = []
 for _ in range(2):
     if (pid := os.fork()) == 0:
+        signal.alarm(60)  # a child that inherits a held lock would wait for ever
         draw(900)
         os._exit(0)
     children.append(pid)
@@ -26,4 +27,4 @@ for thread in threads:
 assert all(os.waitpid(pid, 0)[1] == 0 for pid in children)
 
 # By default, redis-py wraps a pipeline in MULTI and EXEC.
-print(*orders.client.pipeline().incr("order").incr("ordered:order").execute(), sep="\n")
+print(*client(os.getpid()).pipeline().incr("order").incr("ordered:order").execute(), sep="\n")
