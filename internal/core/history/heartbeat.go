@@ -35,7 +35,7 @@ func (h *History) Beat(ctx context.Context, v View) error {
 	first := !h.counted
 	h.mu.Unlock()
 	if d.IsMySQL() && (first || v.Processes == 0) {
-		if err := h.count(ctx, sqlgen.AddProcess, v.Now-deadAge); err != nil {
+		if err := h.count(ctx, sqltx.Write, sqlgen.AddProcess, v.Now-deadAge); err != nil {
 			return err
 		}
 	}
@@ -79,8 +79,10 @@ func (h *History) beat(ctx context.Context, v View) error {
 	return err
 }
 
-func (h *History) count(ctx context.Context, statement string, args ...any) error {
-	return h.runner.Do(ctx, sqltx.WriteOnce|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
+// count changes the number of running processes. Too high a number costs at most a
+// jump, so an addition may be retried, and a removal may not.
+func (h *History) count(ctx context.Context, mode sqltx.Mode, statement string, args ...any) error {
+	return h.runner.Do(ctx, mode|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
 		_, err := tx.Exec(ctx, statement, args...)
 		return err
 	})
@@ -96,7 +98,7 @@ func (h *History) Close() {
 	defer cancel()
 	switch {
 	case counted && h.runner.Dialect.IsMySQL():
-		_ = h.count(ctx, sqlgen.RemoveProcess)
+		_ = h.count(ctx, sqltx.WriteOnce, sqlgen.RemoveProcess)
 	case counted && file != "":
 		// Tells the file from a backup that missed only the last few writes.
 		if v, err := h.Poll(ctx); err == nil && !v.Sealed() {

@@ -77,9 +77,15 @@ func (t *Tx) Insert(ctx context.Context, query string, args ...any) error {
 
 func (t *Tx) run(ctx context.Context, query string, args []any, direct func() error, prepared func(*sqlx.Stmt) error) error {
 	err := t.send(ctx, query, args, direct, prepared)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) && t.dialect.Classify(err) == sqlgen.NoCode {
-		t.unanswered = true
+	if err == nil || t.dialect.Classify(err) != sqlgen.NoCode {
+		return err
 	}
+	// When Galera aborts a transaction during a subquery, the subquery gives NULL and
+	// only the next statement fails. So a row that is missing or does not scan may mean that.
+	if ended := t.stillOpen(ctx); errors.Is(ended, ErrConflict) || t.dialect.Classify(ended) == sqlgen.Conflict {
+		return ErrConflict
+	}
+	t.unanswered = t.unanswered || !errors.Is(err, sql.ErrNoRows)
 	return err
 }
 
@@ -112,8 +118,8 @@ func (t *Tx) send(ctx context.Context, query string, args []any, direct func() e
 	return prepared(stmt)
 }
 
-// stillOpen checks a writing transaction after a PREPARE. Galera does not report
-// an abort that meets one, and what follows would commit statement by statement.
+// stillOpen checks that Galera has not aborted a writing transaction. It never reports
+// an abort that meets a PREPARE, and what follows would commit statement by statement.
 func (t *Tx) stillOpen(ctx context.Context) error {
 	if !t.writing || t.Autocommit || t.dialect != sqlgen.MariaDB {
 		return nil
