@@ -90,8 +90,10 @@ func TestADeadlineInAnOrderedCallIsAnOutage(t *testing.T) {
 func TestAGaleraClusterThatMigration4DidNotRecognizeHasNoFailover(t *testing.T) {
 	t.Parallel()
 	addr := fmt.Sprint("127.0.0.1:", testdb.Port(t))
-	db := testdb.Start(t, testdb.MariaDB, "--wsrep-on", "--wsrep-provider="+testdb.GaleraLibrary(t), "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
-		"--wsrep-node-address="+addr, "--wsrep-cluster-address=gcomm://", "--wsrep-provider-options=gmcast.listen_addr=tcp://"+addr+";gcache.size=16M").NewDB(t)
+	node := testdb.Start(t, testdb.MariaDB, "--wsrep-on", "--wsrep-provider="+testdb.GaleraLibrary(t), "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
+		"--wsrep-node-address="+addr, "--wsrep-cluster-address=gcomm://", "--wsrep-provider-options=gmcast.listen_addr=tcp://"+addr+";gcache.size=16M")
+	node.AwaitSynced()
+	db := node.NewDB(t)
 	script, err := migrations.SQL(sqlgen.MariaDB)
 	must(t, err)
 	cut := regexp.MustCompile(`(?s)/\*M! \(SELECT CONCAT\('galera:'.*?\*/`).ReplaceAllString(script, "")

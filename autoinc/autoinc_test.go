@@ -349,9 +349,7 @@ func TestOrderHoldsWithWritersOnTwoGaleraNodes(t *testing.T) {
 			"--wsrep-node-name="+addr, "--wsrep-node-address="+addr, "--wsrep-cluster-address=gcomm://"+peer,
 			fmt.Sprintf("--wsrep-provider-options=gmcast.listen_addr=tcp://%s;ist.recv_addr=127.0.0.1:%d;gcache.size=16M", addr, testdb.Port(t)),
 			fmt.Sprint("--wsrep-sst-receive-address=127.0.0.1:", testdb.Port(t)))
-		for s.Admin(t).Text(t, "SELECT variable_value FROM information_schema.global_status WHERE variable_name = 'wsrep_local_state_comment'") != "Synced" {
-			time.Sleep(50 * time.Millisecond)
-		}
+		s.AwaitSynced()
 		return s, addr
 	}
 	first, addr := node("")

@@ -27,13 +27,6 @@ func galeraFlags(t *testing.T, cluster string, id int, peers ...string) (flags [
 	}, addr
 }
 
-func (n *node) awaitSynced() {
-	eventually(n.t, "the node to join", func() bool { // it drops connections while it does
-		var name, state string
-		return n.admin.QueryRow("SHOW STATUS LIKE 'wsrep_local_state_comment'").Scan(&name, &state) == nil && state == "Synced"
-	})
-}
-
 // startGalera starts a three-node Galera cluster.
 func startGalera(t *testing.T) []*node {
 	var nodes []*node
@@ -41,7 +34,7 @@ func startGalera(t *testing.T) []*node {
 	for i := range 3 {
 		flags, addr := galeraFlags(t, "main", i+1, peers...)
 		n := startNode(t, testdb.MariaDB, flags...)
-		n.awaitSynced()
+		n.AwaitSynced()
 		nodes, peers = append(nodes, n), append(peers, addr)
 	}
 	if size := nodes[0].status("wsrep_cluster_size"); size != "3" {
@@ -139,15 +132,15 @@ func TestAGaleraClusterSeededFromAnotherAndPromotedRepeatsNoID(t *testing.T) {
 	repeat(t, func(t *testing.T) {
 		flags, _ := galeraFlags(t, "main", 1)
 		primary := startNode(t, testdb.MariaDB, append(flags, "--log-bin=binlog")...)
-		primary.awaitSynced()
+		primary.AwaitSynced()
 		primary.addAppUser()
 		f := newFleet(t, primary.NewDB(t), withControl()...)
 		position := primary.admin.Text(t, "SELECT @@gtid_binlog_pos")
 
 		flags, _ = galeraFlags(t, "recovery", 2)
 		follower := newNode(t, testdb.StartOn(t, testdb.MariaDB, primary.coldCopy(), flags...))
-		primary.awaitSynced()
-		follower.awaitSynced()
+		primary.AwaitSynced()
+		follower.AwaitSynced()
 		if a, b := primary.status("wsrep_cluster_state_uuid"), follower.status("wsrep_cluster_state_uuid"); a != b {
 			t.Fatalf("the clusters' UUIDs are %s and %s, so this scenario proves nothing", a, b)
 		}

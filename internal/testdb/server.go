@@ -281,6 +281,25 @@ func (s *Server) remove() {
 	_ = os.RemoveAll(s.dir)
 }
 
+// AwaitSynced waits until a Galera node has joined its cluster. Until then it
+// refuses queries, and may drop connections.
+func (s *Server) AwaitSynced() {
+	s.t.Helper()
+	admin := s.Admin(s.t)
+	defer func() { _ = admin.Close() }()
+	err := retry.Do(context.Background(), retry.WithMaxDuration(waitLimit, retry.NewConstant(50*time.Millisecond)), func(ctx context.Context) error {
+		var name, state string
+		err := admin.QueryRowContext(ctx, "SHOW STATUS LIKE 'wsrep_local_state_comment'").Scan(&name, &state)
+		if err == nil && state != "Synced" {
+			err = fmt.Errorf("its state is %s", state)
+		}
+		return retry.RetryableError(err)
+	})
+	if err != nil {
+		s.t.Fatalf("waiting for the Galera node to join: %v", err)
+	}
+}
+
 func awaitReady(k Kind, addr string, exited <-chan struct{}) error {
 	return retry.Do(context.Background(), retry.WithMaxDuration(waitLimit, retry.NewConstant(25*time.Millisecond)), func(ctx context.Context) error {
 		select {
