@@ -19,14 +19,11 @@ var sideBySide = []struct {
 // chart draws the cursor beside the shared counters.
 func chart() string {
 	const left, width, line = 190.0, 440.0, 20
-	fastest := 1.0
-	for _, speed := range cursorSpeed {
-		fastest = max(fastest, speed)
-	}
 	var body strings.Builder
 	y := 44
 	for _, r := range sideBySide {
 		fmt.Fprintf(&body, `<text x="16" y="%d" font-weight="600">%s</text>`+"\n", y+12, plural(r.callers, "caller"))
+		fastest := max(cursorSpeed[r.callers], 1) // each group has its own scale
 		for _, bar := range []struct {
 			name, colour string
 			speed        float64
