@@ -99,9 +99,9 @@ linters:
             - "!$test"
             - "!${config-path}/bench/**"
             - "!${config-path}/cmd/**"
+            - "!${config-path}/e2e/**"
             - "!${config-path}/examples/**"
             - "!${config-path}/internal/cli/**"
-            - "!${config-path}/internal/faults/**"
             - "!${config-path}/internal/testdb/**"
           deny:
             - { pkg: github.com/go-sql-driver/mysql, desc: the app chooses its SQL driver }

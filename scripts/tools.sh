@@ -17,10 +17,7 @@ have_file() { compgen -G "/$1" >/dev/null || compgen -G "$unpacked/$1" >/dev/nul
 
 # modules prints the folder of each Go module.
 modules() {
-	local dir
-	for dir in . examples bench; do
-		if [[ -f $dir/go.mod ]]; then echo "$dir"; fi
-	done
+	printf '%s\n' . e2e examples bench
 }
 
 # from_conda FOLDER PACKAGE... installs into a folder of the cache.

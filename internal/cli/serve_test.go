@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -123,6 +124,14 @@ func (p *served) get(path, token, pattern string) string {
 		p.t.Fatalf("GET %s: %.300q does not match %s", path, got, pattern)
 	}
 	return string(body)
+}
+
+func (p *served) metric(name string) float64 {
+	p.t.Helper()
+	match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(p.get("/metrics", "", "(?m)^"+name))
+	value, err := strconv.ParseFloat(match[1], 64)
+	p.check(err)
+	return value
 }
 
 func TestServeRunsOnTheDefaultDatabaseAndHandsIDsBackWhenStopped(t *testing.T) {

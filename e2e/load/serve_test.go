@@ -1,13 +1,12 @@
 //go:build unix
 
-package cli
+package load
 
 import (
 	"context"
 	"flag"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,21 +58,13 @@ func (c *loadClient) run(ctx context.Context, t *testing.T, servers [2]string, a
 	}
 }
 
-func (p *served) metric(name string) float64 {
-	p.t.Helper()
-	match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(p.get("/metrics", "", "(?m)^"+name))
-	value, err := strconv.ParseFloat(match[1], 64)
-	p.check(err)
-	return value
-}
-
 func TestServeUnderLoadRepeatsNoIDWhileAServerIsKilledAndTheDatabaseRestarts(t *testing.T) {
 	database := testdb.Start(t, testdb.MariaDB)
-	s := newSite(t, "ALLOT_DSN="+database.NewDB(t).URL)
-	killed, survivor := s.serve("--migrate"), s.serve()
+	dsn := database.NewDB(t).URL
+	killed, survivor := serve(t, dsn, "--migrate"), serve(t, dsn)
 	// One tag rides the restart out. The other has no runway, and keeps the database busy.
-	s.run("allot", "tag", "create", "order")
-	s.run("allot", "tag", "create", "tight", "--step", "200", "--max-step", "200")
+	run(t, dsn, "tag", "create", "order")
+	run(t, dsn, "tag", "create", "tight", "--step", "200", "--max-step", "200")
 	paths := []string{"/api/segment/get/order", "/v1/ids/order?count=5&format=text", "/api/segment/get/tight"}
 
 	ctx, stop := context.WithCancel(t.Context())
@@ -93,7 +84,7 @@ func TestServeUnderLoadRepeatsNoIDWhileAServerIsKilledAndTheDatabaseRestarts(t *
 			before[i] = clients[i].answered.Load()
 		}
 		for i := range clients {
-			s.until("every client to be served", func() bool { return t.Failed() || clients[i].answered.Load() > before[i]+1 })
+			eventually(t, "every client to be served", func() bool { return t.Failed() || clients[i].answered.Load() > before[i]+1 })
 		}
 	}
 
