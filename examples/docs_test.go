@@ -23,7 +23,7 @@ func TestTheManualQuotesCodeThatCompiles(t *testing.T) {
 		return text
 	}
 	code := squeeze(read("*/*.go") + read("ent/model/schema/*.go") + read("../gormid/example_test.go"))
-	blocks := regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(read("../docs/orms.md")+read("../docs/services.md"), -1)
+	blocks := regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(read("../docs/orms.md")+read("../docs/gorm.md")+read("../docs/services.md"), -1)
 	if len(blocks) == 0 {
 		t.Fatal("the manual has no Go code")
 	}
