@@ -44,7 +44,7 @@ linters:
         sqlgen:
           list-mode: strict
           files: ["${config-path}/sqlgen/**", "!$test"]
-          allow: [$gostd, github.com/allot/allot$]
+          allow: [$gostd, github.com/allot/allot$, github.com/allot/allot/internal/core/sqltext]
           deny:
             - { pkg: database/sql, desc: sqlgen does no I/O }
             - { pkg: net, desc: sqlgen does no I/O }
@@ -69,7 +69,9 @@ linters:
             - github.com/allot/allot/internal/core/sqltx
             - github.com/allot/allot/internal/core/counter
             - github.com/allot/allot/internal/core/searchpath
-            - github.com/allot/allot/sqlgen
+            - github.com/allot/allot/internal/core/sqltext
+            - github.com/allot/allot/internal/core/sqlerr
+            - github.com/allot/allot/migrations/schema
             - github.com/gofrs/flock
             - github.com/pressly/goose/v3
             - github.com/sethvargo/go-retry
@@ -87,7 +89,9 @@ linters:
             - github.com/allot/allot/dualbuffer
             - github.com/allot/allot/internal/core
             - github.com/allot/allot/internal/dsn$
-            - github.com/allot/allot/sqlgen
+            - github.com/allot/allot/internal/core/sqltext
+            - github.com/allot/allot/internal/core/sqlerr
+            - github.com/allot/allot/migrations/schema
             - github.com/jmoiron/sqlx
             - golang.org/x/text
             - github.com/sethvargo/go-retry

@@ -17,6 +17,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -31,34 +32,27 @@ func TestMain(m *testing.M) {
 	testdb.Main(m)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestMigrateAllocateTuneAndRestart(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		ctx := t.Context()
-		must(t, migrations.Up(ctx, db.DB))
+		expect.NoError(t, migrations.Up(ctx, db.DB))
 		db.MustExec(t, "CREATE TABLE orders (id BIGINT PRIMARY KEY)")
 
 		for run := range int64(2) {
 			a, err := allocator.Open(ctx, db.Driver, db.DSN, allocator.Config{})
-			must(t, err)
-			must(t, a.EnsureTag(ctx, allocator.Tag{Name: "order", Step: 1000}))
+			expect.NoError(t, err)
+			expect.NoError(t, a.EnsureTag(ctx, allocator.Tag{Name: "order", Step: 1000}))
 			var orders allot.Generator = a.Sequence("order")
 			for range 5 {
 				id, err := orders.Next(ctx)
-				must(t, err)
+				expect.NoError(t, err)
 				db.MustExec(t, "INSERT INTO orders (id) VALUES (?)", id)
 			}
 			if got, want := db.Int(t, "SELECT max_id FROM id_generator"), []int64{1000, 5005}[run]; got != want {
 				t.Fatalf("run %d reserved up to %d, want %d", run, got, want)
 			}
-			must(t, a.SetTag(ctx, "order", allocator.TagChange{Step: new(int64(5000))}))
-			must(t, a.Close())
+			expect.NoError(t, a.SetTag(ctx, "order", allocator.TagChange{Step: new(int64(5000))}))
+			expect.NoError(t, a.Close())
 		}
 		if highest := db.Int(t, "SELECT MAX(id) FROM orders"); highest != 10 {
 			t.Fatalf("ten orders over a restart end at %d", highest)
@@ -132,7 +126,7 @@ func reserveByHand(db *sql.DB) (ids []int64, err error) {
 
 func TestEightProcessesSomeKilledBesideAClassicClientShareNoID(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step, max_step) VALUES ('order', 0, 7, 28)")
 
 		got := make([][]int64, 9)

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/allot/allot/internal/expect"
 )
 
 func read(t *testing.T, path string) string {
 	data, err := os.ReadFile(path)
-	must(t, err)
+	expect.NoError(t, err)
 	return string(data)
 }
 
@@ -52,7 +54,7 @@ func TestTheReadmesProgramRuns(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	source, program := filepath.Join(dir, "main.go"), filepath.Join(dir, "program.exe")
-	must(t, os.WriteFile(source, []byte(blocks(t, "README.md", "go")[0]), 0o600))
+	expect.NoError(t, os.WriteFile(source, []byte(blocks(t, "README.md", "go")[0]), 0o600))
 	output(t, exec.Command("go", "build", "-o", program, source))
 	for _, want := range []string{"1\n", "2\n"} {
 		cmd := exec.Command(program)
@@ -73,7 +75,7 @@ func TestTheChineseReadmeHasTheSameCode(t *testing.T) {
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("docs/*.md")
-	must(t, err)
+	expect.NoError(t, err)
 	for _, page := range append(pages, "README.md", "README.zh-CN.md") {
 		for _, link := range regexp.MustCompile(`\]\(([^):# ]*)#?([^): ]*)\)`).FindAllStringSubmatch(read(t, page), -1) {
 			target := page

@@ -53,12 +53,9 @@ type Config struct {
 // A Sequence is the buffered [allot.Generator] of one tag.
 type Sequence = dualbuffer.Sequence
 
-type ref = counter.Ref
-
 // An Allocator hands out the IDs of every tag in one database. It is safe for
 // concurrent use; a process needs only one.
 type Allocator struct {
-	ref
 	store *counter.Store
 	pool  *dualbuffer.Pool
 	close func() error
@@ -96,13 +93,13 @@ func start(ctx context.Context, db *sql.DB, conns int, closeDB func() error, cfg
 		return nil, errors.Join(searchpath.Explain(ctx, db, err), closeDB())
 	}
 	src.store, src.pool = s, pool
-	s.Notify(&counter.Watcher{Drop: pool.Skip})
+	s.AddWatcher(&counter.Watcher{Drop: pool.Skip})
 
 	var watching sync.WaitGroup
 	watchCtx, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	watching.Go(func() { s.Watch(watchCtx) })
 
-	a := &Allocator{ref: counter.NewRef(s), store: s, pool: pool}
+	a := &Allocator{store: s, pool: pool}
 	a.close = sync.OnceValue(func() error {
 		err := pool.Close()
 		stopWatching()
@@ -115,6 +112,11 @@ func start(ctx context.Context, db *sql.DB, conns int, closeDB func() error, cfg
 	}
 	return a, nil
 }
+
+// Store is for Allot's own schemes, such as packages serial and snowflake, which share
+// the allocator's connections and its history of failovers. Programs have no use for
+// it: its type is internal, and changes in any release.
+func (a *Allocator) Store() *counter.Store { return a.store }
 
 // Sequence returns the generator of a tag. It does no I/O; an unknown tag shows
 // as [allot.ErrUnknownTag] at the first ID.

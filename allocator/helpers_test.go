@@ -1,15 +1,13 @@
 package allocator_test
 
 import (
-	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -26,7 +24,7 @@ var (
 func each(t *testing.T, f func(*testing.T, *testdb.DB), kinds ...testdb.Kind) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step, max_step) VALUES ('t', 0, 10, 10)")
 		f(t, db)
 	}, kinds...)
@@ -40,37 +38,15 @@ func open(t *testing.T, db *testdb.DB) *allocator.Allocator {
 func openWith(t *testing.T, db *testdb.DB, dsn string, cfg allocator.Config) *allocator.Allocator {
 	t.Helper()
 	a, err := allocator.Open(t.Context(), db.Driver, dsn, cfg)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = a.Close() })
 	return a
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-// fails checks that err is want, and that it mentions each of words.
-func fails(t *testing.T, err, want error, words ...string) {
-	t.Helper()
-	if !errors.Is(err, want) || slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(err.Error(), w) }) {
-		t.Fatalf("got %v, want %v with %q", err, want, words)
-	}
 }
 
 func next(t *testing.T, a *allocator.Allocator, tag string) int64 {
 	t.Helper()
 	id, err := a.Next(t.Context(), tag)
-	must(t, err)
+	expect.NoError(t, err)
 	return id
 }
 
@@ -101,7 +77,7 @@ func race(t *testing.T, n int, allocators ...*allocator.Allocator) {
 		})
 	}
 	wg.Wait()
-	equal(t, "distinct IDs", len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(got...))))), n*len(allocators))
+	expect.Equal(t, "distinct IDs", len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(got...))))), n*len(allocators))
 }
 
 func many(n int, open func() *allocator.Allocator) []*allocator.Allocator {
@@ -110,13 +86,4 @@ func many(n int, open func() *allocator.Allocator) []*allocator.Allocator {
 		all[i] = open()
 	}
 	return all
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never happened: %s", what)
-		}
-	}
 }

@@ -59,7 +59,7 @@ func (a *Allocator) Restored(ctx context.Context) error {
 		return err
 	}
 	// This process drops its own buffers now. A tag that the jump stops says so at its next ID.
-	_ = a.store.Reread(ctx)
+	_ = a.store.Refresh(ctx)
 	return nil
 }
 
@@ -89,7 +89,7 @@ type Region struct {
 func (a *Allocator) SetRegion(ctx context.Context, r Region) error {
 	err := a.store.SetRegion(ctx, history.Region{Number: r.Number, FirstWorker: r.FirstWorker, Workers: r.LastWorker - r.FirstWorker + 1})
 	if err == nil {
-		_ = a.store.Reread(ctx) // as in Restored
+		_ = a.store.Refresh(ctx) // as in Restored
 	}
 	return err
 }

@@ -23,5 +23,5 @@ func (a *Allocator) drawOrdered(ctx context.Context, tag string, ids []int64) (i
 	if err != nil {
 		return 0, err
 	}
-	return coalesce.Run(ids[:seg.Len()], seg.First), nil
+	return coalesce.FillConsecutive(ids[:seg.Len()], seg.First), nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/sqlgen"
@@ -20,11 +21,11 @@ func TestAServerWithReadOnlyInnoDBIsRefused(t *testing.T) {
 	t.Parallel()
 	server := testdb.Start(t, testdb.MariaDB)
 	db := server.NewDB(t)
-	must(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	server.Stop()
 	server.Restart("--innodb-read-only")
 	_, err := allocator.Open(t.Context(), db.Driver, db.DSN, quiet)
-	fails(t, err, allot.ErrUnsafe, "read-only")
+	expect.Error(t, err, allot.ErrUnsafe, "read-only")
 }
 
 // A trigger stands in for a proxy, which sends such errors in place of the server's reply.
@@ -32,10 +33,10 @@ func TestAProxysErrorIsRetriedLikeAnyOutage(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := openWith(t, db, db.DSN, allocator.Config{Timeout: 2 * time.Second, Logger: quiet.Logger})
 		db.MustExec(t, "CREATE TRIGGER proxy BEFORE UPDATE ON id_generator FOR EACH ROW SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 9001")
-		fails(t, nextErr(t, a, "t"), allot.ErrUnavailable)
-		equal(t, "retried", a.Stats().Retries > 0, true)
+		expect.Error(t, nextErr(t, a, "t"), allot.ErrUnavailable)
+		expect.Equal(t, "retried", a.Stats().Retries > 0, true)
 		db.MustExec(t, "DROP TRIGGER proxy")
-		eventually(t, "an ID", func() bool { return nextErr(t, a, "t") == nil })
+		expect.Eventually(t, "an ID", func() bool { return nextErr(t, a, "t") == nil })
 	}, testdb.MariaDB)
 }
 
@@ -44,11 +45,11 @@ func TestPostgresWithoutFsyncFailsOverAtEachStart(t *testing.T) {
 	t.Parallel()
 	server := testdb.Start(t, testdb.Postgres, "--fsync=off")
 	db := server.NewDB(t)
-	must(t, migrations.Up(t.Context(), db.DB))
-	equal(t, "failovers at first", open(t, db).Stats().Failovers, 0)
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
+	expect.Equal(t, "failovers at first", open(t, db).Stats().Failovers, 0)
 	server.Stop()
 	server.Restart()
-	equal(t, "failovers after a clean restart", open(t, db).Stats().Failovers, 1)
+	expect.Equal(t, "failovers after a clean restart", open(t, db).Stats().Failovers, 1)
 }
 
 func TestAStatementBasedReplicaGetsEveryReservation(t *testing.T) {
@@ -58,15 +59,15 @@ func TestAStatementBasedReplicaGetsEveryReservation(t *testing.T) {
 	replica.Admin(t).MustExec(t, "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_USER = 'root', MASTER_PORT = "+primary.Addr[len("127.0.0.1:"):])
 	replica.Admin(t).MustExec(t, "START REPLICA")
 	db := primary.NewDB(t)
-	must(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	a := open(t, db)
-	must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "t", Step: 10, MaxStep: 10}))
+	expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "t", Step: 10, MaxStep: 10}))
 	race(t, 100, a, open(t, db))
-	must(t, a.Warm(t.Context(), insertTags(t, db, 20)...))
-	must(t, a.AdvanceTag(t.Context(), "t", 5000))
+	expect.NoError(t, a.Warm(t.Context(), insertTags(t, db, 20)...))
+	expect.NoError(t, a.AdvanceTag(t.Context(), "t", 5000))
 	const state = "SELECT CONCAT(SUM(max_id), '/', SUM(paid_id), '/', MAX(notice), '/', (SELECT server_name FROM allot_history)) FROM id_generator"
 	copied := db.Via(t, replica.Addr)
-	eventually(t, "the replica agrees", func() bool {
+	expect.Eventually(t, "the replica agrees", func() bool {
 		var got string
 		return copied.QueryRow(state).Scan(&got) == nil && got == db.Text(t, state)
 	})
@@ -80,8 +81,8 @@ func TestADeadlineInAnOrderedCallIsAnOutage(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		defer cancel()
 		_, err := a.Ordered("t").Next(ctx)
-		fails(t, err, allot.ErrUnavailable)
-		fails(t, err, context.DeadlineExceeded)
+		expect.Error(t, err, allot.ErrUnavailable)
+		expect.Error(t, err, context.DeadlineExceeded)
 	}, testdb.Postgres)
 }
 
@@ -94,15 +95,15 @@ func TestAGaleraClusterThatMigration4DidNotRecognizeHasNoFailover(t *testing.T) 
 		"--wsrep-node-address="+addr, "--wsrep-cluster-address=gcomm://", "--wsrep-provider-options=gmcast.listen_addr=tcp://"+addr+";gcache.size=16M")
 	node.AwaitSynced()
 	db := node.NewDB(t)
-	script, err := migrations.SQL(sqlgen.MariaDB)
-	must(t, err)
+	script, err := sqlgen.Schema(sqlgen.MariaDB)
+	expect.NoError(t, err)
 	cut := regexp.MustCompile(`(?s)/\*M! \(SELECT CONCAT\('galera:'.*?\*/`).ReplaceAllString(script, "")
-	equal(t, "the part was cut", len(cut) < len(script), true)
+	expect.Equal(t, "the part was cut", len(cut) < len(script), true)
 	dba, err := sql.Open(db.Driver, db.With("multiStatements=true"))
-	must(t, err)
+	expect.NoError(t, err)
 	defer dba.Close()
 	_, err = dba.Exec(cut)
-	must(t, err)
-	equal(t, "the history names a cluster", db.Text(t, "SELECT cluster_name FROM allot_history") != "", true)
-	equal(t, "failovers", open(t, db).Stats().Failovers, 0)
+	expect.NoError(t, err)
+	expect.Equal(t, "the history names a cluster", db.Text(t, "SELECT cluster_name FROM allot_history") != "", true)
+	expect.Equal(t, "failovers", open(t, db).Stats().Failovers, 0)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/autoinc"
 	"github.com/allot/allot/gapless"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/serial"
 	"github.com/allot/allot/snowflake"
@@ -20,53 +21,53 @@ func TestRunningProcessesMoveIntoTheirRegion(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		app, operator := open(t, db), open(t, db)
 		tickets, err := autoinc.New(t.Context(), app, autoinc.Config{})
-		must(t, err)
+		expect.NoError(t, err)
 		flakes, err := snowflake.Lease(t.Context(), app, snowflake.Config{Logger: quiet.Logger})
-		must(t, err)
+		expect.NoError(t, err)
 		defer flakes.Close()
 		draw := func(gen allot.Generator) int64 {
 			id, err := gen.Next(t.Context())
-			must(t, err)
+			expect.NoError(t, err)
 			return id
 		}
-		equal(t, "the first IDs", next(t, app, "t")+draw(tickets), 2)
+		expect.Equal(t, "the first IDs", next(t, app, "t")+draw(tickets), 2)
 
-		must(t, operator.SetRegion(t.Context(), allocator.Region{Number: 3, FirstWorker: 96, LastWorker: 127}))
-		eventually(t, "the buffer moves", func() bool { return app.TagStats("t").Reservations > 1 })
-		equal(t, "a buffered ID", next(t, app, "t"), 3*regionIDs+1)
-		equal(t, "an ordered ID", draw(app.Ordered("t")), 3*regionIDs+11)
-		equal(t, "a ticket", draw(tickets), 3*regionIDs+1)
-		eventually(t, "the lease moves", func() bool {
+		expect.NoError(t, operator.SetRegion(t.Context(), allocator.Region{Number: 3, FirstWorker: 96, LastWorker: 127}))
+		expect.Eventually(t, "the buffer moves", func() bool { return app.TagStats("t").Reservations > 1 })
+		expect.Equal(t, "a buffered ID", next(t, app, "t"), 3*regionIDs+1)
+		expect.Equal(t, "an ordered ID", draw(app.Ordered("t")), 3*regionIDs+11)
+		expect.Equal(t, "a ticket", draw(tickets), 3*regionIDs+1)
+		expect.Eventually(t, "the lease moves", func() bool {
 			parts, err := flakes.Layout().Decode(draw(flakes))
 			return err == nil && parts.Worker == 96
 		})
-		must(t, app.EnsureTag(t.Context(), allocator.Tag{Name: "new", Start: 10_001, Limit: 1<<53 - 1}))
-		equal(t, "a new tag's ID", next(t, app, "new"), 3*regionIDs+1)
-		equal(t, "failovers", app.Stats().Failovers, 0)
+		expect.NoError(t, app.EnsureTag(t.Context(), allocator.Tag{Name: "new", Start: 10_001, Limit: 1<<53 - 1}))
+		expect.Equal(t, "a new tag's ID", next(t, app, "new"), 3*regionIDs+1)
+		expect.Equal(t, "failovers", app.Stats().Failovers, 0)
 	})
 }
 
 func TestNothingLeavesItsRegion(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db)
-		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "int", Limit: math.MaxInt32}))
+		expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "int", Limit: math.MaxInt32}))
 		for _, bad := range []allocator.Region{{Number: 32}, {Number: -1}, {FirstWorker: 5, LastWorker: 4}} {
-			fails(t, a.SetRegion(t.Context(), bad), allot.ErrInvalid)
+			expect.Error(t, a.SetRegion(t.Context(), bad), allot.ErrInvalid)
 		}
-		must(t, a.SetRegion(t.Context(), allocator.Region{Number: 1, FirstWorker: 1000, LastWorker: 1024}))
-		fails(t, nextErr(t, a, "int"), allot.ErrUnsafe, "does not reach region 1")
-		fails(t, a.CreateTag(t.Context(), allocator.Tag{Name: "short", Limit: 999}), allot.ErrUnsafe, "does not reach region 1")
+		expect.NoError(t, a.SetRegion(t.Context(), allocator.Region{Number: 1, FirstWorker: 1000, LastWorker: 1024}))
+		expect.Error(t, nextErr(t, a, "int"), allot.ErrUnsafe, "does not reach region 1")
+		expect.Error(t, a.CreateTag(t.Context(), allocator.Tag{Name: "short", Limit: 999}), allot.ErrUnsafe, "does not reach region 1")
 		_, err := snowflake.Lease(t.Context(), a, snowflake.Config{})
-		fails(t, err, allot.ErrUnsafe, "1000-1024", "0-1023")
+		expect.Error(t, err, allot.ErrUnsafe, "1000-1024", "0-1023")
 
-		fails(t, a.AdvanceTag(t.Context(), "t", 2*regionIDs+1), allot.ErrInvalid, "another region")
-		must(t, a.AdvanceTag(t.Context(), "t", 2*regionIDs-1))
-		equal(t, "the region's last ID", next(t, a, "t"), 2*regionIDs)
-		fails(t, nextErr(t, a, "t"), allot.ErrExhausted, "region 1")
-		fails(t, a.SetRegion(t.Context(), allocator.Region{LastWorker: 9}), allot.ErrUnsafe, `"t"`, "never lowered")
+		expect.Error(t, a.AdvanceTag(t.Context(), "t", 2*regionIDs+1), allot.ErrInvalid, "another region")
+		expect.NoError(t, a.AdvanceTag(t.Context(), "t", 2*regionIDs-1))
+		expect.Equal(t, "the region's last ID", next(t, a, "t"), 2*regionIDs)
+		expect.Error(t, nextErr(t, a, "t"), allot.ErrExhausted, "region 1")
+		expect.Error(t, a.SetRegion(t.Context(), allocator.Region{LastWorker: 9}), allot.ErrUnsafe, `"t"`, "never lowered")
 		db.PretendFailover(t)
 		_, err = open(t, db).Reserve(t.Context(), "t", 1)
-		fails(t, err, allot.ErrExhausted)
+		expect.Error(t, err, allot.ErrExhausted)
 	})
 }
 
@@ -74,25 +75,25 @@ func TestASeriesOutsideRegionZeroMustShowItsRegion(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db)
 		plain, err := serial.New(t.Context(), a, serial.Config{Tag: "plain", Format: "A{n}"})
-		must(t, err)
-		must(t, a.SetRegion(t.Context(), allocator.Region{Number: 7, LastWorker: 9}))
+		expect.NoError(t, err)
+		expect.NoError(t, a.SetRegion(t.Context(), allocator.Region{Number: 7, LastWorker: 9}))
 		_, err = plain.Next(t.Context())
-		fails(t, err, allot.ErrUnsafe, "region 7", "{region}")
+		expect.Error(t, err, allot.ErrUnsafe, "region 7", "{region}")
 		_, err = gapless.New(t.Context(), db.DB, gapless.Config{Name: "plain", Format: "A{n}"})
-		fails(t, err, allot.ErrUnsafe, "region 7", "{region}")
+		expect.Error(t, err, allot.ErrUnsafe, "region 7", "{region}")
 
 		shown, err := serial.New(t.Context(), a, serial.Config{Tag: "shown", Format: "B{region}-{n}"})
-		must(t, err)
+		expect.NoError(t, err)
 		text, err := shown.Next(t.Context())
-		must(t, err)
-		equal(t, "a serial", text, "B7-1")
+		expect.NoError(t, err)
+		expect.Equal(t, "a serial", text, "B7-1")
 		invoices, err := gapless.New(t.Context(), db.DB, gapless.Config{Name: "plain", Format: "C{region:2}{n:3}"})
-		must(t, err)
-		must(t, a.Close()) // so that the transaction has a SQLite file to itself
+		expect.NoError(t, err)
+		expect.NoError(t, a.Close()) // so that the transaction has a SQLite file to itself
 		tx, err := db.Begin()
-		must(t, err)
+		expect.NoError(t, err)
 		number, err := invoices.Next(t.Context(), tx, "")
-		must(t, errors.Join(err, tx.Commit()))
-		equal(t, "a gapless number", number.Text, "C07001")
+		expect.NoError(t, errors.Join(err, tx.Commit()))
+		expect.Equal(t, "a gapless number", number.Text, "C07001")
 	})
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/allottest"
-	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -38,7 +38,7 @@ func TestReservationsCommitWithAutocommitOff(t *testing.T) {
 		dsn := db.With("autocommit=0&completion_type=1")
 		a := openWith(t, db, dsn, quiet)
 		next(t, a, "t")
-		equal(t, "max_id as others see it", maxID(t, db), 10)
+		expect.Equal(t, "max_id as others see it", maxID(t, db), 10)
 		race(t, 50, a, openWith(t, db, dsn, quiet))
 	}, mysqlFamily...)
 }
@@ -51,12 +51,12 @@ func TestClientsWithOtherCharacterSetsAndModesShareOneTag(t *testing.T) {
 		}
 		for i, params := range settings {
 			a := openWith(t, db, db.With(params), quiet)
-			must(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "订单"}))
-			equal(t, params, next(t, a, "订单"), int64(i+1))
-			must(t, a.Close())
+			expect.NoError(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "订单"}))
+			expect.Equal(t, params, next(t, a, "订单"), int64(i+1))
+			expect.NoError(t, a.Close())
 		}
 		_, err := allocator.Open(t.Context(), db.Driver, db.With("columnsWithAlias=true"), quiet)
-		fails(t, err, allot.ErrInvalid, "columnsWithAlias")
+		expect.Error(t, err, allot.ErrInvalid, "columnsWithAlias")
 	}, mysqlFamily...)
 }
 
@@ -67,7 +67,7 @@ func TestALockedAccountIsNotTakenForALockedSQLiteFile(t *testing.T) {
 		app := db.As(t, user, password)
 		db.MustExec(t, "ALTER USER "+user+" ACCOUNT LOCK")
 		_, err := allocator.Open(t.Context(), app.Driver, app.DSN, quiet)
-		fails(t, err, allot.ErrUnavailable, "connecting", "ccount is locked")
+		expect.Error(t, err, allot.ErrUnavailable, "connecting", "ccount is locked")
 	}, mysqlFamily...)
 }
 
@@ -75,19 +75,19 @@ func TestCancelledCallsDoNotCostTheConnectionKeptAside(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		const whoAmI = "SELECT CONNECTION_ID()"
 		a, err := allocator.New(t.Context(), db.DB, quiet)
-		must(t, err)
+		expect.NoError(t, err)
 		defer a.Close()
 		var ids [2]int64
 		for i := range ids {
 			ctx, cancel := context.WithCancel(t.Context())
-			must(t, counter.Of(a).Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+			expect.NoError(t, a.Store().Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 				cancel()
 				return tx.Get(ctx, &ids[i], whoAmI)
 			}))
 			_, err = a.Tag(ctx, "t")
-			fails(t, err, context.Canceled)
+			expect.Error(t, err, context.Canceled)
 		}
-		equal(t, "connection", ids[1], ids[0])
+		expect.Equal(t, "connection", ids[1], ids[0])
 	}, testdb.MariaDB)
 }
 
@@ -96,7 +96,7 @@ func TestAnUpdateTriggerDoesNotDisturbReservations(t *testing.T) {
 		db.MustExec(t, "CREATE TABLE audit (id BIGINT AUTO_INCREMENT PRIMARY KEY, max_id BIGINT)")
 		db.MustExec(t, "CREATE TRIGGER audited AFTER UPDATE ON id_generator FOR EACH ROW INSERT INTO audit (max_id) VALUES (NEW.max_id)")
 		race(t, 50, open(t, db), open(t, db))
-		equal(t, "the trigger ran", db.Int(t, "SELECT COUNT(*) FROM audit") >= 10, true)
+		expect.Equal(t, "the trigger ran", db.Int(t, "SELECT COUNT(*) FROM audit") >= 10, true)
 	}, mysqlFamily...)
 }
 
@@ -114,11 +114,11 @@ func TestSerializableByDefaultCausesNoError(t *testing.T) {
 func TestPgBouncerInTransactionModeWorks(t *testing.T) {
 	t.Parallel()
 	db := testdb.StartPgBouncer(t, testdb.New(t, testdb.Postgres))
-	must(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	shared, err := allocator.New(t.Context(), db.DB, quiet)
-	must(t, err)
+	expect.NoError(t, err)
 	defer shared.Close()
-	must(t, shared.CreateTag(t.Context(), allocator.Tag{Name: "t", Step: 10, MaxStep: 10}))
+	expect.NoError(t, shared.CreateTag(t.Context(), allocator.Tag{Name: "t", Step: 10, MaxStep: 10}))
 	race(t, 200, append(many(6, func() *allocator.Allocator { return open(t, db) }), shared)...)
 }
 
@@ -131,11 +131,11 @@ func TestADamagedRowGivesAnErrorThatNamesIt(t *testing.T) {
 		}
 		for _, edit := range edits {
 			db.MustExec(t, "UPDATE id_generator SET "+edit)
-			fails(t, nextErr(t, a, "t"), allot.ErrUnsafe, `"t"`)
+			expect.Error(t, nextErr(t, a, "t"), allot.ErrUnsafe, `"t"`)
 		}
 		db.MustExec(t, "UPDATE id_generator SET max_id = 70, step = 0")
-		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Step: new(int64(10))}))
-		equal(t, "ID once the row is mended", next(t, a, "t"), 71)
+		expect.NoError(t, a.SetTag(t.Context(), "t", allocator.TagChange{Step: new(int64(10))}))
+		expect.Equal(t, "ID once the row is mended", next(t, a, "t"), 71)
 	})
 }
 
@@ -158,8 +158,8 @@ func TestAStepEditedDuringReservationsIsUsedAndRangesStayDisjoint(t *testing.T) 
 		race(t, 1000, a, b)
 		editor.Wait()
 		seg, err := a.Reserve(t.Context(), "t", 0)
-		must(t, err)
-		equal(t, "segment size after 13 edits", seg.Len(), 49)
+		expect.NoError(t, err)
+		expect.Equal(t, "segment size after 13 edits", seg.Len(), 49)
 	})
 }
 
@@ -168,12 +168,12 @@ func TestTheTopOfInt64IsReachedAndNotPassed(t *testing.T) {
 		db.MustExec(t, "UPDATE id_generator SET max_id = ?", int64(math.MaxInt64-13))
 		a := open(t, db)
 		ids := make([]int64, 13)
-		must(t, a.Fill(t.Context(), "t", ids))
-		equal(t, "last ID", ids[12], math.MaxInt64)
-		fails(t, nextErr(t, a, "t"), allot.ErrExhausted)
+		expect.NoError(t, a.Fill(t.Context(), "t", ids))
+		expect.Equal(t, "last ID", ids[12], math.MaxInt64)
+		expect.Error(t, nextErr(t, a, "t"), allot.ErrExhausted)
 		if db.Kind == testdb.SQLite {
 			db.MustExec(t, "UPDATE id_generator SET max_id = max_id + step") // now a float
-			fails(t, nextErr(t, open(t, db), "t"), allot.ErrExhausted)
+			expect.Error(t, nextErr(t, open(t, db), "t"), allot.ErrExhausted)
 		}
 	})
 }
@@ -181,30 +181,30 @@ func TestTheTopOfInt64IsReachedAndNotPassed(t *testing.T) {
 func TestEveryIDUpToTheLimitIsIssuedAndRaisingItWorksAtOnce(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db)
-		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(23))}))
+		expect.NoError(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(23))}))
 		for want := int64(1); want <= 23; want++ {
-			equal(t, "ID", next(t, a, "t"), want)
+			expect.Equal(t, "ID", next(t, a, "t"), want)
 		}
-		fails(t, nextErr(t, a, "t"), allot.ErrExhausted, "--limit")
-		fails(t, a.Warm(t.Context(), "t"), allot.ErrExhausted)
-		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(0))}))
-		equal(t, "ID", next(t, a, "t"), 24)
+		expect.Error(t, nextErr(t, a, "t"), allot.ErrExhausted, "--limit")
+		expect.Error(t, a.Warm(t.Context(), "t"), allot.ErrExhausted)
+		expect.NoError(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(0))}))
+		expect.Equal(t, "ID", next(t, a, "t"), 24)
 	})
 }
 
 func TestCloseHandsBackOnlyIfNobodyHasReservedSince(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a, b := open(t, db), open(t, db)
-		equal(t, "A's ID", next(t, a, "t"), 1)
-		equal(t, "B's ID", next(t, b, "t"), 11)
-		must(t, a.Close())
-		equal(t, "max_id after A closes", maxID(t, db), 20)
-		fails(t, nextErr(t, a, "t"), allot.ErrClosed)
+		expect.Equal(t, "A's ID", next(t, a, "t"), 1)
+		expect.Equal(t, "B's ID", next(t, b, "t"), 11)
+		expect.NoError(t, a.Close())
+		expect.Equal(t, "max_id after A closes", maxID(t, db), 20)
+		expect.Error(t, nextErr(t, a, "t"), allot.ErrClosed)
 		_, err := a.Tags(t.Context())
-		fails(t, err, allot.ErrClosed)
-		must(t, b.Close())
-		must(t, b.Close())
-		equal(t, "the next process's ID", next(t, open(t, db), "t"), 12)
+		expect.Error(t, err, allot.ErrClosed)
+		expect.NoError(t, b.Close())
+		expect.NoError(t, b.Close())
+		expect.Equal(t, "the next process's ID", next(t, open(t, db), "t"), 12)
 	})
 }
 
@@ -212,24 +212,24 @@ func TestAHandBackStopsAtAnAdvance(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db)
 		next(t, a, "t")
-		must(t, open(t, db).AdvanceTag(t.Context(), "t", 7))
-		must(t, a.Close())
-		equal(t, "max_id", maxID(t, db), 7)
+		expect.NoError(t, open(t, db).AdvanceTag(t.Context(), "t", 7))
+		expect.NoError(t, a.Close())
+		expect.Equal(t, "max_id", maxID(t, db), 7)
 	})
 }
 
 func TestTransactionsThatFillTheAppsPoolStillGetIDs(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		app, err := sql.Open(db.Driver, db.DSN)
-		must(t, err)
+		expect.NoError(t, err)
 		defer app.Close()
 		app.SetMaxOpenConns(1)
 		_, err = allocator.New(t.Context(), app, quiet)
-		fails(t, err, allot.ErrInvalid, "deadlock", "allocator.Open")
+		expect.Error(t, err, allot.ErrInvalid, "deadlock", "allocator.Open")
 
 		app.SetMaxOpenConns(2)
 		a, err := allocator.New(t.Context(), app, quiet)
-		must(t, err)
+		expect.NoError(t, err)
 		var wg sync.WaitGroup
 		for range 8 {
 			wg.Go(func() {
@@ -244,9 +244,9 @@ func TestTransactionsThatFillTheAppsPoolStillGetIDs(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		must(t, a.Close())
-		equal(t, "connections kept after Close", app.Stats().InUse, 0)
-		must(t, app.Ping())
+		expect.NoError(t, a.Close())
+		expect.Equal(t, "connections kept after Close", app.Stats().InUse, 0)
+		expect.NoError(t, app.Ping())
 	})
 }
 
@@ -255,21 +255,21 @@ func TestAPoolThatIsAlreadyFullIsNamed(t *testing.T) {
 		db.SetMaxOpenConns(2)
 		for range 2 {
 			conn, err := db.Conn(t.Context())
-			must(t, err)
+			expect.NoError(t, err)
 			defer conn.Close()
 		}
 		_, err := allocator.New(t.Context(), db.DB, allocator.Config{Timeout: 100 * time.Millisecond})
-		fails(t, err, allot.ErrUnavailable, "application's pool")
+		expect.Error(t, err, allot.ErrUnavailable, "application's pool")
 	}, testdb.SQLite)
 }
 
 func TestAllotsSessionSettingsNeverReachTheApp(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a, err := allocator.New(t.Context(), db.DB, quiet)
-		must(t, err)
+		expect.NoError(t, err)
 		next(t, a, "t")
-		must(t, a.Close())
-		equal(t, "the app's lock timeout is the server's", db.Int(t, "SELECT @@innodb_lock_wait_timeout = @@GLOBAL.innodb_lock_wait_timeout"), 1)
+		expect.NoError(t, a.Close())
+		expect.Equal(t, "the app's lock timeout is the server's", db.Int(t, "SELECT @@innodb_lock_wait_timeout = @@GLOBAL.innodb_lock_wait_timeout"), 1)
 	}, mysqlFamily...)
 }
 
@@ -277,37 +277,37 @@ func TestSQLiteInAFileOfItsOwnServesTheAppsWriteTransactions(t *testing.T) {
 	each(t, func(t *testing.T, own *testdb.DB) {
 		writing := func(db *testdb.DB) {
 			tx, err := db.Begin()
-			must(t, err)
+			expect.NoError(t, err)
 			t.Cleanup(func() { _ = tx.Rollback() })
 			_, err = tx.Exec("CREATE TABLE orders (id BIGINT)")
-			must(t, err)
+			expect.NoError(t, err)
 		}
 		a := open(t, own)
 		writing(testdb.New(t, testdb.SQLite))
 		race(t, 50, a)
-		must(t, a.Close())
+		expect.NoError(t, a.Close())
 
 		a = openWith(t, own, own.DSN, allocator.Config{Timeout: 2 * time.Second, Logger: quiet.Logger})
 		writing(own)
-		fails(t, nextErr(t, a, "t"), allot.ErrUnavailable, "a file of its own")
+		expect.Error(t, nextErr(t, a, "t"), allot.ErrUnavailable, "a file of its own")
 	}, testdb.SQLite)
 }
 
 func TestWarmingLoadsTagsWithoutIssuing(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		_, err := allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Warm: []string{"typo"}})
-		fails(t, err, allot.ErrUnknownTag, "typo")
+		expect.Error(t, err, allot.ErrUnknownTag, "typo")
 
 		a := openWith(t, db, db.DSN, allocator.Config{Warm: []string{"t"}})
-		equal(t, "max_id", maxID(t, db), 10)
+		expect.Equal(t, "max_id", maxID(t, db), 10)
 		expired, cancel := context.WithCancel(t.Context())
 		cancel()
 		id, err := a.Next(expired, "t") // could not wait
-		must(t, err)
-		equal(t, "ID", id, 1)
+		expect.NoError(t, err)
+		expect.Equal(t, "ID", id, 1)
 		stats := a.Stats()
-		equal(t, "reservations", stats.Reservations, 1)
-		equal(t, "issued and left", [2]int64{stats.Tags[0].Issued, stats.Tags[0].Current}, [2]int64{1, 9})
+		expect.Equal(t, "reservations", stats.Reservations, 1)
+		expect.Equal(t, "issued and left", [2]int64{stats.Tags[0].Issued, stats.Tags[0].Current}, [2]int64{1, 9})
 	})
 }
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -27,40 +27,40 @@ func TestAFailoverIsRecordedOnceAndEachTagJumpsOnce(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		old := open(t, db)
 		next(t, old, "t")
-		must(t, old.Close())
+		expect.NoError(t, old.Close())
 		failOver(t, db)
 
 		a, b := open(t, db), open(t, db)
 		id := next(t, a, "t")
-		equal(t, "jumped by the burst and a few seconds of the rate", id > 9.8e9 && id < 1.1e10, true)
-		equal(t, "the next segment follows on", next(t, b, "t"), id+10)
-		equal(t, "jumps", a.Stats().Jumps+b.Stats().Jumps, 1)
+		expect.Equal(t, "jumped by the burst and a few seconds of the rate", id > 9.8e9 && id < 1.1e10, true)
+		expect.Equal(t, "the next segment follows on", next(t, b, "t"), id+10)
+		expect.Equal(t, "jumps", a.Stats().Jumps+b.Stats().Jumps, 1)
 		info, err := a.Tag(t.Context(), "t")
-		must(t, err)
+		expect.NoError(t, err)
 		h, err := b.History(t.Context())
-		must(t, err)
-		equal(t, "failovers", len(h.Failovers), 1)
-		equal(t, "the jump's date", info.LastJump, h.Failovers[0].To)
+		expect.NoError(t, err)
+		expect.Equal(t, "failovers", len(h.Failovers), 1)
+		expect.Equal(t, "the jump's date", info.LastJump, h.Failovers[0].To)
 	})
 }
 
 func TestAJumpPastTheLimitStopsUntilTheOperatorActs(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db)
-		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(5000))}))
+		expect.NoError(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(5000))}))
 		failOver(t, db)
-		fails(t, nextErr(t, a, "t"), allot.ErrUnsafe, "allot tag resume", "--limit")
-		fails(t, a.AdvanceTag(t.Context(), "t", 100), allot.ErrUnsafe)
-		must(t, a.ResumeTag(t.Context(), "t", 100))
-		equal(t, "ID after resuming", next(t, a, "t"), 101)
-		fails(t, a.ResumeTag(t.Context(), "t", 100), allot.ErrUnsafe, "this process")
-		must(t, a.Close())
+		expect.Error(t, nextErr(t, a, "t"), allot.ErrUnsafe, "allot tag resume", "--limit")
+		expect.Error(t, a.AdvanceTag(t.Context(), "t", 100), allot.ErrUnsafe)
+		expect.NoError(t, a.ResumeTag(t.Context(), "t", 100))
+		expect.Equal(t, "ID after resuming", next(t, a, "t"), 101)
+		expect.Error(t, a.ResumeTag(t.Context(), "t", 100), allot.ErrUnsafe, "this process")
+		expect.NoError(t, a.Close())
 
 		failOver(t, db)
 		a = open(t, db)
-		must(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(math.MaxInt32))}))
+		expect.NoError(t, a.SetTag(t.Context(), "t", allocator.TagChange{Limit: new(int64(math.MaxInt32))}))
 		id := next(t, a, "t")
-		equal(t, "jumped by the old limit's budget", id > 9e5 && id < 1.1e6, true)
+		expect.Equal(t, "jumped by the old limit's budget", id > 9e5 && id < 1.1e6, true)
 	})
 }
 
@@ -69,10 +69,10 @@ func TestAnIdleProcessRepairsARewindAndDropsItsBuffer(t *testing.T) {
 		a := open(t, db)
 		next(t, a, "t")
 		db.MustExec(t, "UPDATE id_generator SET max_id = 0")
-		eventually(t, "a repair", func() bool { return a.Stats().Repairs == 1 })
-		eventually(t, "the buffer is dropped", func() bool { return a.Stats().Tags[0].Current != 9 })
-		eventually(t, "the other tags are told to jump", func() bool { return a.Stats().Failovers == 1 })
-		equal(t, "well past", next(t, a, "t") > 1e6, true)
+		expect.Eventually(t, "a repair", func() bool { return a.Stats().Repairs == 1 })
+		expect.Eventually(t, "the buffer is dropped", func() bool { return a.Stats().Tags[0].Current != 9 })
+		expect.Eventually(t, "the other tags are told to jump", func() bool { return a.Stats().Failovers == 1 })
+		expect.Equal(t, "well past", next(t, a, "t") > 1e6, true)
 	})
 }
 
@@ -80,10 +80,10 @@ func TestATagThatIsDeletedAndMadeAgainDoesNotRestartInALivingProcess(t *testing.
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db)
 		_, err := a.Reserve(t.Context(), "t", 0)
-		must(t, err)
+		expect.NoError(t, err)
 		db.MustExec(t, "DELETE FROM id_generator")
-		must(t, open(t, db).EnsureTag(t.Context(), allocator.Tag{Name: "t"}))
-		equal(t, "well past", next(t, a, "t") > 1e6, true)
+		expect.NoError(t, open(t, db).EnsureTag(t.Context(), allocator.Tag{Name: "t"}))
+		expect.Equal(t, "well past", next(t, a, "t") > 1e6, true)
 	})
 }
 
@@ -92,13 +92,13 @@ func TestAnIdleProcessPutsADeletedRowBack(t *testing.T) {
 		a := open(t, db)
 		next(t, a, "t")
 		db.MustExec(t, "DELETE FROM id_generator")
-		eventually(t, "a repair", func() bool { return a.Stats().Repairs == 1 })
+		expect.Eventually(t, "a repair", func() bool { return a.Stats().Repairs == 1 })
 		b := open(t, db)
-		fails(t, b.CreateTag(t.Context(), allocator.Tag{Name: "t"}), allot.ErrTagExists)
+		expect.Error(t, b.CreateTag(t.Context(), allocator.Tag{Name: "t"}), allot.ErrTagExists)
 		info, err := b.Tag(t.Context(), "t")
-		must(t, err)
-		equal(t, "the step is kept, and the counter is well past", info.Step == 10 && info.MaxID > 1e6, true)
-		equal(t, "failovers", b.Stats().Failovers, 0)
+		expect.NoError(t, err)
+		expect.Equal(t, "the step is kept, and the counter is well past", info.Step == 10 && info.MaxID > 1e6, true)
+		expect.Equal(t, "failovers", b.Stats().Failovers, 0)
 	})
 }
 
@@ -107,37 +107,37 @@ func TestAnAdvanceReachesOtherProcessesBuffers(t *testing.T) {
 		operator, app := open(t, db), open(t, db)
 		next(t, operator, "t")
 		next(t, app, "t")
-		must(t, operator.AdvanceTag(t.Context(), "t", 5000))
-		equal(t, "the operator's own ID", next(t, operator, "t"), 5001)
-		eventually(t, "the app reloads", func() bool { return app.Stats().Tags[0].Reservations == 2 })
-		equal(t, "the app's ID", next(t, app, "t"), 5011)
+		expect.NoError(t, operator.AdvanceTag(t.Context(), "t", 5000))
+		expect.Equal(t, "the operator's own ID", next(t, operator, "t"), 5001)
+		expect.Eventually(t, "the app reloads", func() bool { return app.Stats().Tags[0].Reservations == 2 })
+		expect.Equal(t, "the app's ID", next(t, app, "t"), 5011)
 	})
 }
 
 func TestACounterSetBackBelowAnAdvanceIsRepaired(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
-		must(t, open(t, db).AdvanceTag(t.Context(), "t", 1e15))
+		expect.NoError(t, open(t, db).AdvanceTag(t.Context(), "t", 1e15))
 		db.MustExec(t, "UPDATE id_generator SET max_id = 0")
-		equal(t, "past the advance", next(t, open(t, db), "t") > 1e15, true)
+		expect.Equal(t, "past the advance", next(t, open(t, db), "t") > 1e15, true)
 	})
 }
 
 func TestAnAdvanceIsHeardWhileLoadsWaitForLockedRows(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		app, err := allocator.New(t.Context(), db.DB, allocator.Config{Timeout: time.Minute, Logger: quiet.Logger})
-		must(t, err)
+		expect.NoError(t, err)
 		defer app.Close()
 		next(t, app, "t")
 		holding, release := make(chan struct{}), make(chan struct{})
 		defer close(release)
-		go counter.Of(app).Do(t.Context(), sqltx.Read, func(context.Context, *sqltx.Tx) error { //nolint:errcheck // it only takes up the connection
+		go app.Store().Do(t.Context(), sqltx.Read, func(context.Context, *sqltx.Tx) error { //nolint:errcheck // it only takes up the connection
 			holding <- struct{}{}
 			<-release
 			return nil
 		})
 		<-holding
-		must(t, open(t, db).AdvanceTag(t.Context(), "t", 5000))
-		eventually(t, "the buffer is dropped", func() bool { return app.TagStats("t").Current == 0 })
+		expect.NoError(t, open(t, db).AdvanceTag(t.Context(), "t", 5000))
+		expect.Eventually(t, "the buffer is dropped", func() bool { return app.TagStats("t").Current == 0 })
 	}, servers...)
 }
 
@@ -145,7 +145,7 @@ func TestATableReloadedUnderARunningProcessIsNoticed(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		reserve := func(a *allocator.Allocator) int64 {
 			seg, err := a.Reserve(t.Context(), "t", 0)
-			must(t, err)
+			expect.NoError(t, err)
 			return seg.First
 		}
 		a := open(t, db)
@@ -154,7 +154,7 @@ func TestATableReloadedUnderARunningProcessIsNoticed(t *testing.T) {
 		reserve(a)
 		db.MustExec(t, "DROP TABLE id_generator")
 		db.MustExec(t, "ALTER TABLE dump RENAME TO id_generator")
-		equal(t, "jumped", reserve(a) > 1e6, true)
+		expect.Equal(t, "jumped", reserve(a) > 1e6, true)
 	}, servers...)
 }
 
@@ -163,11 +163,11 @@ func TestWhereAuroraSaysItIsEachStartIsAFailover(t *testing.T) {
 	server := testdb.Start(t, testdb.Postgres)
 	db := server.NewDB(t)
 	db.MustExec(t, "CREATE FUNCTION aurora_version() RETURNS text LANGUAGE sql AS 'SELECT 1::text'")
-	must(t, migrations.Up(t.Context(), db.DB))
-	equal(t, "failovers at first", open(t, db).Stats().Failovers, 0)
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
+	expect.Equal(t, "failovers at first", open(t, db).Stats().Failovers, 0)
 	server.Stop()
 	server.Restart()
-	equal(t, "failovers after a clean restart", open(t, db).Stats().Failovers, 1)
+	expect.Equal(t, "failovers after a clean restart", open(t, db).Stats().Failovers, 1)
 }
 
 func TestAServerThatMayLoseCommitsJumpsAtARestartAndOnlyThen(t *testing.T) {
@@ -176,18 +176,18 @@ func TestAServerThatMayLoseCommitsJumpsAtARestartAndOnlyThen(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			server := testdb.Start(t, kind, "--innodb-flush-log-at-trx-commit=2")
 			db := server.NewDB(t)
-			must(t, migrations.Up(t.Context(), db.DB))
+			expect.NoError(t, migrations.Up(t.Context(), db.DB))
 			run := func() int64 {
 				a := open(t, db)
 				defer a.Close()
-				must(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "t"}))
+				expect.NoError(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "t"}))
 				return next(t, a, "t")
 			}
 			run()
 			db.MustExec(t, "DO BENCHMARK(1 << 24, UUID_SHORT()), SLEEP(1.1)") // changes the fingerprint
-			equal(t, "ID with no restart", run(), 2)
+			expect.Equal(t, "ID with no restart", run(), 2)
 			server.Restart()
-			equal(t, "jumped after a restart", run() > 1e6, true)
+			expect.Equal(t, "jumped after a restart", run() > 1e6, true)
 		})
 	}
 }
@@ -208,7 +208,7 @@ func TestATableThatCannotKeepThePromiseIsRefusedAtStart(t *testing.T) {
 			each(t, func(t *testing.T, db *testdb.DB) {
 				db.MustExec(t, c.sql)
 				_, err := allocator.Open(t.Context(), db.Driver, db.DSN, quiet)
-				fails(t, err, allot.ErrUnsafe, c.remedy)
+				expect.Error(t, err, allot.ErrUnsafe, c.remedy)
 			}, c.kinds...)
 		})
 	}
@@ -219,9 +219,9 @@ func TestAnUnmigratedDatabaseIsRefusedAtStart(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		for range 2 {
 			_, err := allocator.New(t.Context(), db.DB, quiet)
-			fails(t, err, allot.ErrSchema, "migrate up")
+			expect.Error(t, err, allot.ErrSchema, "migrate up")
 			db.MustExec(t, "CREATE TABLE IF NOT EXISTS id_generator (biz_tag VARCHAR(64) PRIMARY KEY, max_id BIGINT NOT NULL, step INT)")
 		}
-		equal(t, "connections kept", db.Stats().InUse, 0)
+		expect.Equal(t, "connections kept", db.Stats().InUse, 0)
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -44,22 +45,22 @@ func TestManyTagsAreWarmedJumpedAndHandedBackInBatches(t *testing.T) {
 		start := db.Int(t, "SELECT SUM(max_id) FROM id_generator")
 		a := openWith(t, db, db.DSN, allocator.Config{Warm: tags, Timeout: time.Minute, Logger: quiet.Logger})
 		for i, tag := range tags {
-			equal(t, tag, next(t, a, tag), int64(1000*i+1))
+			expect.Equal(t, tag, next(t, a, tag), int64(1000*i+1))
 		}
-		fails(t, a.Warm(t.Context(), append(tags, "typo")...), allot.ErrUnknownTag, "typo")
+		expect.Error(t, a.Warm(t.Context(), append(tags, "typo")...), allot.ErrUnknownTag, "typo")
 		if err := a.Close(); err != nil { // only on a machine too slow for Close's time limit
-			fails(t, err, allot.ErrUnavailable, "of 1200 tags were not handed back")
+			expect.Error(t, err, allot.ErrUnavailable, "of 1200 tags were not handed back")
 		} else {
-			equal(t, "IDs that stay reserved", db.Int(t, "SELECT SUM(max_id) FROM id_generator")-start, n)
+			expect.Equal(t, "IDs that stay reserved", db.Int(t, "SELECT SUM(max_id) FROM id_generator")-start, n)
 		}
 
 		var warnings atomic.Int64
 		a = openWith(t, db, db.DSN, allocator.Config{Warm: tags, Timeout: time.Minute, Logger: slog.New(tally{slog.DiscardHandler, &warnings})})
 		db.PretendFailover(t)
-		eventually(t, "every tag jumps", func() bool { return a.Stats().Jumps == n })
-		equal(t, "warnings", warnings.Load(), 1)
-		must(t, open(t, db).AdvanceTag(t.Context(), tags[n-1], 1e15))
-		eventually(t, "the advance is heard", func() bool { return a.TagStats(tags[n-1]).Reservations == 2 })
+		expect.Eventually(t, "every tag jumps", func() bool { return a.Stats().Jumps == n })
+		expect.Equal(t, "warnings", warnings.Load(), 1)
+		expect.NoError(t, open(t, db).AdvanceTag(t.Context(), tags[n-1], 1e15))
+		expect.Eventually(t, "the advance is heard", func() bool { return a.TagStats(tags[n-1]).Reservations == 2 })
 	})
 }
 
@@ -67,9 +68,9 @@ func TestCloseSaysHowManyTailsItCouldNotHandBack(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		network := testdb.Proxy(t, db.Addr)
 		a := open(t, db.Via(t, network.Addr))
-		must(t, a.Warm(t.Context(), insertTags(t, db, 20)...))
+		expect.NoError(t, a.Warm(t.Context(), insertTags(t, db, 20)...))
 		network.Cut()
-		fails(t, a.Close(), allot.ErrUnavailable, "20 of 20 tags were not handed back")
+		expect.Error(t, a.Close(), allot.ErrUnavailable, "20 of 20 tags were not handed back")
 	}, testdb.Postgres)
 }
 
@@ -78,7 +79,7 @@ func TestAWarmReservationIsOneStatementWithNoRetry(t *testing.T) {
 		a, b := open(t, db), open(t, db)
 		reserve := func(a *allocator.Allocator) int64 {
 			seg, err := a.Reserve(t.Context(), "t", 0)
-			must(t, err)
+			expect.NoError(t, err)
 			return seg.First
 		}
 		reserve(a)
@@ -86,10 +87,10 @@ func TestAWarmReservationIsOneStatementWithNoRetry(t *testing.T) {
 		// Any other write of the row changes its revision.
 		revision := db.Int(t, "SELECT revision FROM id_generator")
 		for i := range int64(10) {
-			equal(t, "the segments", [2]int64{reserve(a), reserve(b)}, [2]int64{20*i + 21, 20*i + 31})
+			expect.Equal(t, "the segments", [2]int64{reserve(a), reserve(b)}, [2]int64{20*i + 21, 20*i + 31})
 		}
-		equal(t, "revision", db.Int(t, "SELECT revision FROM id_generator"), revision)
-		equal(t, "retries", a.Stats().Retries+b.Stats().Retries, 0)
+		expect.Equal(t, "revision", db.Int(t, "SELECT revision FROM id_generator"), revision)
+		expect.Equal(t, "retries", a.Stats().Retries+b.Stats().Retries, 0)
 	}, servers...)
 }
 
@@ -97,12 +98,12 @@ func TestALockedRowIsNamedAsThat(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := openWith(t, db, db.DSN, allocator.Config{Timeout: 4 * time.Second, Logger: quiet.Logger})
 		_, err := a.Reserve(t.Context(), "t", 0)
-		must(t, err)
+		expect.NoError(t, err)
 		tx, err := db.Begin()
-		must(t, err)
+		expect.NoError(t, err)
 		defer tx.Rollback() //nolint:errcheck // it only holds the lock
 		_, err = tx.Exec("UPDATE id_generator SET max_id = max_id + step")
-		must(t, err)
-		fails(t, nextErr(t, a, "t"), allot.ErrUnavailable, "locked by another transaction")
+		expect.NoError(t, err)
+		expect.Error(t, nextErr(t, a, "t"), allot.ErrUnavailable, "locked by another transaction")
 	}, servers...)
 }

@@ -41,7 +41,7 @@ func (s *source) ReleaseMany(ctx context.Context, tails []dualbuffer.Tail) (int,
 	for i, tail := range tails {
 		reports[i] = counter.Tail{Tag: tail.Tag, Unused: tail.Unused, Issued: s.unreported(s.pool.TagStats(tail.Tag))}
 	}
-	return s.store.Release(ctx, reports...)
+	return s.store.HandBack(ctx, reports...)
 }
 
 func (s *source) unreported(stats dualbuffer.Stats) int64 {

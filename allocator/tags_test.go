@@ -9,6 +9,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -24,17 +25,17 @@ func TestTagsMatchExactlyOnEveryDatabase(t *testing.T) {
 				if table != "" {
 					db.MustExec(t, table)
 				}
-				must(t, migrations.Up(t.Context(), db.DB))
+				expect.NoError(t, migrations.Up(t.Context(), db.DB))
 				a := open(t, db)
-				must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "a"}))
+				expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "a"}))
 				for _, near := range []string{"A", "á", "a ", " a\n"} {
-					fails(t, nextErr(t, a, near), allot.ErrUnknownTag, `did you mean "a"`)
-					fails(t, a.AdvanceTag(t.Context(), near, 5), allot.ErrUnknownTag)
+					expect.Error(t, nextErr(t, a, near), allot.ErrUnknownTag, `did you mean "a"`)
+					expect.Error(t, a.AdvanceTag(t.Context(), near, 5), allot.ErrUnknownTag)
 				}
-				equal(t, "first ID", next(t, a, "a"), 1)
-				fails(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "A"}), allot.ErrTagExists, "only by case")
-				must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "été"}))
-				fails(t, a.CreateTag(t.Context(), allocator.Tag{Name: "ÉTÉ"}), allot.ErrTagExists)
+				expect.Equal(t, "first ID", next(t, a, "a"), 1)
+				expect.Error(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "A"}), allot.ErrTagExists, "only by case")
+				expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "été"}))
+				expect.Error(t, a.CreateTag(t.Context(), allocator.Tag{Name: "ÉTÉ"}), allot.ErrTagExists)
 				if _, err := db.Exec("INSERT INTO id_generator (biz_tag, max_id) VALUES ('A', 0)"); err == nil {
 					t.Fatal("a tag that differs only by case was inserted by hand")
 				}
@@ -48,12 +49,12 @@ func TestATagAddedByHandWorksAtTheFirstCall(t *testing.T) {
 		a := open(t, db)
 		orders := a.Sequence("order")
 		_, err := orders.Next(t.Context())
-		fails(t, err, allot.ErrUnknownTag, "allot tag create")
-		equal(t, "tags in use", len(a.Stats().Tags), 0)
+		expect.Error(t, err, allot.ErrUnknownTag, "allot tag create")
+		expect.Equal(t, "tags in use", len(a.Stats().Tags), 0)
 		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step) VALUES ('order', 0, 1000)")
 		id, err := orders.Next(t.Context())
-		must(t, err)
-		equal(t, "ID", id, 1)
+		expect.NoError(t, err)
+		expect.Equal(t, "ID", id, 1)
 	})
 }
 
@@ -65,15 +66,15 @@ func TestBadTagsAndSettingsAreRefusedAndStoreNothing(t *testing.T) {
 			{Name: "a", Step: -1}, {Name: "a", Step: 1 << 31}, {Name: "a", Step: 10, MaxStep: 5}, {Name: "a", Start: -1},
 			{Name: "a", Start: 11, Limit: 10}, {Name: "a", Limit: -1}, {Name: "a", MaxRate: -1},
 		} {
-			fails(t, a.CreateTag(t.Context(), tag), allot.ErrInvalid)
+			expect.Error(t, a.CreateTag(t.Context(), tag), allot.ErrInvalid)
 		}
-		fails(t, nextErr(t, a, strings.Repeat("x", 1<<20)), allot.ErrUnknownTag, "longer than 64")
-		fails(t, a.SetTag(t.Context(), "t", allocator.TagChange{Step: new(int64(11))}), allot.ErrInvalid, "max step")
-		fails(t, a.AdvanceTag(t.Context(), "t", -1), allot.ErrInvalid)
+		expect.Error(t, nextErr(t, a, strings.Repeat("x", 1<<20)), allot.ErrUnknownTag, "longer than 64")
+		expect.Error(t, a.SetTag(t.Context(), "t", allocator.TagChange{Step: new(int64(11))}), allot.ErrInvalid, "max step")
+		expect.Error(t, a.AdvanceTag(t.Context(), "t", -1), allot.ErrInvalid)
 		tags, err := a.Tags(t.Context())
-		must(t, err)
-		equal(t, "tags", len(tags), 1)
-		equal(t, "tag", tags[0], allocator.TagInfo{Name: "t", Step: 10, MaxStep: 10})
+		expect.NoError(t, err)
+		expect.Equal(t, "tags", len(tags), 1)
+		expect.Equal(t, "tag", tags[0], allocator.TagInfo{Name: "t", Step: 10, MaxStep: 10})
 	})
 }
 
@@ -81,13 +82,13 @@ func TestTagNamesStayText(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db)
 		for _, name := range []string{`'); DROP TABLE id_generator; --`, `a\`, "?", "$1", "%", strings.Repeat("单", 64), "🧾"} {
-			must(t, a.CreateTag(t.Context(), allocator.Tag{Name: name, Start: 500}))
-			equal(t, name, next(t, a, name), 500)
+			expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: name, Start: 500}))
+			expect.Equal(t, name, next(t, a, name), 500)
 		}
 		for _, name := range []string{"x: Error 1047: y", "is locked", "no such table"} {
 			err := nextErr(t, a, name)
-			fails(t, err, allot.ErrUnknownTag)
-			equal(t, "taken for a server's error", errors.Is(err, allot.ErrUnavailable) || errors.Is(err, allot.ErrSchema), false)
+			expect.Error(t, err, allot.ErrUnknownTag)
+			expect.Equal(t, "taken for a server's error", errors.Is(err, allot.ErrUnavailable) || errors.Is(err, allot.ErrSchema), false)
 		}
 	})
 }
@@ -109,7 +110,7 @@ func TestOfManyWhoCreateOneTagExactlyOneSucceeds(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		equal(t, "creators", created.Load(), 1)
+		expect.Equal(t, "creators", created.Load(), 1)
 	})
 }
 
@@ -117,13 +118,13 @@ func TestANameThatLooksLikeAnotherIsRefused(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db)
 		for _, pair := range [][2]string{{"caf\u00e9", "cafe\u0301"}, {"the\u0301", "th\u00e9"}, {"order", "ｏｒｄｅｒ"}, {"éTÉ", "Été"}, {"\u2764", "\u2764\ufe0f"}} {
-			must(t, a.CreateTag(t.Context(), allocator.Tag{Name: pair[0]}))
-			fails(t, a.EnsureTag(t.Context(), allocator.Tag{Name: pair[1]}), allot.ErrTagExists)
-			fails(t, nextErr(t, a, pair[1]), allot.ErrUnknownTag)
+			expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: pair[0]}))
+			expect.Error(t, a.EnsureTag(t.Context(), allocator.Tag{Name: pair[1]}), allot.ErrTagExists)
+			expect.Error(t, nextErr(t, a, pair[1]), allot.ErrUnknownTag)
 		}
-		fails(t, nextErr(t, a, "cafe\u0301"), allot.ErrUnknownTag, "encoded in the other way")
+		expect.Error(t, nextErr(t, a, "cafe\u0301"), allot.ErrUnknownTag, "encoded in the other way")
 		for _, name := range []string{"t\u3164", "\u115ft", "t\u2800", "t\u034f"} {
-			fails(t, a.CreateTag(t.Context(), allocator.Tag{Name: name}), allot.ErrInvalid, "invisible")
+			expect.Error(t, a.CreateTag(t.Context(), allocator.Tag{Name: name}), allot.ErrInvalid, "invisible")
 		}
 	})
 }
@@ -133,7 +134,7 @@ func TestAnOlderWriterThatLocksOnAVersionColumnSeesEveryChange(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		db.MustExec(t, `CREATE TABLE id_generator (biz_tag VARCHAR(64) PRIMARY KEY, max_id BIGINT NOT NULL, step INT NOT NULL DEFAULT 10,
 			version BIGINT NOT NULL DEFAULT 0, lock_version INT, updated_at TIMESTAMP NULL)`)
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		tags, a := insertTags(t, db, 20), open(t, db)
 		reserve := func() error { _, err := a.Reserve(t.Context(), tags[0], 0); return err }
 		for _, change := range []func() error{
@@ -142,8 +143,8 @@ func TestAnOlderWriterThatLocksOnAVersionColumnSeesEveryChange(t *testing.T) {
 		} {
 			const versions = "SELECT version + COALESCE(lock_version, 0) FROM id_generator WHERE biz_tag = ?"
 			before := db.Int(t, versions, tags[0])
-			must(t, change())
-			equal(t, "both columns rose", db.Int(t, versions, tags[0]) >= before+2, true)
+			expect.NoError(t, change())
+			expect.Equal(t, "both columns rose", db.Int(t, versions, tags[0]) >= before+2, true)
 		}
 	})
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/coalesce"
-	"github.com/allot/allot/internal/core/counter"
 )
 
 // Tag is the tickets' row of id_generator. Limit or advance it like any other.
@@ -45,7 +44,7 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Generator, e
 	if err := a.EnsureTag(ctx, allocator.Tag{Name: Tag, Start: cfg.Start}); err != nil {
 		return nil, err
 	}
-	s := counter.Of(a)
+	s := a.Store()
 	t := &table{store: s, query: s.Dialect.TicketState(), insertOne: s.Dialect.InsertTicket(s.LockTimeout())}
 	if err := t.check(ctx); err != nil {
 		return nil, err

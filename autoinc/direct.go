@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // takeOne takes a ticket with one INSERT and no transaction. It returns
@@ -16,7 +16,7 @@ import (
 // reading serves for as long as it is fresh. In that time a counter that is set back
 // could pass a low Highest again, so the first tickets always read.
 func (t *table) takeOne(ctx context.Context, tx *sqltx.Tx, v history.View, before state) (id int64, err error) {
-	if t.store.Dialect == sqlgen.Postgres {
+	if t.store.Dialect == sqltext.Postgres {
 		err = tx.Get(ctx, &id, t.insertOne, v.Guard()...)
 	} else {
 		id, err = lastInsertID(tx.Exec(ctx, t.insertOne, 0))
@@ -25,7 +25,7 @@ func (t *table) takeOne(ctx context.Context, tx *sqltx.Tx, v history.View, befor
 		return 0, err
 	}
 	after := before
-	if time.Since(t.readAt) >= history.Fresh || before.Highest < maxRows || id > before.Last {
+	if time.Since(t.readAt) >= history.FreshFor || before.Highest < maxRows || id > before.Last {
 		if after, err = t.read(ctx, tx, v); err != nil {
 			return 0, err
 		}

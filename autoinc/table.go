@@ -13,8 +13,9 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 const (
@@ -112,7 +113,7 @@ func (t *table) take(ctx context.Context, ids []int64) (n int, s state, err erro
 		}
 		s = t.last
 		s.own, s.now, s.here = t.own, v.Now, t.origin(v)
-		if !tx.Autocommit || time.Since(t.readAt) >= history.Fresh || s.room() == 0 {
+		if !tx.Autocommit || time.Since(t.readAt) >= history.FreshFor || s.room() == 0 {
 			if s, err = t.read(ctx, tx, v); err != nil || s.room() == 0 {
 				return v, err
 			}
@@ -162,14 +163,14 @@ func (t *table) takeMany(ctx context.Context, tx *sqltx.Tx, v history.View, s *s
 	}
 	if v.Cluster != "" {
 		// A node's counter is above only the tickets that the node has heard of.
-		exec(sqlgen.TouchTicketRange, rand.Int64())
+		exec(sqltext.TouchTicketRange, rand.Int64())
 	}
 	if s.Origin != s.here.String() {
 		exec(t.store.Dialect.MoveTicketOrigin(), s.here.String(), s.Origin)
 		t.readAt = time.Time{}
 	}
 	if s.Highest == 0 {
-		exec(sqlgen.BeginTickets)
+		exec(sqltext.BeginTickets)
 		t.readAt = time.Time{}
 	}
 	// Before the INSERT, so that a transaction that waits here holds no new rows for
@@ -201,7 +202,7 @@ func (t *table) checkRising(first, highest int64, err error) error {
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return sqltx.ErrConflict // the guard failed
-	case t.store.Dialect.Classify(err) == sqlgen.Duplicate, err == nil && first <= highest:
+	case sqlerr.Classify(t.store.Dialect, err) == sqlerr.Duplicate, err == nil && first <= highest:
 		return errRewound
 	}
 	return err
@@ -228,12 +229,12 @@ func (t *table) insert(ctx context.Context, tx *sqltx.Tx, n int, highest int64) 
 
 func insertOnMySQL(ctx context.Context, tx *sqltx.Tx, n int) (ids []int64, err error) {
 	trip := rand.Int64()
-	first, err := lastInsertID(tx.Exec(ctx, sqlgen.InsertTickets(n, trip)))
+	first, err := lastInsertID(tx.Exec(ctx, sqltext.InsertTickets(n, trip)))
 	if err != nil || n == 1 {
 		return []int64{first}, err
 	}
 	// The others are read, not computed: the stride may have just changed.
-	err = tx.Select(ctx, &ids, sqlgen.SelectTickets, first, trip)
+	err = tx.Select(ctx, &ids, sqltext.SelectTickets, first, trip)
 	return ids, err
 }
 
@@ -258,7 +259,7 @@ func (t *table) renew(ctx context.Context, seen state, n int) error {
 		}
 	}
 	var s state
-	return t.store.Supply(ctx, Tag, counter.Supply{
+	return t.store.Refill(ctx, Tag, counter.Dispenser{
 		Need: func(ctx context.Context, tx *sqltx.Tx, v history.View) (_ counter.Request, err error) {
 			if s, err = t.read(ctx, tx, v); err != nil {
 				return counter.Request{}, err

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -25,7 +26,7 @@ func removePrograms() { _ = os.RemoveAll(programDir) }
 
 // command returns a command line of allot, empty or a program on the PATH, set up for the site.
 func (s *site) command(line string) *exec.Cmd {
-	must(s, build())
+	expect.NoError(s, build())
 	args := strings.Fields(line)
 	if args[0] == "allot" || args[0] == "empty" {
 		args[0] = filepath.Join(programDir, args[0])

@@ -6,6 +6,7 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -26,7 +27,7 @@ func BenchmarkCursor(b *testing.B) {
 	ctx := b.Context()
 	a := open(b, migrated(b, testdb.MySQL))
 	// Billions of IDs a second are past a tag's default budget.
-	must(b, a.CreateTag(ctx, allocator.Tag{Name: "order", MaxRate: flatOut}))
+	expect.NoError(b, a.CreateTag(ctx, allocator.Tag{Name: "order", MaxRate: flatOut}))
 	orders := a.Sequence("order")
 	ownCursor := work(func(n int) { cursorLoop(ctx, b, orders.Cursor(), n) })
 	for _, callers := range []int{1, 2} {

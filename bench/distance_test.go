@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -87,7 +88,7 @@ func BenchmarkWritePath(b *testing.B) {
 			a := open(s.B, s.db)
 			warm := repeat(s, func() error { return a.Warm(s.Context(), tags...) }).mean(1) / float64(len(tags))
 			for i, tag := range tags {
-				must(s, a.Fill(s.Context(), tag, make([]int64, 1+i%500)))
+				expect.NoError(s, a.Fill(s.Context(), tag, make([]int64, 1+i%500)))
 			}
 			handBack := repeat(s, a.Close).mean(1) / float64(len(tags))
 			one := insert.mean(500)

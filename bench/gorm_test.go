@@ -13,6 +13,7 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/allot/allot/gormid"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/uuids"
 )
 
@@ -35,11 +36,11 @@ func (s *site) gorm(plugin *gormid.Plugin) *gorm.DB {
 		"sqlite": &sqlite.Dialector{Conn: s.db.DB},
 	}[s.db.Driver]
 	gdb, err := gorm.Open(dialector, &gorm.Config{Logger: logger.Discard, NamingStrategy: schema.NamingStrategy{TablePrefix: fmt.Sprint("t", tables.Add(1))}})
-	must(s, err)
+	expect.NoError(s, err)
 	if plugin != nil {
-		must(s, gdb.Use(plugin))
+		expect.NoError(s, gdb.Use(plugin))
 	}
-	must(s, gdb.AutoMigrate(&order{}, &session{}))
+	expect.NoError(s, gdb.AutoMigrate(&order{}, &session{}))
 	return gdb
 }
 

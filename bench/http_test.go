@@ -12,6 +12,7 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/remote"
 )
@@ -41,16 +42,16 @@ func (s *site) serve(line string) server {
 // peakMB returns the most memory that the server has had resident.
 func (sv server) peakMB(tb testing.TB) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", sv.pid))
-	must(tb, err)
+	expect.NoError(tb, err)
 	kB, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-	must(tb, err)
+	expect.NoError(tb, err)
 	return kB / 1024
 }
 
 // load runs wrk, and returns the nanoseconds between replies and their 99.9th percentile latency.
 func load(tb testing.TB, url string, connections, seconds int) (each, tail float64) {
 	out, err := exec.Command("wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprint("-d", seconds), "-s", "summary.lua", url).Output()
-	must(tb, err)
+	expect.NoError(tb, err)
 	var replies, elapsed, failed float64
 	_, err = fmt.Sscan(string(regexp.MustCompile(`summary (.*)`).FindSubmatch(out)[1]), &replies, &elapsed, &failed, &tail)
 	if err != nil || failed > 0 {
@@ -62,11 +63,11 @@ func load(tb testing.TB, url string, connections, seconds int) (each, tail float
 // remote returns a tag's sequence through the server. The tag has a max rate of 10^10,
 // since hundreds of millions of IDs a second are past the default budget.
 func (s *site) remote(sv server) *dualbuffer.Sequence {
-	must(s, s.alloc.EnsureTag(s.Context(), allocator.Tag{Name: "remote", MaxRate: flatOut}))
+	expect.NoError(s, s.alloc.EnsureTag(s.Context(), allocator.Tag{Name: "remote", MaxRate: flatOut}))
 	source, err := remote.New([]string{sv.url}, remote.Config{})
-	must(s, err)
+	expect.NoError(s, err)
 	pool, err := dualbuffer.New(source, dualbuffer.Config{})
-	must(s, err)
+	expect.NoError(s, err)
 	s.Cleanup(func() { _ = pool.Close() })
 	return pool.Sequence("remote")
 }

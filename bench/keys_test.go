@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/snowflake"
@@ -17,16 +18,16 @@ import (
 func BenchmarkKeys(b *testing.B) {
 	const rows, batch = 1_000_000, 1000
 	db := testdb.Start(b, testdb.MySQL, "--innodb-buffer-pool-size=64M", "--innodb-redo-log-capacity=512M", "--skip-log-bin").NewDB(b)
-	must(b, migrations.Up(b.Context(), db.DB))
+	expect.NoError(b, migrations.Up(b.Context(), db.DB))
 	a := open(b, db, "order")
 	flake, err := snowflake.Lease(b.Context(), a, snowflake.Config{})
-	must(b, err)
+	expect.NoError(b, err)
 	defer flake.Close()
 
 	integer := func(g scheme) func() string {
 		return func() string {
 			id, err := g.Next(b.Context())
-			must(b, err)
+			expect.NoError(b, err)
 			return fmt.Sprint(id)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/opaque"
 	"github.com/allot/allot/uuids"
@@ -135,9 +136,9 @@ func BenchmarkOtherSchemes(b *testing.B) {
 	eight := s.lease(8)
 	targets.speedRatio("Snowflake, 8 leased workers", drawing(b, eight).mean(10*second), "one worker's cap", workerCap, 4)
 	id, err := eight.Next(b.Context())
-	must(b, err)
+	expect.NoError(b, err)
 	parts, err := eight.Layout().Decode(id)
-	must(b, err)
+	expect.NoError(b, err)
 	targets.atMost("How far its timestamps are then from the clock", time.Since(parts.Time).Abs().Seconds()*1000, 2, "%.1f ms")
 
 	ours, base := careful.atLeast(64).compare(drawing(b, s.inRedis).among(64), s.incr().among(64))
@@ -145,11 +146,11 @@ func BenchmarkOtherSchemes(b *testing.B) {
 
 	secret := make([]byte, 16)
 	key, err := opaque.NewKey([]byte("sixteen byte key"))
-	must(b, err)
+	expect.NoError(b, err)
 	codec, err := opaque.New(key, "order", opaque.Config{Digits: 12})
-	must(b, err)
+	expect.NoError(b, err)
 	cipher, err := aes.NewCipher(secret)
-	must(b, err)
+	expect.NoError(b, err)
 	encode := func() error { id = id%1e9 + 1; _, err := codec.Encode(id); return err }
 	ours, base = careful.compare(repeat(b, encode), func(n int) {
 		for range 10 * n {

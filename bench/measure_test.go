@@ -10,6 +10,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -100,17 +101,10 @@ func drawing(tb testing.TB, gen allot.Generator) work {
 	return repeat(tb, func() error { _, err := gen.Next(ctx); return err })
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 // migrated returns a fresh database with Allot's schema.
 func migrated(tb testing.TB, kind testdb.Kind) *testdb.DB {
 	db := testdb.New(tb, kind)
-	must(tb, migrations.Up(tb.Context(), db.DB))
+	expect.NoError(tb, migrations.Up(tb.Context(), db.DB))
 	return db
 }
 
@@ -121,10 +115,10 @@ const flatOut = 1e10
 // open returns an allocator with default settings, and adds the tags.
 func open(tb testing.TB, db *testdb.DB, tags ...string) *allocator.Allocator {
 	a, err := allocator.Open(tb.Context(), db.Driver, db.DSN, allocator.Config{Logger: slog.New(slog.DiscardHandler)})
-	must(tb, err)
+	expect.NoError(tb, err)
 	tb.Cleanup(func() { _ = a.Close() })
 	for _, tag := range tags {
-		must(tb, a.EnsureTag(tb.Context(), allocator.Tag{Name: tag, MaxRate: flatOut}))
+		expect.NoError(tb, a.EnsureTag(tb.Context(), allocator.Tag{Name: tag, MaxRate: flatOut}))
 	}
 	return a
 }
@@ -132,7 +126,7 @@ func open(tb testing.TB, db *testdb.DB, tags ...string) *allocator.Allocator {
 // insertTags adds n tags in one transaction and returns their names.
 func insertTags(tb testing.TB, db *testdb.DB, n int) []string {
 	tx, err := db.Begin()
-	must(tb, err)
+	expect.NoError(tb, err)
 	tags := make([]string, n)
 	for i := range tags {
 		tags[i] = fmt.Sprintf("tag-%d", i)
@@ -143,9 +137,9 @@ func insertTags(tb testing.TB, db *testdb.DB, n int) []string {
 			query += "('" + tag + "', 0),"
 		}
 		_, err := tx.Exec(query[:len(query)-1])
-		must(tb, err)
+		expect.NoError(tb, err)
 	}
-	must(tb, tx.Commit())
+	expect.NoError(tb, tx.Commit())
 	return tags
 }
 

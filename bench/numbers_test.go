@@ -12,6 +12,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/allot/allot/gapless"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/opaque"
 )
@@ -37,7 +38,7 @@ func compareGapless(b *testing.B, kind testdb.Kind, scopes int) {
 	db.MustExec(b, "CREATE TABLE invoices (tenant VARCHAR(64) NOT NULL, number VARCHAR(64) NOT NULL)")
 	addScopes(b, db, scopes)
 	invoices, err := gapless.New(ctx, db.DB, gapless.Config{Name: "invoice", Format: "INV/{yyyy}/{n:7}"})
-	must(b, err)
+	expect.NoError(b, err)
 
 	insert := sqlx.Rebind(sqlx.BindType(db.Driver), "INSERT INTO invoices VALUES (?, ?)")
 	selling := func(number func(tx *sql.Tx, tenant string) (string, error)) work {
@@ -104,12 +105,12 @@ func (orderKind) Codec() *opaque.Prefixed { return orderIDs }
 
 func BenchmarkTypedID(b *testing.B) {
 	ring, err := opaque.ParseRing(strings.Repeat("2b", 32))
-	must(b, err)
+	expect.NoError(b, err)
 	orderIDs, err = opaque.NewPrefixed(ring, "order", "ord")
-	must(b, err)
+	expect.NoError(b, err)
 	key, _ := ring.Key(0)
 	bare, err := opaque.New(key, "order", opaque.Config{})
-	must(b, err)
+	expect.NoError(b, err)
 
 	var (
 		id   opaque.ID[orderKind]
@@ -120,5 +121,5 @@ func BenchmarkTypedID(b *testing.B) {
 		repeat(b, func() error { id++; _, err := bare.Encode(int64(id)); return err }))
 	targets.add("A typed ID's text, AES-256", duration(ours), "FF1 alone: "+duration(base), fmt.Sprintf("%.2f× the time", ours/base), "≤ 500 ns", met(ours <= 500))
 	_, err = opaque.Parse[orderKind](text)
-	must(b, err)
+	expect.NoError(b, err)
 }

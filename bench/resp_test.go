@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -22,7 +23,7 @@ func output(tb testing.TB, pattern string, cmd *exec.Cmd) float64 {
 		tb.Fatalf("%s: %v\n%s", cmd.Path, err, out)
 	}
 	number, err := strconv.ParseFloat(string(match[1]), 64)
-	must(tb, err)
+	expect.NoError(tb, err)
 	return number
 }
 
@@ -37,21 +38,21 @@ func incrLoad(tb testing.TB, port, depth, commands int) float64 {
 // nanoseconds that an expression then takes.
 func pythonTime(tb testing.TB, port int, expression string, calls int) float64 {
 	manual, err := os.ReadFile("../docs/redis-protocol.md")
-	must(tb, err)
+	expect.NoError(tb, err)
 	var code string
 	for _, block := range regexp.MustCompile("(?s)```python\n(.*?)```").FindAllSubmatch(manual, -1) {
 		code += strings.ReplaceAll(string(block[1]), "6380", strconv.Itoa(port))
 	}
 	code += fmt.Sprintf("import timeit\nprint('seconds', timeit.timeit(%q, globals=globals(), number=%d))", expression, calls)
 	cache, err := os.UserCacheDir()
-	must(tb, err)
+	expect.NoError(tb, err)
 	python := filepath.Join(cache, "allot/python/bin/python") // from scripts/tools.sh
 	return 1e9 * output(tb, `seconds (\S+)`, exec.Command(python, "-c", code)) / float64(calls)
 }
 
 func BenchmarkRedisProtocol(b *testing.B) {
 	s := newSite(b, testdb.MySQL, false)
-	must(b, s.alloc.CreateTag(b.Context(), allocator.Tag{Name: "order"}))
+	expect.NoError(b, s.alloc.CreateTag(b.Context(), allocator.Tag{Name: "order"}))
 	port := testdb.Port(b)
 	s.serve(fmt.Sprint("allot serve --resp ", port, " --listen"))
 	redis := testdb.StartRedis(b).Port

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 )
 
 // A stretch is what a buffer did over some virtual time at one rate.
@@ -26,7 +27,7 @@ func run(t *testing.T, pool *dualbuffer.Pool, rate int, d time.Duration) stretch
 	before := pool.TagStats("order")
 	s := stretch{least: math.MaxInt64}
 	for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(time.Second / time.Duration(ticks)) {
-		must(t, pool.Sequence("order").Fill(t.Context(), ids))
+		expect.NoError(t, pool.Sequence("order").Fill(t.Context(), ids))
 		now := pool.TagStats("order")
 		s.held = now.Current + now.Preloaded
 		s.least = min(s.least, time.Duration(float64(s.held)/float64(rate)*1e9))

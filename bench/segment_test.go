@@ -11,6 +11,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allottest"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -54,7 +55,7 @@ func loop(ctx context.Context, b *testing.B, seq *dualbuffer.Sequence, n int) {
 func BenchmarkSegment(b *testing.B) {
 	ctx := b.Context()
 	a := open(b, migrated(b, testdb.MySQL), "order", "user", "item", "flat-out")
-	must(b, a.Warm(ctx, "user", "item"))
+	expect.NoError(b, a.Warm(ctx, "user", "item"))
 	orders := a.Sequence("order")
 
 	for _, callers := range []int{1, 2, 64} {
@@ -98,7 +99,7 @@ func (s distantSource) Reserve(ctx context.Context, tag string, want int64) (all
 
 func distantPool(tb testing.TB) *dualbuffer.Pool {
 	pool, err := dualbuffer.New(distantSource{allottest.NewSource(allottest.Tag{Name: "order"})}, dualbuffer.Config{})
-	must(tb, err)
+	expect.NoError(tb, err)
 	tb.Cleanup(func() { _ = pool.Close() })
 	return pool
 }
@@ -141,10 +142,10 @@ func BenchmarkManyTags(b *testing.B) {
 		tags := insertTags(b, db, n)
 		a := open(b, db)
 		before, goroutines, start := heap(), runtime.NumGoroutine(), time.Now()
-		must(b, a.Warm(b.Context(), tags...))
+		expect.NoError(b, a.Warm(b.Context(), tags...))
 		for _, tag := range tags {
 			_, err := a.Next(b.Context(), tag)
-			must(b, err)
+			expect.NoError(b, err)
 		}
 		ns = float64(time.Since(start)) / float64(n)
 		bytes = (heap() - before) / float64(n)

@@ -10,6 +10,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/autoinc"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/redisid"
 	"github.com/allot/allot/serial"
@@ -59,15 +60,15 @@ func newSite(b *testing.B, kind testdb.Kind, far bool) *site {
 	s.alloc = open(b, s.db, "segment", "ordered", "redis")
 
 	options, err := redis.ParseURL(testdb.Redis(b))
-	must(b, err)
+	expect.NoError(b, err)
 	options.PoolSize = 64
 	s.redis = redis.NewClient(options)
 	b.Cleanup(func() { _ = s.redis.Close() })
 
 	tickets, err := autoinc.New(b.Context(), s.alloc, autoinc.Config{})
-	must(b, err)
+	expect.NoError(b, err)
 	s.serial, err = serial.New(b.Context(), s.alloc, serial.Config{Tag: "serial", Format: "ORD-{date}-{n:9}"})
-	must(b, err)
+	expect.NoError(b, err)
 	s.segment = scheme{"segment", s.alloc.Sequence("segment")}
 	s.ordered = scheme{"ordered", s.alloc.Ordered("ordered")}
 	s.ticket = scheme{"ticket", tickets}
@@ -80,7 +81,7 @@ func (s *site) prefix() string { return "bench:" + s.db.Name + ":" }
 
 func (s *site) lease(workers int) *snowflake.Generator {
 	g, err := snowflake.Lease(s.Context(), s.alloc, snowflake.Config{Workers: workers})
-	must(s, err)
+	expect.NoError(s, err)
 	s.Cleanup(func() { _ = g.Close() })
 	return g
 }
@@ -98,7 +99,7 @@ func (s *site) insert() work {
 	key := map[string]string{"mysql": "BIGINT AUTO_INCREMENT PRIMARY KEY", "pgx": "BIGSERIAL PRIMARY KEY", "sqlite": "INTEGER PRIMARY KEY AUTOINCREMENT"}[s.db.Driver]
 	s.db.MustExec(s, "CREATE TABLE "+name+" (id "+key+", stub INT)")
 	stmt, err := s.db.Prepare("INSERT INTO " + name + " (stub) VALUES (0)")
-	must(s, err)
+	expect.NoError(s, err)
 	s.Cleanup(func() { _ = stmt.Close() })
 	return repeat(s, func() error { _, err := stmt.Exec(); return err })
 }

@@ -16,18 +16,12 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/connect"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // with adds parameters to a URL.
 func with(url, params string) string {
@@ -41,13 +35,13 @@ func with(url, params string) string {
 func expectID(t *testing.T, driver, url string, want int64) {
 	t.Helper()
 	db, err := connect.Open(t.Context(), url)
-	must(t, err)
+	expect.NoError(t, err)
 	defer db.Close()
-	must(t, migrations.Up(t.Context(), db))
+	expect.NoError(t, migrations.Up(t.Context(), db))
 	a, err := allocator.Open(t.Context(), driver, url, allocator.Config{})
-	must(t, err)
+	expect.NoError(t, err)
 	defer a.Close()
-	must(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "order"}))
+	expect.NoError(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "order"}))
 	if id, err := a.Next(t.Context(), "order"); err != nil || id != want {
 		t.Fatalf("%s: got %d, %v; want %d", url, id, err, want)
 	}
@@ -101,7 +95,7 @@ func TestSeveralHostsWithAStandbyFirstLeadToThePrimary(t *testing.T) {
 	primary := testdb.Start(t, testdb.Postgres)
 	db := primary.NewDB(t)
 	standby := primary.StartStandby()
-	must(t, db.Via(t, standby.Addr).PingContext(t.Context())) // it has the database, so only its role rules it out
+	expect.NoError(t, db.Via(t, standby.Addr).PingContext(t.Context())) // it has the database, so only its role rules it out
 	expectID(t, "", strings.Replace(db.URL, primary.Addr, standby.Addr+","+primary.Addr, 1), 1)
 	expectID(t, "pgx", fmt.Sprintf("host=127.0.0.1,127.0.0.1 port=%d,%d user=postgres dbname=%s", standby.Port, primary.Port, db.Name), 2)
 }
@@ -110,7 +104,7 @@ func TestAPermanentMistakeIsInvalidAndNamed(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		if db.Kind == testdb.SQLite {
 			notes := filepath.Join(t.TempDir(), "notes.txt")
-			must(t, os.WriteFile(notes, []byte(strings.Repeat("text\n", 100)), 0o600))
+			expect.NoError(t, os.WriteFile(notes, []byte(strings.Repeat("text\n", 100)), 0o600))
 			expectMistake(t, "sqlite:"+notes, "not a database")
 			expectMistake(t, db.URL+"/below/a/file", "unable to open")
 			expectMistake(t, db.URL+"?_txlock=never", "_txlock")
@@ -134,7 +128,7 @@ func TestAPermanentMistakeIsInvalidAndNamed(t *testing.T) {
 
 func TestAServerThatHangsUpIsAnOutage(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.NoError(t, err)
 	defer listener.Close()
 	go func() {
 		for {
@@ -155,7 +149,7 @@ func TestAServerThatHangsUpIsAnOutage(t *testing.T) {
 
 func TestConnectingCompilesNoDriver(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", ".", "../allocator").Output()
-	must(t, err)
+	expect.NoError(t, err)
 	if found := regexp.MustCompile(`.*(go-sql-driver|jackc|modernc|redis|goose).*`).FindAllString(string(out), -1); len(found) > 0 || len(out) == 0 {
 		t.Fatalf("they depend on %v", found)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allottest"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 )
 
 // A sharedSource lets another process reserve after each of the pool's segments,
@@ -55,7 +56,7 @@ func TestABlockSpansAdjacentSegmentsAndSkipsARunThatIsTooShort(t *testing.T) {
 	pool := newPool(t, sharedSource{allottest.NewSource(tag)}, dualbuffer.Config{})
 	spans(t, 1, 7)(pool.Sequence("t").Block(t.Context(), 7))
 	spans(t, 21, 27)(pool.Sequence("t").Block(t.Context(), 7))
-	equal(t, "the next ID", draw(t, pool, 1), 28)
+	expect.Equal(t, "the next ID", draw(t, pool, 1), 28)
 }
 
 func TestABlockThatCannotBeHadLeavesTheBufferWhole(t *testing.T) {
@@ -96,7 +97,7 @@ func TestALeaseSettlesForAShareOfMemoryWhenTheSourceHangsOrFails(t *testing.T) {
 		src.Fail(allot.ErrUnavailable)
 		seg, err := seq.Lease(t.Context(), 1000, 0)
 		spans(t, 1, 100)(seg, err)
-		equal(t, "the max step, which keeps the client from stocking up", seg.MaxStep, 10)
+		expect.Equal(t, "the max step, which keeps the client from stocking up", seg.MaxStep, 10)
 
 		pool, src = setUp(t, allottest.Tag{Step: 10}, 0)
 		spans(t, 1, 1)(pool.Sequence("t").Block(t.Context(), 1))
@@ -104,7 +105,7 @@ func TestALeaseSettlesForAShareOfMemoryWhenTheSourceHangsOrFails(t *testing.T) {
 		src.delay = time.Minute
 		start := time.Now()
 		spans(t, 2, 10)(pool.Sequence("t").Lease(t.Context(), 1000, 0))
-		equal(t, "the wait", time.Since(start), 2*time.Second)
+		expect.Equal(t, "the wait", time.Since(start), 2*time.Second)
 	})
 }
 
@@ -116,12 +117,12 @@ func TestTheSourceSeesWhatABlockNeedsAndItsFailureIsForgottenOnceItRecovers(t *t
 		var wg sync.WaitGroup
 		wg.Go(func() { _, _ = pool.Sequence("t").Block(t.Context(), 5000) })
 		synctest.Wait()
-		equal(t, "IDs needed", pool.TagStats("t").Needed, 5000)
+		expect.Equal(t, "IDs needed", pool.TagStats("t").Needed, 5000)
 		wg.Wait()
-		equal(t, "the failure shows", pool.TagStats("t").Err != nil, true)
+		expect.Equal(t, "the failure shows", pool.TagStats("t").Err != nil, true)
 		src.Fail(nil)
 		time.Sleep(time.Minute)
-		equal(t, "the error, with no call since", pool.TagStats("t").Err, nil)
+		expect.Equal(t, "the error, with no call since", pool.TagStats("t").Err, nil)
 	})
 }
 

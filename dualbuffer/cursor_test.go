@@ -12,6 +12,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allottest"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 )
 
 func ExampleSequence_Cursor() {
@@ -46,7 +47,7 @@ func drawFrom(t *testing.T, c *dualbuffer.Cursor, n int) (id int64) {
 func TestACursorAloneLeavesNoGapAndADroppedOneASmallOne(t *testing.T) {
 	for _, n := range []int{1, 2, 100, 100_000} {
 		pool, _ := setUp(t, allottest.Tag{}, 0)
-		equal(t, "the last ID", drawFrom(t, pool.Sequence("t").Cursor(), n), int64(n))
+		expect.Equal(t, "the last ID", drawFrom(t, pool.Sequence("t").Cursor(), n), int64(n))
 		if gap := draw(t, pool, 1) - int64(n) - 1; gap >= int64(min(n, 1<<14)) {
 			t.Errorf("%d IDs left a gap of %d", n, gap)
 		}
@@ -57,12 +58,12 @@ func TestACursorFillsFromItsOwnBlockFirst(t *testing.T) {
 	pool, _ := setUp(t, allottest.Tag{}, 0)
 	c := pool.Sequence("t").Cursor()
 	drawFrom(t, c, 4) // it now holds 5 to 7
-	equal(t, "another caller's ID", draw(t, pool, 1), 8)
+	expect.Equal(t, "another caller's ID", draw(t, pool, 1), 8)
 	ids := make([]int64, 5)
 	if err := c.Fill(t.Context(), ids); err != nil || !slices.Equal(ids, []int64{5, 6, 7, 9, 10}) {
 		t.Errorf("got %v, %v", ids, err)
 	}
-	equal(t, "the next ID", drawFrom(t, c, 1), 11)
+	expect.Equal(t, "the next ID", drawFrom(t, c, 1), 11)
 }
 
 func TestACursorDropsItsBlockAtOnceOnSkipAndClose(t *testing.T) {
@@ -107,7 +108,7 @@ func (s *topSource) Reserve(context.Context, string, int64) (allot.Segment, erro
 
 func TestACursorStopsAtTheLargestID(t *testing.T) {
 	c := newPool(t, new(topSource), dualbuffer.Config{}).Sequence("t").Cursor()
-	equal(t, "the last ID", drawFrom(t, c, 10), math.MaxInt64)
+	expect.Equal(t, "the last ID", drawFrom(t, c, 10), math.MaxInt64)
 	if id, err := c.Next(t.Context()); !errors.Is(err, allot.ErrExhausted) {
 		t.Errorf("got %d, %v", id, err)
 	}

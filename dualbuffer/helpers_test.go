@@ -65,10 +65,3 @@ func draw(t *testing.T, pool *dualbuffer.Pool, n int) int64 {
 	}
 	return last
 }
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
-}

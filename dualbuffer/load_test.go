@@ -11,6 +11,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allottest"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 )
 
 // A hook is a log handler that runs a function.
@@ -31,7 +32,7 @@ func TestNoLockIsHeldWhileTheLoggerRuns(t *testing.T) {
 	src.Fail(allot.ErrUnavailable)
 	draw(t, pool, 899)
 	<-logging
-	equal(t, "the last ID in memory", draw(t, pool, 100), 1000)
+	expect.Equal(t, "the last ID in memory", draw(t, pool, 100), 1000)
 }
 
 // A thrifty source gives segments only to callers who wait, as a low budget does.
@@ -54,8 +55,8 @@ func TestAPreloadThatIsPutOffIsNoFailureAndDelaysNoCaller(t *testing.T) {
 		draw(t, src.pool, 10)
 		time.Sleep(time.Minute)
 		start := time.Now()
-		equal(t, "the next ID", draw(t, src.pool, 1), 11)
-		equal(t, "its wait", time.Since(start), 0)
-		equal(t, "failures", src.pool.TagStats("t").Failures, 0)
+		expect.Equal(t, "the next ID", draw(t, src.pool, 1), 11)
+		expect.Equal(t, "its wait", time.Since(start), 0)
+		expect.Equal(t, "failures", src.pool.TagStats("t").Failures, 0)
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allottest"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 )
 
 func TestNewRefusesSettingsOutOfRange(t *testing.T) {
@@ -35,10 +36,10 @@ func TestAFixedStepPreloadsAtExactlyItsShare(t *testing.T) {
 			for segment := int64(1); segment <= 5; segment++ {
 				draw(t, pool, at-1)
 				time.Sleep(time.Minute)
-				equal(t, "loads one ID early", src.calls.Load(), segment)
+				expect.Equal(t, "loads one ID early", src.calls.Load(), segment)
 				draw(t, pool, 1)
 				time.Sleep(time.Second)
-				equal(t, "IDs reserved", pool.TagStats("t").Reserved, (segment+1)*1000)
+				expect.Equal(t, "IDs reserved", pool.TagStats("t").Reserved, (segment+1)*1000)
 				draw(t, pool, 1000-at)
 			}
 		})
@@ -66,7 +67,7 @@ func TestAThousandCallersOnATinyStepAllGetIDs(t *testing.T) {
 		}
 		wg.Wait()
 		slices.Sort(ids)
-		equal(t, "distinct IDs", len(slices.Compact(ids)), 1000)
+		expect.Equal(t, "distinct IDs", len(slices.Compact(ids)), 1000)
 	})
 }
 
@@ -77,17 +78,17 @@ func TestCancellingEndsTheWaitButNotTheLoad(t *testing.T) {
 		defer cancel()
 		start := time.Now()
 		_, err := pool.Next(ctx, "t")
-		equal(t, "deadline and outage", errors.Is(err, context.DeadlineExceeded) && errors.Is(err, allot.ErrUnavailable), true)
-		equal(t, "wait", time.Since(start), 10*time.Millisecond)
-		equal(t, "first ID", draw(t, pool, 1), 1)
-		equal(t, "loads", src.calls.Load(), 1)
+		expect.Equal(t, "deadline and outage", errors.Is(err, context.DeadlineExceeded) && errors.Is(err, allot.ErrUnavailable), true)
+		expect.Equal(t, "wait", time.Since(start), 10*time.Millisecond)
+		expect.Equal(t, "first ID", draw(t, pool, 1), 1)
+		expect.Equal(t, "loads", src.calls.Load(), 1)
 	})
 }
 
 func TestIDsRiseWhenACallerOutrunsASlowPreload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool, _ := setUp(t, allottest.Tag{Step: 10, MaxStep: 30}, time.Second)
-		equal(t, "last of 500 rising IDs", draw(t, pool, 500), 500)
+		expect.Equal(t, "last of 500 rising IDs", draw(t, pool, 500), 500)
 	})
 }
 
@@ -102,14 +103,14 @@ func TestAFailedPreloadBacksOffAndResumes(t *testing.T) {
 		if calls := src.calls.Load(); calls < 30 || calls > 100 {
 			t.Fatalf("%d loads in a minute's outage, want about one a second", calls)
 		}
-		equal(t, "last buffered ID", draw(t, pool, 49), 1000)
+		expect.Equal(t, "last buffered ID", draw(t, pool, 49), 1000)
 		_, err := pool.Next(t.Context(), "t")
-		equal(t, "outage and its cause", errors.Is(err, allot.ErrUnavailable) && errors.Is(err, outage), true)
+		expect.Equal(t, "outage and its cause", errors.Is(err, allot.ErrUnavailable) && errors.Is(err, outage), true)
 
 		src.Fail(nil)
 		time.Sleep(2 * time.Second)
 		stats := pool.TagStats("t")
-		equal(t, "reloaded with no caller", stats.Current > 0 && stats.Err == nil, true)
+		expect.Equal(t, "reloaded with no caller", stats.Current > 0 && stats.Err == nil, true)
 	})
 }
 
@@ -121,8 +122,8 @@ func TestATagAddedDuringAFailingLoadWorksAtTheFirstCall(t *testing.T) {
 		go func() { _, err := pool.Next(t.Context(), "t"); early <- err }()
 		synctest.Wait()
 		src.Add(allottest.Tag{Name: "t"})
-		equal(t, "first ID", draw(t, pool, 1), 1)
-		equal(t, "the earlier caller is refused", errors.Is(<-early, allot.ErrUnknownTag), true)
+		expect.Equal(t, "first ID", draw(t, pool, 1), 1)
+		expect.Equal(t, "the earlier caller is refused", errors.Is(<-early, allot.ErrUnknownTag), true)
 	})
 }
 
@@ -131,7 +132,7 @@ func TestSequencesOfOneTagRiseTogether(t *testing.T) {
 	handles := []*dualbuffer.Sequence{pool.Sequence("t"), pool.Sequence("t")}
 	for want := int64(1); want < 1000; want++ {
 		id, _ := handles[want%2].Next(t.Context())
-		equal(t, "ID", id, want)
+		expect.Equal(t, "ID", id, want)
 	}
 }
 
@@ -145,7 +146,7 @@ func TestTagsThatLookAlikeKeepTheirOwnCounters(t *testing.T) {
 	for want := int64(1); want < 10; want++ {
 		for _, tag := range tags {
 			id, _ := pool.Next(t.Context(), tag)
-			equal(t, tag, id, want)
+			expect.Equal(t, tag, id, want)
 		}
 	}
 }
@@ -156,9 +157,9 @@ func TestTheLargestIDIsIssuedAndNothingWraps(t *testing.T) {
 		t.Fatal(err)
 	}
 	pool := newPool(t, src, dualbuffer.Config{})
-	equal(t, "last ID", draw(t, pool, 100), math.MaxInt64)
+	expect.Equal(t, "last ID", draw(t, pool, 100), math.MaxInt64)
 	for range 3 {
-		equal(t, "exhausted", errors.Is(pool.Sequence("t").Fill(t.Context(), make([]int64, 9)), allot.ErrExhausted), true)
+		expect.Equal(t, "exhausted", errors.Is(pool.Sequence("t").Fill(t.Context(), make([]int64, 9)), allot.ErrExhausted), true)
 	}
 }
 
@@ -172,7 +173,7 @@ func TestASourceThatRepeatsItselfIsRefused(t *testing.T) {
 	pool := newPool(t, stuckSource{}, dualbuffer.Config{})
 	draw(t, pool, 10)
 	_, err := pool.Next(t.Context(), "t")
-	equal(t, "refused", errors.Is(err, allot.ErrUnsafe), true)
+	expect.Equal(t, "refused", errors.Is(err, allot.ErrUnsafe), true)
 }
 
 func TestSkipAlsoTrimsASegmentInFlight(t *testing.T) {
@@ -180,7 +181,7 @@ func TestSkipAlsoTrimsASegmentInFlight(t *testing.T) {
 		pool, _ := setUp(t, allottest.Tag{MaxStep: 1000}, time.Second)
 		draw(t, pool, 950)
 		pool.Skip("t", 1500)
-		equal(t, "next ID", draw(t, pool, 1), 1501)
+		expect.Equal(t, "next ID", draw(t, pool, 1), 1501)
 	})
 }
 
@@ -189,10 +190,10 @@ func TestCloseHandsBackTheTailWithAPreloadInFlight(t *testing.T) {
 		pool, src := setUp(t, allottest.Tag{}, time.Second)
 		seq := pool.Sequence("t")
 		draw(t, pool, 950)
-		equal(t, "Close", pool.Close(), nil)
+		expect.Equal(t, "Close", pool.Close(), nil)
 		_, err := seq.Next(t.Context())
-		equal(t, "closed", errors.Is(err, allot.ErrClosed), true)
-		equal(t, "successor's first ID", draw(t, newPool(t, src, dualbuffer.Config{}), 1), 951)
+		expect.Equal(t, "closed", errors.Is(err, allot.ErrClosed), true)
+		expect.Equal(t, "successor's first ID", draw(t, newPool(t, src, dualbuffer.Config{}), 1), 951)
 	})
 }
 
@@ -203,9 +204,9 @@ func TestCloseFreesWaitersAndDoesNotWaitForADeadSource(t *testing.T) {
 		go func() { _, err := pool.Next(t.Context(), "t"); waiter <- err }()
 		synctest.Wait()
 		start := time.Now()
-		equal(t, "Close", pool.Close(), nil)
-		equal(t, "prompt", time.Since(start) <= 6*time.Second, true)
-		equal(t, "closed", errors.Is(<-waiter, allot.ErrClosed), true)
+		expect.Equal(t, "Close", pool.Close(), nil)
+		expect.Equal(t, "prompt", time.Since(start) <= 6*time.Second, true)
+		expect.Equal(t, "closed", errors.Is(<-waiter, allot.ErrClosed), true)
 	})
 }
 
@@ -269,7 +270,7 @@ func TestNextDoesNotAllocate(t *testing.T) {
 	pool, _ := setUp(t, allottest.Tag{Step: 1e9}, 0)
 	draw(t, pool, 100_000)
 	ctx := t.Context()
-	equal(t, "allocations", testing.AllocsPerRun(10_000, func() { _, _ = pool.Next(ctx, "t") }), 0)
+	expect.Equal(t, "allocations", testing.AllocsPerRun(10_000, func() { _, _ = pool.Next(ctx, "t") }), 0)
 }
 
 func heap() int64 {
@@ -319,6 +320,6 @@ func TestAnIdleTagCostsUnderAKilobyteAndNoGoroutine(t *testing.T) {
 		if each := (heap() - before) / tags; each > 700 { // leaves the allocator room for its own part
 			t.Errorf("a tag costs %d bytes", each)
 		}
-		equal(t, "no new goroutines", runtime.NumGoroutine() <= goroutines, true)
+		expect.Equal(t, "no new goroutines", runtime.NumGoroutine() <= goroutines, true)
 	})
 }

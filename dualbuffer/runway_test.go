@@ -8,6 +8,7 @@ import (
 
 	"github.com/allot/allot/allottest"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 )
 
 // steady draws rate IDs a second for d, and returns the least that was held, in
@@ -44,7 +45,7 @@ func TestAWarmTagAlwaysHoldsItsRunway(t *testing.T) {
 				if least := steady(t, pool, rate, 15*time.Minute); least < 10*time.Minute {
 					t.Errorf("the runway fell to %v", least)
 				}
-				equal(t, "waits", pool.TagStats("t").Waits, warm.Waits)
+				expect.Equal(t, "waits", pool.TagStats("t").Waits, warm.Waits)
 			})
 		})
 	}
@@ -58,7 +59,7 @@ func TestAHundredfoldBurstCausesNoWaitAndSegmentsShrinkAfterIt(t *testing.T) {
 		if least := steady(t, pool, 1000, time.Minute); least < 10*time.Minute {
 			t.Errorf("three minutes into the burst the runway is %v", least)
 		}
-		equal(t, "waits", pool.TagStats("t").Waits, 1)
+		expect.Equal(t, "waits", pool.TagStats("t").Waits, 1)
 
 		s := pool.TagStats("t")
 		steady(t, pool, 100, time.Duration(s.Current+s.Preloaded)/100*time.Second+time.Hour)
@@ -73,6 +74,6 @@ func TestAShortJobReservesOneStep(t *testing.T) {
 		pool, _ := setUp(t, allottest.Tag{}, time.Millisecond)
 		draw(t, pool, 899)
 		time.Sleep(time.Hour)
-		equal(t, "IDs reserved", pool.TagStats("t").Reserved, 1000)
+		expect.Equal(t, "IDs reserved", pool.TagStats("t").Reserved, 1000)
 	})
 }

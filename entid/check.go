@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/ops/keycheck"
 	"github.com/allot/allot/sqlgen"
 )
@@ -12,7 +13,7 @@ import (
 func (d *Driver[T]) key(ctx context.Context, mutation reflect.Value, table string, field reflect.Type) keycheck.Key {
 	k := keycheck.Key{Table: table, Field: field}
 	if dialect, err := sqlgen.ParseDialect(d.Dialect()); err == nil {
-		k.Dialect = dialect
+		k.Dialect = sqltext.Dialect(dialect)
 		k.Conn, _ = connOf(ctx, mutation).(keycheck.Conn)
 	}
 	return k

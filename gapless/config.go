@@ -12,8 +12,9 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/numbering"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A Period is how often a series starts again at 1.
@@ -83,7 +84,7 @@ func New(ctx context.Context, db *sql.DB, cfg Config) (*Series, error) {
 		if s.def, err = s.define(ctx, tx, given); err != nil {
 			return err
 		}
-		if err := tx.QueryRowContext(ctx, sqlgen.SelectRegion).Scan(&s.region); err != nil {
+		if err := tx.QueryRowContext(ctx, sqltext.SelectRegion).Scan(&s.region); err != nil {
 			return s.explain(err)
 		}
 		return s.def.CheckRegion(s.region)
@@ -150,7 +151,7 @@ func (s *Series) transact(ctx context.Context, body func(*sql.Tx) error) error {
 	backoff := retry.WithMaxDuration(10*time.Second, retry.WithFullJitter(retry.NewConstant(20*time.Millisecond)))
 	return retry.Do(ctx, backoff, func(context.Context) error {
 		err := attempt()
-		if Retryable(err) || s.dialect.Classify(err) == sqlgen.Duplicate {
+		if Retryable(err) || sqlerr.Classify(s.dialect, err) == sqlerr.Duplicate {
 			return retry.RetryableError(err)
 		}
 		return err

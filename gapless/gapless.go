@@ -20,7 +20,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/numbering"
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 // maxKeyBytes bounds a name and a scope.
@@ -30,7 +30,7 @@ const maxKeyBytes = 128
 // no closing.
 type Series struct {
 	db      *sql.DB
-	dialect sqlgen.Dialect
+	dialect sqltext.Dialect
 	name    string
 	def     numbering.Definition
 	region  int
@@ -111,7 +111,7 @@ func (s *Series) FillAt(ctx context.Context, tx Tx, scope string, date time.Time
 
 // add moves a counter by n, creating it if need be, and returns its last number.
 // The row stays locked until the transaction ends.
-func (s *Series) add(ctx context.Context, t transaction, key sqlgen.GaplessKey, n int64) (last int64, err error) {
+func (s *Series) add(ctx context.Context, t transaction, key sqltext.GaplessKey, n int64) (last int64, err error) {
 	if s.dialect.IsMySQL() {
 		last, err = s.addOnMySQL(ctx, t, key, n)
 	} else {
@@ -121,17 +121,17 @@ func (s *Series) add(ctx context.Context, t transaction, key sqlgen.GaplessKey, 
 }
 
 // key names the scope's counter for a date.
-func (s *Series) key(scope string, day numbering.Date) (sqlgen.GaplessKey, error) {
+func (s *Series) key(scope string, day numbering.Date) (sqltext.GaplessKey, error) {
 	if err := checkKey("scope", scope); err != nil {
-		return sqlgen.GaplessKey{}, err
+		return sqltext.GaplessKey{}, err
 	}
 	if scope == "" && s.def.HasScope() {
-		return sqlgen.GaplessKey{}, fmt.Errorf("%w: the format of series %q shows the scope, which is empty; give one", allot.ErrInvalid, s.name)
+		return sqltext.GaplessKey{}, fmt.Errorf("%w: the format of series %q shows the scope, which is empty; give one", allot.ErrInvalid, s.name)
 	}
 	if err := s.def.CheckDate(day); err != nil {
-		return sqlgen.GaplessKey{}, err
+		return sqltext.GaplessKey{}, err
 	}
-	return sqlgen.GaplessKey{Name: s.name, Scope: scope, Period: s.def.PeriodName(day)}, nil
+	return sqltext.GaplessKey{Name: s.name, Scope: scope, Period: s.def.PeriodName(day)}, nil
 }
 
 // checkKey refuses a name or scope that is too long, or that would look like

@@ -11,6 +11,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/gapless"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -37,7 +38,7 @@ func TestEachScopeAndPeriodCountsFromOne(t *testing.T) {
 
 		wantList(t, s.invoices.List(ctx), "[{ 2027 1 1} {acme 2026 1 2} {acme 2027 1 2}]")
 		wantList(t, s.invoices.ListScope(ctx, ""), "[{ 2027 1 1}]")
-		fails(t, migrations.Down(ctx, db.DB), allot.ErrUnsafe, "3 gapless counter(s)")
+		expect.Error(t, migrations.Down(ctx, db.DB), allot.ErrUnsafe, "3 gapless counter(s)")
 
 		for _, scope := range []string{"acme", ""} {
 			check(t, s.commit(t, func(tx *sql.Tx) error { return s.invoices.Delete(ctx, tx, scope) }))
@@ -58,14 +59,14 @@ func TestAScopeCanStartAtAnyNumberButNeverJumps(t *testing.T) {
 		wantList(t, s.invoices.List(t.Context()), "[{acme 2027 9997 9996}]")
 		s.wantNext(t, "acme", day(2027, 6, 1), "27-9997")
 		check(t, start(9997))
-		fails(t, start(1), allot.ErrUnsafe, "has issued 9997 to 9997")
-		fails(t, start(9999), allot.ErrUnsafe, "skip or repeat")
-		fails(t, start(0), allot.ErrInvalid, "1 to 9999")
-		fails(t, start(10000), allot.ErrInvalid, "1 to 9999")
+		expect.Error(t, start(1), allot.ErrUnsafe, "has issued 9997 to 9997")
+		expect.Error(t, start(9999), allot.ErrUnsafe, "skip or repeat")
+		expect.Error(t, start(0), allot.ErrInvalid, "1 to 9999")
+		expect.Error(t, start(10000), allot.ErrInvalid, "1 to 9999")
 		s.wantNext(t, "acme", day(2028, 1, 1), "28-0001")
 
 		// A batch that does not fit takes nothing, though its transaction commits.
-		fails(t, s.commit(t, func(tx *sql.Tx) error {
+		expect.Error(t, s.commit(t, func(tx *sql.Tx) error {
 			return s.invoices.FillAt(t.Context(), tx, "acme", day(2027, 6, 1), make([]gapless.Number, 3))
 		}), allot.ErrExhausted, "more digits")
 		s.wantNext(t, "acme", day(2027, 6, 1), "27-9998")
@@ -92,9 +93,9 @@ func TestScopesAreTheirExactText(t *testing.T) {
 			"": "is empty", "cafe\n": "invisible", " cafe": "space", "ca\u3164fe": "invisible", "cafe\u0301": "NFC",
 			"\xff": "UTF-8", strings.Repeat("x", 1<<20): "longer than 128",
 		} {
-			fails(t, errOf(s.invoices.Next(t.Context(), tx, scope)), allot.ErrInvalid, words)
+			expect.Error(t, errOf(s.invoices.Next(t.Context(), tx, scope)), allot.ErrInvalid, words)
 		}
-		fails(t, errOf(s.invoices.NextAt(t.Context(), tx, "cafe", time.Time{})), allot.ErrInvalid, "check the date")
+		expect.Error(t, errOf(s.invoices.NextAt(t.Context(), tx, "cafe", time.Time{})), allot.ErrInvalid, "check the date")
 	})
 }
 
@@ -107,9 +108,9 @@ func TestANumberNeedsAnOpenTransaction(t *testing.T) {
 	done := s.begin(t, sql.LevelDefault)
 	check(t, done.Commit())
 	for _, tx := range []gapless.Tx{s.DB, s.DB.DB, conn, done, nil, (*sql.Tx)(nil)} {
-		fails(t, errOf(s.invoices.Next(ctx, tx, "acme")), allot.ErrInvalid, "transaction")
-		fails(t, s.invoices.Start(ctx, tx, "acme", 5), allot.ErrInvalid, "transaction")
-		fails(t, s.invoices.Delete(ctx, tx, "acme"), allot.ErrInvalid, "transaction")
+		expect.Error(t, errOf(s.invoices.Next(ctx, tx, "acme")), allot.ErrInvalid, "transaction")
+		expect.Error(t, s.invoices.Start(ctx, tx, "acme", 5), allot.ErrInvalid, "transaction")
+		expect.Error(t, s.invoices.Delete(ctx, tx, "acme"), allot.ErrInvalid, "transaction")
 	}
 	wantList(t, s.invoices.List(ctx), "[]")
 }
@@ -118,7 +119,7 @@ func TestADefinitionIsStoredOnceAndCannotChange(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		define := func(cfg gapless.Config) error { return errOf(gapless.New(t.Context(), db.DB, cfg)) }
 		cfg := gapless.Config{Name: "invoice", Format: "号{fy}{mm}-{n}", Zone: "Europe/London", Reset: gapless.Year, YearStarts: time.April}
-		fails(t, define(cfg), allot.ErrSchema, "allot migrate up")
+		expect.Error(t, define(cfg), allot.ErrSchema, "allot migrate up")
 		install(t, db)
 		var processes errgroup.Group
 		for range 6 {
@@ -128,11 +129,11 @@ func TestADefinitionIsStoredOnceAndCannotChange(t *testing.T) {
 
 		for _, changed := range []gapless.Config{{Format: "{fy}{mm}-{n}"}, {Zone: "UTC"}, {Reset: gapless.Month}, {YearStarts: time.July}} {
 			changed.Name = "invoice"
-			fails(t, define(changed), allot.ErrUnsafe, `"号{fy}{mm}-{n}" in zone Europe/London, starting again each year, with years that start in April`)
+			expect.Error(t, define(changed), allot.ErrUnsafe, `"号{fy}{mm}-{n}" in zone Europe/London, starting again each year, with years that start in April`)
 		}
-		fails(t, define(gapless.Config{Name: "Invoice"}), allot.ErrTagExists, "only by case")
-		fails(t, define(gapless.Config{}), allot.ErrInvalid, "no name")
-		fails(t, define(gapless.Config{Name: "receipt", Format: "{mm}-{n}"}), allot.ErrInvalid, "would repeat")
+		expect.Error(t, define(gapless.Config{Name: "Invoice"}), allot.ErrTagExists, "only by case")
+		expect.Error(t, define(gapless.Config{}), allot.ErrInvalid, "no name")
+		expect.Error(t, define(gapless.Config{Name: "receipt", Format: "{mm}-{n}"}), allot.ErrInvalid, "would repeat")
 		open(t, db.Driver, appDSN(db), gapless.Config{}).wantNext(t, "", day(2027, 3, 1), "号202603-1")
 	})
 }

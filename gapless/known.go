@@ -6,7 +6,7 @@ import (
 	"hash/maphash"
 	"sync"
 
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 const (
@@ -22,12 +22,12 @@ type knownCounters struct {
 	seed   maphash.Seed
 	hashes map[uint64]struct{}
 
-	reading  sync.Mutex        // guards the fields below
-	lastRead sqlgen.GaplessKey // how far readAhead has got
-	readAll  bool              // of lastRead's period
+	reading  sync.Mutex         // guards the fields below
+	lastRead sqltext.GaplessKey // how far readAhead has got
+	readAll  bool               // of lastRead's period
 }
 
-func (k *knownCounters) has(key sqlgen.GaplessKey) bool {
+func (k *knownCounters) has(key sqltext.GaplessKey) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.hashes == nil {
@@ -37,7 +37,7 @@ func (k *knownCounters) has(key sqlgen.GaplessKey) bool {
 	return ok
 }
 
-func (k *knownCounters) add(key sqlgen.GaplessKey) {
+func (k *knownCounters) add(key sqltext.GaplessKey) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.hashes == nil || len(k.hashes) >= maxKnown {
@@ -49,18 +49,18 @@ func (k *knownCounters) add(key sqlgen.GaplessKey) {
 // readAhead learns the next page of the counters in key's period, until it has been
 // through them once. Without it, a process with a million tenants would need a million
 // lookups. After an error, the next call goes on from the last row that was read.
-func (k *knownCounters) readAhead(ctx context.Context, conn *sql.Conn, key sqlgen.GaplessKey) {
+func (k *knownCounters) readAhead(ctx context.Context, conn *sql.Conn, key sqltext.GaplessKey) {
 	if !k.reading.TryLock() {
 		return
 	}
 	defer k.reading.Unlock()
 	if k.lastRead.Period != key.Period {
-		k.lastRead, k.readAll = sqlgen.GaplessKey{Name: key.Name, Period: key.Period}, false
+		k.lastRead, k.readAll = sqltext.GaplessKey{Name: key.Name, Period: key.Period}, false
 	}
 	if k.readAll {
 		return
 	}
-	rows, err := conn.QueryContext(ctx, sqlgen.NextGaplessScopes(k.lastRead, readAheadSize))
+	rows, err := conn.QueryContext(ctx, sqltext.NextGaplessScopes(k.lastRead, readAheadSize))
 	if err != nil {
 		return
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 // defaultCreateTimeout bounds createAhead, which may be waiting for a connection or a
@@ -15,7 +15,7 @@ import (
 const defaultCreateTimeout = time.Second
 
 // addOnMySQL is [Series.add] for MySQL and MariaDB.
-func (s *Series) addOnMySQL(ctx context.Context, t transaction, key sqlgen.GaplessKey, n int64) (last int64, err error) {
+func (s *Series) addOnMySQL(ctx context.Context, t transaction, key sqltext.GaplessKey, n int64) (last int64, err error) {
 	if !s.known.has(key) {
 		s.createAhead(ctx, key)
 		// Even if that did nothing. The caller's transaction then inserts the row, and
@@ -25,7 +25,7 @@ func (s *Series) addOnMySQL(ctx context.Context, t transaction, key sqlgen.Gaple
 	var result sql.Result
 	switch t.Tx.(type) {
 	case *sql.Tx, *sqlx.Tx:
-		result, err = t.ExecContext(ctx, sqlgen.TakeGaplessInline(key, n))
+		result, err = t.ExecContext(ctx, sqltext.TakeGaplessInline(key, n))
 	default: // a wrapper such as GORM's may keep every distinct statement prepared
 		result, err = t.ExecContext(ctx, s.dialect.TakeGapless(), key.Name, key.Scope, key.Period, n, n)
 	}
@@ -49,7 +49,7 @@ func (s *Series) addOnMySQL(ctx context.Context, t transaction, key sqlgen.Gaple
 // The numbers are right without this step, since the caller's statement also creates
 // the row. So it is skipped when the pool has no connection to spare, and any lasting
 // fault is left for that statement to report.
-func (s *Series) createAhead(ctx context.Context, key sqlgen.GaplessKey) {
+func (s *Series) createAhead(ctx context.Context, key sqltext.GaplessKey) {
 	if pool := s.db.Stats(); pool.MaxOpenConnections > 0 && pool.InUse >= pool.MaxOpenConnections {
 		return
 	}
@@ -63,9 +63,9 @@ func (s *Series) createAhead(ctx context.Context, key sqlgen.GaplessKey) {
 
 	// Read first: an INSERT would wait for whoever holds the row.
 	var exists, autocommit bool
-	err = conn.QueryRowContext(ctx, sqlgen.FindGapless(key)).Scan(&exists, &autocommit)
+	err = conn.QueryRowContext(ctx, sqltext.FindGapless(key)).Scan(&exists, &autocommit)
 	if err == nil && !exists {
-		_, _ = conn.ExecContext(ctx, sqlgen.CreateGapless(key))
+		_, _ = conn.ExecContext(ctx, sqltext.CreateGapless(key))
 	}
 	if exists && key.Period == s.def.PeriodName(s.def.DateAt(time.Now())) {
 		s.known.readAhead(ctx, conn, key)
@@ -74,6 +74,6 @@ func (s *Series) createAhead(ctx context.Context, key sqlgen.GaplessKey) {
 		// Even after a failure, the connection must not return to the pool in a transaction.
 		end, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.createTimeout)
 		defer cancel()
-		_, _ = conn.ExecContext(end, sqlgen.Commit)
+		_, _ = conn.ExecContext(end, sqltext.Commit)
 	}
 }

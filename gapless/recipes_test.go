@@ -17,8 +17,9 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/gapless"
+	"github.com/allot/allot/internal/core/sqltext"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
-	"github.com/allot/allot/sqlgen"
 )
 
 var errDeclined = errors.New("the card was declined")
@@ -55,12 +56,12 @@ func TestTheGORMRecipe(t *testing.T) {
 					return errors.Join(tx.Create(&Invoice{Tenant: "café", N: number.N}).Error, outcome)
 				})
 			}
-			fails(t, sell(gdb, errDeclined), errDeclined, "")
+			expect.Error(t, sell(gdb, errDeclined), errDeclined, "")
 			check(t, gdb.Transaction(func(tx *gorm.DB) error {
-				fails(t, sell(tx, errDeclined), errDeclined, "") // rolls back to a savepoint
+				expect.Error(t, sell(tx, errDeclined), errDeclined, "") // rolls back to a savepoint
 				return sell(tx, nil)
 			}))
-			fails(t, errOf(s.invoices.Next(ctx, gdb.Statement.ConnPool, "café")), allot.ErrInvalid, "not a transaction")
+			expect.Error(t, errOf(s.invoices.Next(ctx, gdb.Statement.ConnPool, "café")), allot.ErrInvalid, "not a transaction")
 		}
 		check(t, s.sell(ctx, 0, "café", true))
 		s.wantInvoices(t, 3)
@@ -86,7 +87,7 @@ func TestThePgxRecipe(t *testing.T) {
 				return errors.Join(err, outcome)
 			})
 		}
-		fails(t, sell(errDeclined), errDeclined, "")
+		expect.Error(t, sell(errDeclined), errDeclined, "")
 		check(t, sell(nil))
 		check(t, pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 			check(t, invoices.Start(ctx, gapless.Pgx(tx), "trial", 70))
@@ -105,7 +106,7 @@ func TestTheRecipeForOtherLanguagesSharesTheCounters(t *testing.T) {
 		for _, want := range []int64{2, 5} {
 			tx := s.begin(t, 0)
 			var last int64
-			for _, step := range sqlgen.Dialect(db.Kind).GaplessRecipe() {
+			for _, step := range sqltext.Dialect(db.Kind).GaplessRecipe() {
 				args := []any{"invoice", "acme", "2026", 2, 2}[:strings.Count(step.SQL, "?")+strings.Count(step.SQL, "$")]
 				switch {
 				case strings.HasPrefix(step.Purpose, "Optional"):

@@ -11,7 +11,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 // pageSize is how many counters a listing reads at a time.
@@ -67,7 +67,7 @@ func (s *Series) StartAt(ctx context.Context, tx Tx, scope string, date time.Tim
 }
 
 // lock reads a counter that exists.
-func (s *Series) lock(ctx context.Context, t transaction, key sqlgen.GaplessKey) (Counter, error) {
+func (s *Series) lock(ctx context.Context, t transaction, key sqltext.GaplessKey) (Counter, error) {
 	c := Counter{Scope: key.Scope, Period: key.Period}
 	err := t.queryRow(ctx, s.dialect.LockGapless(), key.Name, key.Scope, key.Period).Scan(&c.First, &c.Last)
 	return c, err

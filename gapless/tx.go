@@ -9,7 +9,8 @@ import (
 	"reflect"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 // A Tx is the caller's open transaction: a *sql.Tx, a *sqlx.Tx, GORM's
@@ -75,8 +76,8 @@ func (queryRow pgxTx) ExecContext(ctx context.Context, query string, args ...any
 // come from this package, from the caller's own statements or from the commit.
 func Retryable(err error) bool {
 	// Only SQLite's errors need their dialect to be recognized.
-	fault := sqlgen.SQLite.Classify(err)
-	return fault == sqlgen.Conflict || fault == sqlgen.Locked
+	fault := sqlerr.Classify(sqltext.SQLite, err)
+	return fault == sqlerr.Conflict || fault == sqlerr.Locked
 }
 
 // explain adds the remedy to an error of the database or its driver.
@@ -84,16 +85,16 @@ func (s *Series) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	switch fault := s.dialect.Classify(err); {
+	switch fault := sqlerr.Classify(s.dialect, err); {
 	case errors.Is(err, sql.ErrTxDone):
 		return fmt.Errorf("%w: series %q needs an open transaction: %w", allot.ErrInvalid, s.name, err)
 	case Retryable(err):
 		return fmt.Errorf("%w: series %q met another transaction; roll back and run yours again: %w", allot.ErrUnavailable, s.name, err)
-	case fault == sqlgen.Missing:
+	case fault == sqlerr.Missing:
 		return fmt.Errorf("%w: run `allot migrate up` or call migrations.Up on the database that holds the documents (%w)", allot.ErrSchema, err)
-	case fault == sqlgen.Denied:
+	case fault == sqlerr.Denied:
 		return fmt.Errorf("%w: the tables are missing or the user lacks a grant; see `allot sql grants --dialect %s` (%w)", allot.ErrSchema, s.dialect, err)
-	case fault == sqlgen.Away || fault == sqlgen.NoCode:
+	case fault == sqlerr.Unavailable || fault == sqlerr.NoCode:
 		return fmt.Errorf("%w: series %q: %w", allot.ErrUnavailable, s.name, err)
 	default:
 		return fmt.Errorf("series %q: %w", s.name, err)

@@ -5,8 +5,8 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/ops/keycheck"
-	"github.com/allot/allot/sqlgen"
 )
 
 // guarded is a table, as a statement writes it, and the guard of the model whose
@@ -39,7 +39,7 @@ func (k *key) check(stmt *gorm.Statement, g *keycheck.Guard, table string) error
 		return nil
 	}
 	column := keycheck.Key{Table: table, Column: k.field.DBName, Field: k.field.IndirectFieldType}
-	for _, d := range []sqlgen.Dialect{sqlgen.MySQL, sqlgen.Postgres, sqlgen.SQLite} {
+	for _, d := range []sqltext.Dialect{sqltext.MySQL, sqltext.Postgres, sqltext.SQLite} {
 		if speaks(stmt.Dialector, string(d)) {
 			column.Conn, column.Dialect = stmt.ConnPool, d
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/gormid"
-	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
@@ -31,9 +31,9 @@ type site struct {
 }
 
 func newSite(t *testing.T, db, counters *testdb.DB) site {
-	must(t, migrations.Up(t.Context(), counters.DB))
+	expect.NoError(t, migrations.Up(t.Context(), counters.DB))
 	a, err := allocator.Open(t.Context(), counters.Driver, counters.DSN, allocator.Config{Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = a.Close() })
 	return site{t, db, a}
 }
@@ -50,22 +50,22 @@ func eachSite(t *testing.T, f func(*testing.T, site), kinds ...testdb.Kind) {
 
 func reopen(t *testing.T, db *testdb.DB, params string) *sql.DB {
 	pool, err := sql.Open(db.Driver, db.With(params))
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = pool.Close() })
 	return pool
 }
 
 // start stands for a new process of the application, with a new tag for a model.
 func (s site) start(model any, tag allocator.Tag) *gorm.DB {
-	must(s.t, s.a.EnsureTag(s.t.Context(), tag))
+	expect.NoError(s.t, s.a.EnsureTag(s.t.Context(), tag))
 	gdb := open(s.t, s.db, gorm.Config{})
-	must(s.t, gdb.Use(gormid.New(s.a).Assign(model, tag.Name)))
+	expect.NoError(s.t, gdb.Use(gormid.New(s.a).Assign(model, tag.Name)))
 	return gdb
 }
 
 func (s site) limit(tag string) int64 {
 	info, err := s.a.Tag(s.t.Context(), tag)
-	must(s.t, err)
+	expect.NoError(s.t, err)
 	return info.Limit
 }
 
@@ -84,10 +84,10 @@ func TestTheFirstInsertLowersTheLimitToTheColumn(t *testing.T) {
 		for _, c := range cases {
 			s.db.MustExec(t, "CREATE TABLE "+c.table+" (id "+c.column+" PRIMARY KEY)")
 			gdb := s.start(&Note{}, allocator.Tag{Name: c.table, Limit: c.limit})
-			must(t, gdb.Session(&gorm.Session{DryRun: true}).Table(c.table).Create(&Note{}).Error)
-			equal(t, "the limit after a dry run", s.limit(c.table), c.limit)
-			must(t, gdb.Table(c.table).Create(&Note{}).Error)
-			equal(t, "the limit for "+c.column, s.limit(c.table), c.want)
+			expect.NoError(t, gdb.Session(&gorm.Session{DryRun: true}).Table(c.table).Create(&Note{}).Error)
+			expect.Equal(t, "the limit after a dry run", s.limit(c.table), c.limit)
+			expect.NoError(t, gdb.Table(c.table).Create(&Note{}).Error)
+			expect.Equal(t, "the limit for "+c.column, s.limit(c.table), c.want)
 		}
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
 }
@@ -105,14 +105,14 @@ func TestTheGoFieldAndTheAssociationsCountToo(t *testing.T) {
 		s.db.MustExec(t, "CREATE TABLE books (id BIGINT PRIMARY KEY)")
 		s.db.MustExec(t, "CREATE TABLE pages (id BIGINT PRIMARY KEY, book_id INT)")
 		for _, tag := range []string{"book", "page"} {
-			must(t, s.a.CreateTag(t.Context(), allocator.Tag{Name: tag}))
+			expect.NoError(t, s.a.CreateTag(t.Context(), allocator.Tag{Name: tag}))
 		}
 		gdb := open(t, s.db, gorm.Config{})
-		must(t, gdb.Use(gormid.New(s.a).Assign(&Book{}, "book").AssignGenerator(&Page{}, s.a.Ordered("page"))))
-		must(t, gdb.Create(&Book{Pages: []Page{{}, {}}}).Error)
-		equal(t, "the limit of a 16-bit field", s.limit("page"), math.MaxInt16)
+		expect.NoError(t, gdb.Use(gormid.New(s.a).Assign(&Book{}, "book").AssignGenerator(&Page{}, s.a.Ordered("page"))))
+		expect.NoError(t, gdb.Create(&Book{Pages: []Page{{}, {}}}).Error)
+		expect.Equal(t, "the limit of a 16-bit field", s.limit("page"), math.MaxInt16)
 		if s.db.Kind != testdb.SQLite { // whose INT has 64 bits
-			equal(t, "the limit under an INT reference", s.limit("book"), math.MaxInt32)
+			expect.Equal(t, "the limit under an INT reference", s.limit("book"), math.MaxInt32)
 		}
 	})
 }
@@ -125,18 +125,18 @@ func TestATagThatWouldRepeatTheTablesIDsIsRefused(t *testing.T) {
 		for _, tag := range []allocator.Tag{{Name: "cold"}, {Name: "warm", Step: 10_000}} {
 			gdb := s.start(&Note{}, tag)
 			if tag.Name == "warm" {
-				must(t, s.a.Warm(t.Context(), tag.Name))
+				expect.NoError(t, s.a.Warm(t.Context(), tag.Name))
 			}
 			for range 4 {
 				err := gdb.Create(&Note{}).Error
 				refused(t, err, allot.ErrUnsafe, "`allot adopt")
 				refused(t, err, allot.ErrUnsafe, "allot tag advance "+tag.Name+" --past 5000")
 			}
-			must(t, s.a.AdvanceTag(t.Context(), tag.Name, 5000))
+			expect.NoError(t, s.a.AdvanceTag(t.Context(), tag.Name, 5000))
 			var note Note
-			must(t, gdb.Create(&note).Error)
-			equal(t, "the first ID", note.ID, 5001)
-			must(t, gdb.Delete(&note).Error)
+			expect.NoError(t, gdb.Create(&note).Error)
+			expect.Equal(t, "the first ID", note.ID, 5001)
+			expect.NoError(t, gdb.Delete(&note).Error)
 		}
 	})
 }
@@ -146,13 +146,13 @@ func TestRowsOfAnotherProcessAreNotMistakenForForeignOnes(t *testing.T) {
 		s.db.MustExec(t, "CREATE TABLE notes (id BIGINT PRIMARY KEY)")
 		gdb := s.start(&Note{}, allocator.Tag{Name: "note"})
 		own, err := s.a.Next(t.Context(), "note")
-		must(t, err)
+		expect.NoError(t, err)
 		theirs, err := s.a.Reserve(t.Context(), "note", 1)
-		must(t, err)
+		expect.NoError(t, err)
 		s.db.MustExec(t, "INSERT INTO notes VALUES (?), (?)", own, theirs.Last)
 		var note Note
-		must(t, gdb.Create(&note).Error)
-		equal(t, "the next buffered ID", note.ID, own+1)
+		expect.NoError(t, gdb.Create(&note).Error)
+		expect.Equal(t, "the next buffered ID", note.ID, own+1)
 	})
 }
 
@@ -160,12 +160,12 @@ func TestAFailoverStaysInsideAColumnThatThePluginHasSeen(t *testing.T) {
 	eachSite(t, func(t *testing.T, s site) {
 		s.db.MustExec(t, "CREATE TABLE notes (id INT PRIMARY KEY)")
 		gdb := s.start(&Note{}, allocator.Tag{Name: "note"})
-		must(t, s.a.CreateTag(t.Context(), allocator.Tag{Name: "unseen"}))
-		must(t, gdb.Create(&Note{}).Error)
-		must(t, s.a.Restored(t.Context()))
+		expect.NoError(t, s.a.CreateTag(t.Context(), allocator.Tag{Name: "unseen"}))
+		expect.NoError(t, gdb.Create(&Note{}).Error)
+		expect.NoError(t, s.a.Restored(t.Context()))
 
 		var note Note
-		must(t, gdb.Create(&note).Error)
+		expect.NoError(t, gdb.Create(&note).Error)
 		unseen, err := s.a.Next(t.Context(), "unseen")
 		if note.ID < 1e6 || note.ID > math.MaxInt32/100 || unseen <= math.MaxInt32 {
 			t.Errorf("the failover took the tag to %d, and one with no limit to %d (%v)", note.ID, unseen, err)
@@ -174,8 +174,8 @@ func TestAFailoverStaysInsideAColumnThatThePluginHasSeen(t *testing.T) {
 		// A tag that is created now may be one that was lost, and starts as if it had jumped.
 		s.db.MustExec(t, "DELETE FROM notes")
 		refused(t, s.start(&Note{}, allocator.Tag{Name: "late"}).Create(&Note{}).Error, allot.ErrExhausted, "created with a limit of 2147483647")
-		equal(t, "the refused tag's limit", s.limit("late"), 0)
-		must(t, s.start(&Note{}, allocator.Tag{Name: "limited", Limit: math.MaxInt32}).Create(&Note{}).Error)
+		expect.Equal(t, "the refused tag's limit", s.limit("late"), 0)
+		expect.NoError(t, s.start(&Note{}, allocator.Tag{Name: "limited", Limit: math.MaxInt32}).Create(&Note{}).Error)
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
 }
 
@@ -186,23 +186,23 @@ func TestAJumpThatIsDueCoversRowsWhoseReservationWasLost(t *testing.T) {
 		s.db.MustExec(t, "INSERT INTO notes VALUES (5000)")
 		s.db.PretendFailover(t)
 		var note Note
-		must(t, gdb.Create(&note).Error)
-		equal(t, "the ID is past the table's", note.ID > 5000, true)
+		expect.NoError(t, gdb.Create(&note).Error)
+		expect.Equal(t, "the ID is past the table's", note.ID > 5000, true)
 	}, testdb.MariaDB, testdb.Postgres)
 }
 
 func TestTheFenceOfAnAdoptionIsLeftAlone(t *testing.T) {
 	eachSite(t, func(t *testing.T, s site) {
 		old := open(t, s.db, gorm.Config{})
-		must(t, old.AutoMigrate(&Note{}))
-		mover, req := adopt.Mover{Store: counter.Of(s.a), DB: s.db.DB}, adopt.Request{Table: "notes"}
+		expect.NoError(t, old.AutoMigrate(&Note{}))
+		mover, req := adopt.Mover{Store: s.a.Store(), DB: s.db.DB}, adopt.Request{Table: "notes"}
 		for _, step := range []func(context.Context, ...adopt.Request) ([]adopt.Status, error){mover.Begin, mover.Undo} {
 			_, err := step(t.Context(), req)
-			must(t, err)
+			expect.NoError(t, err)
 			limit := s.limit("notes")
-			must(t, old.Create(&Note{}).Error)
-			must(t, s.start(&Note{}, allocator.Tag{Name: "notes"}).Create(&Note{}).Error)
-			equal(t, "the limit", s.limit("notes"), limit)
+			expect.NoError(t, old.Create(&Note{}).Error)
+			expect.NoError(t, s.start(&Note{}, allocator.Tag{Name: "notes"}).Create(&Note{}).Error)
+			expect.Equal(t, "the limit", s.limit("notes"), limit)
 		}
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
 }
@@ -213,7 +213,7 @@ func TestABurstOfFirstInsertsDoesNotDeadlockASmallPool(t *testing.T) {
 		s.db.MustExec(t, "CREATE TABLE tinies (id INT PRIMARY KEY)")
 		gdb := s.start(&Tiny{}, allocator.Tag{Name: "tiny"})
 		pool, err := gdb.DB()
-		must(t, err)
+		expect.NoError(t, err)
 		pool.SetMaxOpenConns(1)
 
 		// The transaction has the only connection, and the others want it for their checks.
@@ -229,11 +229,11 @@ func TestABurstOfFirstInsertsDoesNotDeadlockASmallPool(t *testing.T) {
 		for pool.Stats().WaitCount == 0 {
 			time.Sleep(time.Millisecond)
 		}
-		must(t, tx.Create(&Tiny{}).Error)
-		must(t, tx.Commit().Error)
+		expect.NoError(t, tx.Create(&Tiny{}).Error)
+		expect.NoError(t, tx.Commit().Error)
 		others.Wait()
-		equal(t, "rows", s.db.Int(t, "SELECT COUNT(*) FROM tinies"), 9)
-		equal(t, "the limit", s.limit("tiny"), math.MaxInt32)
+		expect.Equal(t, "rows", s.db.Int(t, "SELECT COUNT(*) FROM tinies"), 9)
+		expect.Equal(t, "the limit", s.limit("tiny"), math.MaxInt32)
 	})
 }
 
@@ -241,10 +241,10 @@ func TestOnSQLiteTheLimitIsSetOnceTheCallersTransactionEnds(t *testing.T) {
 	type Tiny struct{ ID int32 }
 	eachSite(t, func(t *testing.T, s site) {
 		gdb := s.start(&Tiny{}, allocator.Tag{Name: "tiny"})
-		must(t, gdb.AutoMigrate(&Tiny{}, &Note{}))
-		must(t, s.a.Warm(t.Context(), "tiny"))
-		must(t, gdb.Transaction(func(tx *gorm.DB) error {
-			must(t, tx.Create(&Note{}).Error) // takes the file's write lock
+		expect.NoError(t, gdb.AutoMigrate(&Tiny{}, &Note{}))
+		expect.NoError(t, s.a.Warm(t.Context(), "tiny"))
+		expect.NoError(t, gdb.Transaction(func(tx *gorm.DB) error {
+			expect.NoError(t, tx.Create(&Note{}).Error) // takes the file's write lock
 			return tx.Create(&Tiny{}).Error
 		}))
 		for deadline := time.Now().Add(time.Minute); s.limit("tiny") != math.MaxInt32; time.Sleep(10 * time.Millisecond) {
@@ -271,14 +271,14 @@ func TestOnlyTheFirstInsertPaysEvenIfTheCatalogueLacksTheTable(t *testing.T) {
 		var queries atomic.Int64
 		tx := s.start(&Note{}, allocator.Tag{Name: "note"}).Begin()
 		defer tx.Rollback()
-		must(t, tx.Exec("CREATE TABLE notes (id BIGINT PRIMARY KEY)").Error)
-		must(t, tx.Exec("CREATE TEMPORARY TABLE drafts (id BIGINT PRIMARY KEY)").Error)
+		expect.NoError(t, tx.Exec("CREATE TABLE notes (id BIGINT PRIMARY KEY)").Error)
+		expect.NoError(t, tx.Exec("CREATE TEMPORARY TABLE drafts (id BIGINT PRIMARY KEY)").Error)
 		tx.Statement.ConnPool = countingPool{tx.Statement.ConnPool, &queries}
 		for _, table := range []string{"notes", "drafts"} {
-			must(t, tx.Table(table).Create(&Note{}).Error)
-			equal(t, "the first insert into "+table+" checks", queries.Swap(0) > 0, true)
-			must(t, tx.Table(table).Create(&Note{}).Error)
-			equal(t, "queries of the second", queries.Load(), 0)
+			expect.NoError(t, tx.Table(table).Create(&Note{}).Error)
+			expect.Equal(t, "the first insert into "+table+" checks", queries.Swap(0) > 0, true)
+			expect.NoError(t, tx.Table(table).Create(&Note{}).Error)
+			expect.Equal(t, "queries of the second", queries.Load(), 0)
 		}
 	}, testdb.MySQL)
 }
@@ -293,8 +293,8 @@ func TestAUserWhoMayOnlyInsertKeepsItsTransaction(t *testing.T) {
 		s.db.MustExec(t, "GRANT INSERT ON events TO "+user)
 		s.db = s.db.As(t, user, password)
 		gdb := s.start(&Event{}, allocator.Tag{Name: "event"})
-		must(t, gdb.Transaction(func(tx *gorm.DB) error { return tx.Create(&Event{}).Error }))
-		equal(t, "the limit", s.limit("event"), math.MaxInt32)
+		expect.NoError(t, gdb.Transaction(func(tx *gorm.DB) error { return tx.Create(&Event{}).Error }))
+		expect.Equal(t, "the limit", s.limit("event"), math.MaxInt32)
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
 }
 
@@ -304,11 +304,11 @@ func TestBufferedIDsAreServedWhileTheCountersAreAway(t *testing.T) {
 	proxy := testdb.Proxy(t, counters.Addr)
 	s := newSite(t, testdb.New(t, testdb.SQLite), counters.Via(t, proxy.Addr))
 	gdb := s.start(&Note{}, allocator.Tag{Name: "note"})
-	must(t, gdb.AutoMigrate(&Note{}))
-	must(t, s.a.Warm(t.Context(), "note"))
+	expect.NoError(t, gdb.AutoMigrate(&Note{}))
+	expect.NoError(t, s.a.Warm(t.Context(), "note"))
 	proxy.Cut()
 	defer proxy.Heal()
 	for range 50 {
-		must(t, gdb.Create(&Note{}).Error)
+		expect.NoError(t, gdb.Create(&Note{}).Error)
 	}
 }

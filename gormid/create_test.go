@@ -10,6 +10,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 )
 
 func fullOrder(code string) Order {
@@ -27,23 +28,23 @@ func TestCreate(t *testing.T) {
 			for i, db := range []*gorm.DB{s.DB, s.withoutTransactions().DB, s.Session(&gorm.Session{PrepareStmt: true}),
 				s.Session(&gorm.Session{SkipHooks: true}), s.Session(&gorm.Session{FullSaveAssociations: true}), s.Session(&gorm.Session{CreateBatchSize: 1})} {
 				o := fullOrder(fmt.Sprint("o", i))
-				must(t, db.Create(&o).Error)
+				expect.NoError(t, db.Create(&o).Error)
 				s.whole(t, o)
 			}
 		}},
 		spec{"works when SkipDefaultTransaction removed the transaction's callbacks", func(t *testing.T, s shop) {
 			bare := newShop(t, s.raw, gorm.Config{SkipDefaultTransaction: true})
 			o := fullOrder("a")
-			must(t, bare.Create(&o).Error)
+			expect.NoError(t, bare.Create(&o).Error)
 			bare.whole(t, o)
 			again := Order{Code: "a"}
-			fails(t, bare.Create(&again).Error)
-			equal(t, "ID", again.ID, 0)
+			expect.AnyError(t, bare.Create(&again).Error)
+			expect.Equal(t, "ID", again.ID, 0)
 		}},
 		spec{"takes slices, pointers, arrays and batches", func(t *testing.T, s shop) {
 			a, b, c := []Order{fullOrder("a"), fullOrder("b")}, []*Order{new(fullOrder("c"))}, [2]Order{{Code: "d"}, {Code: "e"}}
 			d := []Order{fullOrder("f"), fullOrder("g"), fullOrder("h")}
-			must(t, errors.Join(s.Create(a).Error, s.Create(&b).Error, s.Create(&c).Error, s.CreateInBatches(&d, 2).Error))
+			expect.NoError(t, errors.Join(s.Create(a).Error, s.Create(&b).Error, s.Create(&c).Error, s.CreateInBatches(&d, 2).Error))
 			for _, o := range append(append(a, *b[0], c[0], c[1]), d...) {
 				s.whole(t, o)
 			}
@@ -51,46 +52,46 @@ func TestCreate(t *testing.T) {
 		spec{"keeps the caller's keys and fills the rest with one call", func(t *testing.T, s shop) {
 			cs := []Customer{{Email: "a"}, {ID: 7, Email: "b"}, {Email: "c"}}
 			calls := s.ids.calls.Load()
-			must(t, s.Create(&cs).Error)
-			equal(t, "calls", s.ids.calls.Load()-calls, 1)
+			expect.NoError(t, s.Create(&cs).Error)
+			expect.Equal(t, "calls", s.ids.calls.Load()-calls, 1)
 			s.stored(t, "customers", "email", "a", cs[0].ID)
 			s.stored(t, "customers", "email", "c", cs[2].ID)
-			equal(t, "ID", cs[1].ID, 7)
-			equal(t, "email", s.raw.Text(t, "SELECT email FROM customers WHERE id = 7"), "b")
+			expect.Equal(t, "ID", cs[1].ID, 7)
+			expect.Equal(t, "email", s.raw.Text(t, "SELECT email FROM customers WHERE id = 7"), "b")
 		}},
 		spec{"stores a shared new association once", func(t *testing.T, s shop) {
 			c := &Customer{Email: "a"}
 			orders := []Order{{Code: "a", Customer: c}, {Code: "b", Customer: c}}
-			must(t, s.Create(&orders).Error)
+			expect.NoError(t, s.Create(&orders).Error)
 			s.whole(t, orders[0])
 			s.whole(t, orders[1])
 		}},
 		spec{"mixes stored and new associations", func(t *testing.T, s shop) {
 			a := fullOrder("a")
-			must(t, s.Create(&a).Error)
+			expect.NoError(t, s.Create(&a).Error)
 			b := Order{Code: "b", Customer: a.Customer, Labels: []Label{{Name: "new"}, a.Labels[1], {Name: "newer"}}}
-			must(t, s.Create(&b).Error)
+			expect.NoError(t, s.Create(&b).Error)
 			s.whole(t, b)
 			b.Items = []Item{{Serial: "saved"}}
-			must(t, s.Save(&b).Error)
+			expect.NoError(t, s.Save(&b).Error)
 			item := Item{Serial: "appended"}
-			must(t, s.Model(&b).Association("Items").Append(&item))
-			must(t, s.Model(&b).Association("Labels").Replace(&Label{Name: "other"}))
+			expect.NoError(t, s.Model(&b).Association("Items").Append(&item))
+			expect.NoError(t, s.Model(&b).Association("Labels").Replace(&Label{Name: "other"}))
 			s.stored(t, "items", "serial", "appended", item.ID)
 			s.whole(t, b)
 		}},
 		spec{"serves Save, FirstOrCreate and the generic API", func(t *testing.T, s shop) {
 			a, c := Customer{Email: "a"}, Customer{Email: "c"}
 			var b, found Customer
-			must(t, errors.Join(s.Save(&a).Error, s.FirstOrCreate(&b, Customer{Email: "b"}).Error,
+			expect.NoError(t, errors.Join(s.Save(&a).Error, s.FirstOrCreate(&b, Customer{Email: "b"}).Error,
 				s.FirstOrCreate(&found, Customer{Email: "b"}).Error, gorm.G[Customer](s.DB).Create(t.Context(), &c)))
 			a.Name = "renamed"
 			mixed := []Customer{{Email: "d"}, a}
-			must(t, s.Save(&mixed).Error)
+			expect.NoError(t, s.Save(&mixed).Error)
 			for _, c := range []Customer{a, b, found, c, mixed[0], mixed[1]} {
 				s.stored(t, "customers", "email", c.Email, c.ID)
 			}
-			equal(t, "name", s.raw.Text(t, "SELECT name FROM customers WHERE email = 'a'"), "renamed")
+			expect.Equal(t, "name", s.raw.Text(t, "SELECT name FROM customers WHERE email = 'a'"), "renamed")
 		}},
 		spec{"reports the stored keys in maps of every shape", func(t *testing.T, s shop) {
 			type m = map[string]any
@@ -102,33 +103,33 @@ func TestCreate(t *testing.T) {
 				}
 				all[2]["id"], all[5]["id"] = 0, nil
 				pointed, batched := all[5:8:8], all[8:]
-				must(t, errors.Join(db.Create(all[0]).Error, db.Create(&all[1]).Error, db.Create(all[2:5]).Error,
+				expect.NoError(t, errors.Join(db.Create(all[0]).Error, db.Create(&all[1]).Error, db.Create(all[2:5]).Error,
 					db.Create(&pointed).Error, db.CreateInBatches(&batched, 2).Error))
-				equal(t, "maps", len(pointed), 3)
+				expect.Equal(t, "maps", len(pointed), 3)
 				for _, row := range all {
 					id, _ := row["id"].(int64)
 					s.stored(t, "customers", "email", row["email"].(string), id)
 				}
 			}
 			mixed := []m{{"Email": "x", "ID": 0}, {"Email": "y", "ID": 7}, {"Email": "z"}}
-			must(t, s.Model(&Customer{}).Create(&mixed).Error)
+			expect.NoError(t, s.Model(&Customer{}).Create(&mixed).Error)
 			s.stored(t, "customers", "email", "x", mixed[0]["ID"].(int64))
 			s.stored(t, "customers", "email", "z", mixed[2]["id"].(int64))
-			equal(t, "the caller's map", fmt.Sprint(mixed[1]), "map[Email:y ID:7]")
-			equal(t, "email", s.raw.Text(t, "SELECT email FROM customers WHERE id = 7"), "y")
+			expect.Equal(t, "the caller's map", fmt.Sprint(mixed[1]), "map[Email:y ID:7]")
+			expect.Equal(t, "email", s.raw.Text(t, "SELECT email FROM customers WHERE id = 7"), "y")
 		}},
 		spec{"inserts a key that Select or Omit leaves out", func(t *testing.T, s shop) {
 			for i, db := range []*gorm.DB{s.Select("Email"), s.Omit("ID"), s.Omit("id", "Name"), s.Omit("customers.id"), s.Select("*").Omit("ID")} {
 				db = db.Session(&gorm.Session{})
 				c, m := Customer{Email: fmt.Sprint("s", i)}, map[string]any{"email": fmt.Sprint("m", i)}
-				must(t, errors.Join(db.Create(&c).Error, db.Model(&Customer{}).Create(m).Error))
+				expect.NoError(t, errors.Join(db.Create(&c).Error, db.Model(&Customer{}).Create(m).Error))
 				s.stored(t, "customers", "email", c.Email, c.ID)
 				s.stored(t, "customers", "email", m["email"].(string), m["id"].(int64))
 			}
 			o := Order{Code: "a", Note: "left out", Items: []Item{{Serial: "a"}}}
-			must(t, s.Omit("Note", "ID", "Items.ID").Create(&o).Error)
+			expect.NoError(t, s.Omit("Note", "ID", "Items.ID").Create(&o).Error)
 			s.whole(t, o)
-			equal(t, "notes", s.raw.Int(t, "SELECT COUNT(note) FROM orders"), 0)
+			expect.Equal(t, "notes", s.raw.Int(t, "SELECT COUNT(note) FROM orders"), 0)
 			refused(t, s.Omit("ID").Create(&Customer{ID: 7}).Error, allot.ErrInvalid, "zero it")
 			refused(t, s.Omit("*").Create(&Customer{}).Error, allot.ErrInvalid, "name the columns")
 		}},
@@ -140,7 +141,7 @@ func TestCreate(t *testing.T) {
 			}
 			for _, db := range ways {
 				m := map[string]any{"serial": "a"}
-				must(t, db.Create(m).Error)
+				expect.NoError(t, db.Create(m).Error)
 				id, _ := m["id"].(int64)
 				s.stored(t, "items", "serial", "a", id)
 				s.raw.MustExec(t, "DELETE FROM items")
@@ -150,21 +151,21 @@ func TestCreate(t *testing.T) {
 				Serial string
 			}
 			v := view{Serial: "b"}
-			must(t, s.Table("items").Create(&v).Error)
+			expect.NoError(t, s.Table("items").Create(&v).Error)
 			s.stored(t, "items", "serial", "b", int64(v.ID))
 			type keyless struct{ Serial string }
 			refused(t, s.Table("items").Create(&keyless{}).Error, allot.ErrInvalid, "has no field for items.id")
 		}},
 		spec{"follows a model into another table, and leaves other models alone", func(t *testing.T, s shop) {
 			type Plain struct{ ID int64 }
-			must(t, errors.Join(s.Table("old_customers").Migrator().CreateTable(&struct {
+			expect.NoError(t, errors.Join(s.Table("old_customers").Migrator().CreateTable(&struct {
 				ID          int64
 				Email, Name string
 			}{}), s.Migrator().CreateTable(&Plain{})))
 			c, p := Customer{Email: "a"}, Plain{}
-			must(t, errors.Join(s.Table("old_customers").Create(&c).Error, s.Create(&p).Error))
+			expect.NoError(t, errors.Join(s.Table("old_customers").Create(&c).Error, s.Create(&p).Error))
 			s.stored(t, "old_customers", "email", "a", c.ID)
-			equal(t, "the database's own ID", p.ID, 1)
+			expect.Equal(t, "the database's own ID", p.ID, 1)
 		}},
 		spec{"shows a key in a dry run, and stores nothing", func(t *testing.T, s shop) {
 			o := fullOrder("a")
@@ -173,8 +174,8 @@ func TestCreate(t *testing.T) {
 			if !strings.Contains(sql, fmt.Sprint(next, ")")) {
 				t.Errorf("ID %d is not in %s", next, sql)
 			}
-			equal(t, "IDs", int64(o.ID)+o.Items[0].ID+o.Customer.ID, 0)
-			equal(t, "orders", s.count(t, "orders"), 0)
+			expect.Equal(t, "IDs", int64(o.ID)+o.Items[0].ID+o.Customer.ID, 0)
+			expect.Equal(t, "orders", s.count(t, "orders"), 0)
 		}},
 		spec{"refuses what it cannot set", func(t *testing.T, s shop) {
 			refused(t, s.Create(Customer{}).Error, gorm.ErrInvalidValue, "pass a pointer")
@@ -192,80 +193,80 @@ func TestFailure(t *testing.T) {
 			s.first(t)
 			for _, s := range []shop{s, s.withoutTransactions()} {
 				c := Customer{Email: "taken", Name: "second"}
-				fails(t, s.Create(&c).Error)
-				equal(t, "ID", c.ID, 0)
-				fails(t, s.Save(&c).Error)
-				fails(t, s.Save([]*Customer{&c}).Error)
+				expect.AnyError(t, s.Create(&c).Error)
+				expect.Equal(t, "ID", c.ID, 0)
+				expect.AnyError(t, s.Save(&c).Error)
+				expect.AnyError(t, s.Save([]*Customer{&c}).Error)
 				s.untouched(t)
 			}
 		}},
 		spec{"clears only the plugin's keys", func(t *testing.T, s shop) {
 			s.first(t)
 			cs := []Customer{{Email: "a"}, {ID: 7, Email: "b"}, {Email: "taken"}}
-			fails(t, s.Create(&cs).Error)
-			equal(t, "IDs", fmt.Sprint(cs[0].ID, cs[1].ID, cs[2].ID), "0 7 0")
+			expect.AnyError(t, s.Create(&cs).Error)
+			expect.Equal(t, "IDs", fmt.Sprint(cs[0].ID, cs[1].ID, cs[2].ID), "0 7 0")
 			m := map[string]any{"email": "taken"}
-			fails(t, s.Model(&Customer{}).Create(m).Error)
-			equal(t, "map", fmt.Sprint(m), "map[email:taken]")
+			expect.AnyError(t, s.Model(&Customer{}).Create(m).Error)
+			expect.Equal(t, "map", fmt.Sprint(m), "map[email:taken]")
 		}},
 		spec{"in the last association clears every key, and a retry works", func(t *testing.T, s shop) {
-			must(t, s.Create(&Label{Name: "a2"}).Error)
+			expect.NoError(t, s.Create(&Label{Name: "a2"}).Error)
 			o := fullOrder("a")
-			fails(t, s.Create(&o).Error)
-			equal(t, "IDs", fmt.Sprint(o.ID, o.Customer.ID, o.Items[1].ID, o.Labels[0].ID), "0 0 0 0")
-			equal(t, "rows", s.count(t, "orders")+s.count(t, "items")+s.count(t, "order_labels"), 0)
+			expect.AnyError(t, s.Create(&o).Error)
+			expect.Equal(t, "IDs", fmt.Sprint(o.ID, o.Customer.ID, o.Items[1].ID, o.Labels[0].ID), "0 0 0 0")
+			expect.Equal(t, "rows", s.count(t, "orders")+s.count(t, "items")+s.count(t, "order_labels"), 0)
 			o.Labels[1].Name = "free"
-			must(t, s.Save(&o).Error)
+			expect.NoError(t, s.Save(&o).Error)
 			s.whole(t, o)
 		}},
 		spec{"of an update clears the keys of its new associations", func(t *testing.T, s shop) {
 			o := fullOrder("a")
-			must(t, s.Create(&o).Error)
+			expect.NoError(t, s.Create(&o).Error)
 			o.Items, o.Labels = append(o.Items, Item{Serial: "new"}), []Label{{Name: "a1"}}
-			fails(t, s.Save(&o).Error)
-			equal(t, "IDs", fmt.Sprint(o.Items[2].ID, o.Labels[0].ID), "0 0")
+			expect.AnyError(t, s.Save(&o).Error)
+			expect.Equal(t, "IDs", fmt.Sprint(o.Items[2].ID, o.Labels[0].ID), "0 0")
 			s.stored(t, "items", "serial", "a1", o.Items[0].ID)
 		}},
 		spec{"without a transaction leaves keys on the rows that were stored", func(t *testing.T, s shop) {
-			must(t, s.Create(&Label{Name: "a2"}).Error)
+			expect.NoError(t, s.Create(&Label{Name: "a2"}).Error)
 			o := fullOrder("a")
-			fails(t, s.withoutTransactions().Create(&o).Error)
-			equal(t, "label ID", o.Labels[0].ID, 0)
+			expect.AnyError(t, s.withoutTransactions().Create(&o).Error)
+			expect.Equal(t, "label ID", o.Labels[0].ID, 0)
 			o.Labels = nil
 			s.whole(t, o)
 		}},
 		spec{"late in CreateInBatches can be retried, and overwrites nothing", func(t *testing.T, s shop) {
 			s.first(t)
 			cs := []Customer{{Email: "a"}, {Email: "b"}, {Email: "taken", Name: "second"}}
-			fails(t, s.CreateInBatches(&cs, 2).Error)
-			equal(t, "ID", cs[2].ID, 0)
-			fails(t, s.Save(&cs).Error)
+			expect.AnyError(t, s.CreateInBatches(&cs, 2).Error)
+			expect.Equal(t, "ID", cs[2].ID, 0)
+			expect.AnyError(t, s.Save(&cs).Error)
 			s.untouched(t)
 			cs[2].Email = "c"
-			must(t, s.CreateInBatches(&cs, 2).Error)
+			expect.NoError(t, s.CreateInBatches(&cs, 2).Error)
 			for _, c := range cs {
 				s.stored(t, "customers", "email", c.Email, c.ID)
 			}
 		}},
 		spec{"of the caller's transaction leaves a key that cannot harm another row", func(t *testing.T, s shop) {
 			c := Customer{Email: "taken", Name: "second"}
-			fails(t, s.Transaction(func(tx *gorm.DB) error {
-				must(t, tx.Create(&c).Error)
+			expect.AnyError(t, s.Transaction(func(tx *gorm.DB) error {
+				expect.NoError(t, tx.Create(&c).Error)
 				return errors.New("changed my mind")
 			}))
 			id := c.ID
 			s.first(t)
 			for _, s := range []shop{s, s.withoutTransactions()} {
 				err := s.Save(&c).Error
-				if fails(t, err); s.Name() == "mysql" {
+				if expect.AnyError(t, err); s.Name() == "mysql" {
 					refused(t, err, gorm.ErrDuplicatedKey, "OnConflict.Columns")
 				}
-				fails(t, s.Create(&Order{Code: "a", Customer: &c}).Error)
+				expect.AnyError(t, s.Create(&Order{Code: "a", Customer: &c}).Error)
 				s.untouched(t)
-				equal(t, "orders", s.count(t, "orders"), 0)
+				expect.Equal(t, "orders", s.count(t, "orders"), 0)
 			}
 			c.Email = "free"
-			must(t, s.Save(&c).Error)
+			expect.NoError(t, s.Save(&c).Error)
 			s.stored(t, "customers", "email", "free", id)
 		}},
 		spec{"of Save on another's row does not depend on MySQL's strict mode", func(t *testing.T, s shop) {
@@ -273,9 +274,9 @@ func TestFailure(t *testing.T) {
 				t.Skip("only MySQL has sql_mode")
 			}
 			s.first(t)
-			fails(t, s.Connection(func(tx *gorm.DB) error {
+			expect.AnyError(t, s.Connection(func(tx *gorm.DB) error {
 				tx = tx.Session(&gorm.Session{})
-				must(t, tx.Exec("SET sql_mode = ''").Error)
+				expect.NoError(t, tx.Exec("SET sql_mode = ''").Error)
 				defer tx.Exec("SET sql_mode = DEFAULT")
 				return tx.Save(&Customer{ID: 7, Email: "taken", Name: "second"}).Error
 			}))

@@ -19,6 +19,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/gormid"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/uuids"
@@ -44,18 +45,18 @@ func roundTrip[K any](t *testing.T, db *gorm.DB, table string) K {
 	t.Helper()
 	db = db.Table(table).Session(&gorm.Session{})
 	rows := []keyed[K]{{Name: "a"}, {Name: "b"}}
-	must(t, db.Create(&rows).Error)
+	expect.NoError(t, db.Create(&rows).Error)
 	var stored []keyed[K]
-	must(t, db.Order("name").Find(&stored).Error)
+	expect.NoError(t, db.Order("name").Find(&stored).Error)
 	again, failed := keyed[K]{Name: "b"}, keyed[K]{Name: "b"}
-	must(t, db.Clauses(clause.OnConflict{Columns: []clause.Column{{Name: "name"}}, UpdateAll: true}).Create(&again).Error)
-	fails(t, db.Create(&failed).Error)
-	must(t, db.Save(&rows).Error)
-	fails(t, db.Save([]keyed[K]{{ID: rows[0].ID, Name: "a"}, {Name: "b"}}).Error)
+	expect.NoError(t, db.Clauses(clause.OnConflict{Columns: []clause.Column{{Name: "name"}}, UpdateAll: true}).Create(&again).Error)
+	expect.AnyError(t, db.Create(&failed).Error)
+	expect.NoError(t, db.Save(&rows).Error)
+	expect.AnyError(t, db.Save([]keyed[K]{{ID: rows[0].ID, Name: "a"}, {Name: "b"}}).Error)
 	if reflect.ValueOf(rows[0].ID).IsZero() || !reflect.DeepEqual(stored, rows) || !reflect.DeepEqual(again, rows[1]) || !reflect.ValueOf(failed.ID).IsZero() {
 		t.Errorf("%T: created %v, stored %v, upserted %v, failed %v", again.ID, rows, stored, again, failed)
 	}
-	must(t, db.Exec("DELETE FROM "+table).Error)
+	expect.NoError(t, db.Exec("DELETE FROM "+table).Error)
 	return rows[0].ID
 }
 
@@ -64,23 +65,23 @@ func TestKeysOfEveryType(t *testing.T) {
 	type named uint32
 	testdb.Each(t, func(t *testing.T, raw *testdb.DB) {
 		db, ids := open(t, raw, gorm.Config{}), &spaced{}
-		must(t, db.Use(gormid.New(nil).Define("key", ids).
+		expect.NoError(t, db.Use(gormid.New(nil).Define("key", ids).
 			AssignUUID(&keyed[uuids.UUID]{}, uuids.NewV7).AssignUUID(&keyed[uuids.Binary]{}, uuids.NewV7).
 			AssignUUID(&keyed[*uuid.UUID]{}, uuids.NewV4).AssignUUID(&keyed[string]{}, uuids.NewV4)))
 		create := func(table, key string) {
 			raw.MustExec(t, "CREATE TABLE "+table+" (id "+key+" PRIMARY KEY, name VARCHAR(40) UNIQUE)")
 		}
 		create("ints", "BIGINT")
-		equal(t, "first ID", roundTrip[int](t, db, "ints"), 1000)
+		expect.Equal(t, "first ID", roundTrip[int](t, db, "ints"), 1000)
 		roundTrip[uint64](t, db, "ints")
 		roundTrip[named](t, db, "ints")
 		roundTrip[*int32](t, db, "ints")
 		roundTrip[sql.NullInt64](t, db, "ints")
 
 		create("uuids", map[testdb.Kind]string{testdb.MySQL: "CHAR(36)", testdb.MariaDB: "UUID", testdb.Postgres: "UUID", testdb.SQLite: "TEXT"}[raw.Kind])
-		equal(t, "version", uuid.UUID(roundTrip[uuids.UUID](t, db, "uuids")).Version(), 7)
-		equal(t, "version", roundTrip[*uuid.UUID](t, db, "uuids").Version(), 4)
-		must(t, uuid.Validate(roundTrip[string](t, db, "uuids")))
+		expect.Equal(t, "version", uuid.UUID(roundTrip[uuids.UUID](t, db, "uuids")).Version(), 7)
+		expect.Equal(t, "version", roundTrip[*uuid.UUID](t, db, "uuids").Version(), 4)
+		expect.NoError(t, uuid.Validate(roundTrip[string](t, db, "uuids")))
 		if db.Name() == "mysql" {
 			create("binaries", "BINARY(16)")
 			roundTrip[uuids.Binary](t, db, "binaries")
@@ -100,43 +101,43 @@ func TestStructTagsAndHooks(t *testing.T) {
 	}
 	testdb.Each(t, func(t *testing.T, raw *testdb.DB) {
 		s := shop{open(t, raw, gorm.Config{}), raw, &spaced{}}
-		must(t, s.Use(gormid.New(nil).Define("key", s.ids).Register(&hooked{})))
+		expect.NoError(t, s.Use(gormid.New(nil).Define("key", s.ids).Register(&hooked{})))
 		raw.MustExec(t, "CREATE TABLE hookeds (id BIGINT PRIMARY KEY, name VARCHAR(40))")
 		m, e, c := map[string]any{"name": "m"}, embedded{Name: "e"}, composite{Name: "c"}
-		must(t, errors.Join(s.Table("hookeds").Create(m).Error, s.Table("hookeds").Create(&e).Error, s.Table("hookeds").Create(&c).Error))
+		expect.NoError(t, errors.Join(s.Table("hookeds").Create(m).Error, s.Table("hookeds").Create(&e).Error, s.Table("hookeds").Create(&c).Error))
 		s.stored(t, "hookeds", "name", "m", m["id"].(int64))
 		s.stored(t, "hookeds", "name", "e", e.ID)
 		s.stored(t, "hookeds", "name", "c", c.ID)
 
 		sees := hooked{hook: func(h *hooked) error { h.Name = fmt.Sprint("n", h.ID); return nil }}
 		zeroes := hooked{Name: "z", hook: func(h *hooked) error { h.ID = 0; return nil }}
-		must(t, errors.Join(s.Create(&sees).Error, s.Create(&zeroes).Error))
+		expect.NoError(t, errors.Join(s.Create(&sees).Error, s.Create(&zeroes).Error))
 		s.stored(t, "hookeds", "name", fmt.Sprint("n", sees.ID), sees.ID)
 		s.stored(t, "hookeds", "name", "z", zeroes.ID)
 
 		chooses := []hooked{{Name: "updated", hook: func(h *hooked) error { h.ID = sees.ID; return nil }}}
-		must(t, s.Save(&chooses).Error)
+		expect.NoError(t, s.Save(&chooses).Error)
 		s.stored(t, "hookeds", "name", "updated", sees.ID)
 
 		vetoes := hooked{hook: func(*hooked) error { return errors.New("no") }}
-		fails(t, s.Create(&vetoes).Error)
-		equal(t, "ID", vetoes.ID, 0)
+		expect.AnyError(t, s.Create(&vetoes).Error)
+		expect.Equal(t, "ID", vetoes.ID, 0)
 	})
 }
 
 func TestAnAllocatorRefillsUnderConcurrentCreates(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, raw *testdb.DB) {
-		must(t, migrations.Up(t.Context(), raw.DB))
+		expect.NoError(t, migrations.Up(t.Context(), raw.DB))
 		a, err := allocator.Open(t.Context(), raw.Driver, raw.DSN, allocator.Config{})
-		must(t, err)
+		expect.NoError(t, err)
 		defer a.Close()
 		for _, tag := range []string{"order", "item"} {
-			must(t, a.CreateTag(t.Context(), allocator.Tag{Name: tag, Start: 5000, Step: 3, MaxStep: 3}))
+			expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: tag, Start: 5000, Step: 3, MaxStep: 3}))
 		}
 		db := open(t, raw, gorm.Config{})
-		must(t, db.Use(gormid.New(a).Assign(&Order{}, "order").Assign(&Item{}, "item")))
-		must(t, db.AutoMigrate(&Order{}, &Item{}))
+		expect.NoError(t, db.Use(gormid.New(a).Assign(&Order{}, "order").Assign(&Item{}, "item")))
+		expect.NoError(t, db.AutoMigrate(&Order{}, &Item{}))
 		var wg sync.WaitGroup
 		for i := range 12 {
 			wg.Go(func() {
@@ -147,7 +148,7 @@ func TestAnAllocatorRefillsUnderConcurrentCreates(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		equal(t, "items", raw.Int(t, "SELECT COUNT(*) FROM items i JOIN orders o ON o.id = i.order_id WHERE i.id >= 5000 AND o.id >= 5000"), 24)
+		expect.Equal(t, "items", raw.Int(t, "SELECT COUNT(*) FROM items i JOIN orders o ON o.id = i.order_id WHERE i.id >= 5000 AND o.id >= 5000"), 24)
 		refused(t, db.Create(&Customer{}).Error, allot.ErrUnknownTag, "customer")
 	}, testdb.MySQL, testdb.Postgres)
 }
@@ -155,24 +156,24 @@ func TestAnAllocatorRefillsUnderConcurrentCreates(t *testing.T) {
 func TestOnSQLiteAssociationsDoNotWaitForTheirOwnWriteLock(t *testing.T) {
 	t.Parallel()
 	raw := testdb.New(t, testdb.SQLite)
-	must(t, migrations.Up(t.Context(), raw.DB))
+	expect.NoError(t, migrations.Up(t.Context(), raw.DB))
 	a, err := allocator.Open(t.Context(), raw.Driver, raw.DSN, allocator.Config{})
-	must(t, err)
+	expect.NoError(t, err)
 	defer a.Close()
 	db, err := gorm.Open(sqlite.Open(raw.With("_pragma=busy_timeout(60000)")))
-	must(t, err)
+	expect.NoError(t, err)
 	pool, _ := db.DB()
 	defer pool.Close()
-	must(t, db.AutoMigrate(&Order{}, &Item{}))
+	expect.NoError(t, db.AutoMigrate(&Order{}, &Item{}))
 	for _, tag := range []string{"order", "item", "customer", "label"} {
-		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: tag, Start: 5000, Step: 1, MaxStep: 1}))
+		expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: tag, Start: 5000, Step: 1, MaxStep: 1}))
 	}
-	must(t, db.Use(gormid.New(a).Assign(&Order{}, "order").Assign(&Item{}, "item")))
+	expect.NoError(t, db.Use(gormid.New(a).Assign(&Order{}, "order").Assign(&Item{}, "item")))
 	orders := []Order{fullOrder("a"), fullOrder("b")}
-	must(t, db.Create(&orders).Error)
+	expect.NoError(t, db.Create(&orders).Error)
 	orders[0].Items = []Item{{Serial: "x"}, {Serial: "y"}, {Serial: "z"}}
-	must(t, db.Save(&orders[0]).Error)
-	equal(t, "items", raw.Int(t, "SELECT COUNT(*) FROM items i JOIN orders o ON o.id = i.order_id WHERE i.id >= 5000 AND o.id >= 5000"), 7)
+	expect.NoError(t, db.Save(&orders[0]).Error)
+	expect.Equal(t, "items", raw.Int(t, "SELECT COUNT(*) FROM items i JOIN orders o ON o.id = i.order_id WHERE i.id >= 5000 AND o.id >= 5000"), 7)
 }
 
 func TestAssociationsMayFormACycle(t *testing.T) {
@@ -184,14 +185,14 @@ func TestAssociationsMayFormACycle(t *testing.T) {
 	}
 	testdb.Each(t, func(t *testing.T, raw *testdb.DB) {
 		s := shop{open(t, raw, gorm.Config{}), raw, &spaced{}}
-		must(t, errors.Join(s.Use(gormid.New(nil).Define("key", s.ids)), s.AutoMigrate(&Person{})))
+		expect.NoError(t, errors.Join(s.Use(gormid.New(nil).Define("key", s.ids)), s.AutoMigrate(&Person{})))
 		a := &Person{Name: "a"}
 		b := &Person{Name: "b", Friends: []*Person{a}}
 		a.Friends = []*Person{b}
-		must(t, s.Create(a).Error)
+		expect.NoError(t, s.Create(a).Error)
 		s.stored(t, "people", "name", "a", a.ID)
 		s.stored(t, "people", "name", "b", b.ID)
-		equal(t, "friendships", raw.Int(t, "SELECT COUNT(*) FROM friendships WHERE person_id + friend_id = ?", a.ID+b.ID), 2)
+		expect.Equal(t, "friendships", raw.Int(t, "SELECT COUNT(*) FROM friendships WHERE person_id + friend_id = ?", a.ID+b.ID), 2)
 	})
 }
 
@@ -201,19 +202,19 @@ func TestOtherPluginsKeepTheirPlaces(t *testing.T) {
 	watch := func(name string) {
 		see := func(db *gorm.DB) { saw = append(saw, fmt.Sprint(item.ID, db.Statement.SQL.Len() > 0)) }
 		create := db.Callback().Create()
-		must(t, errors.Join(create.Before("gorm:create").Register(name+":before", see), create.After("gorm:create").Register(name+":after", see)))
+		expect.NoError(t, errors.Join(create.Before("gorm:create").Register(name+":before", see), create.After("gorm:create").Register(name+":after", see)))
 	}
 	watch("earlier")
-	must(t, db.Use(gormid.New(nil).AssignGenerator(&Item{}, &spaced{})))
+	expect.NoError(t, db.Use(gormid.New(nil).AssignGenerator(&Item{}, &spaced{})))
 	watch("later")
-	must(t, db.Create(&item).Error)
-	equal(t, "ID and SQL", fmt.Sprint(saw), "[1000 false 1000 false 1000 true 1000 true]")
+	expect.NoError(t, db.Create(&item).Error)
+	expect.Equal(t, "ID and SQL", fmt.Sprint(saw), "[1000 false 1000 false 1000 true 1000 true]")
 }
 
 // offline returns a database that builds statements and runs none.
 func offline(t testing.TB) *gorm.DB {
 	db, err := gorm.Open(tests.DummyDialector{}, &gorm.Config{DryRun: true, SkipDefaultTransaction: true})
-	must(t, err)
+	expect.NoError(t, err)
 	db.Logger = db.Logger.LogMode(logger.Silent)
 	return db
 }
@@ -221,9 +222,9 @@ func offline(t testing.TB) *gorm.DB {
 func overflows[K any](t *testing.T, largest int64) {
 	t.Helper()
 	db, ids := offline(t), &spaced{}
-	must(t, db.Use(gormid.New(nil).Define("key", ids)))
+	expect.NoError(t, db.Use(gormid.New(nil).Define("key", ids)))
 	ids.last.Store(largest - 1000)
-	must(t, db.Create(&keyed[K]{}).Error)
+	expect.NoError(t, db.Create(&keyed[K]{}).Error)
 	ids.last.Store(largest - 999)
 	refused(t, db.Create(&keyed[K]{}).Error, allot.ErrExhausted, "widen")
 }
@@ -244,9 +245,9 @@ func TestAUUIDStructTagNamesTheVersion(t *testing.T) {
 		ID uuids.UUID `allot:"uuidv4"`
 	}
 	db := offline(t)
-	must(t, db.Use(gormid.New(nil)))
-	equal(t, "version", uuid.UUID(db.Create(&v7{}).Statement.Vars[0].(uuids.UUID)).Version(), 7)
-	equal(t, "version", uuid.UUID(db.Create(&v4{}).Statement.Vars[0].(uuids.UUID)).Version(), 4)
+	expect.NoError(t, db.Use(gormid.New(nil)))
+	expect.Equal(t, "version", uuid.UUID(db.Create(&v7{}).Statement.Vars[0].(uuids.UUID)).Version(), 7)
+	expect.Equal(t, "version", uuid.UUID(db.Create(&v4{}).Statement.Vars[0].(uuids.UUID)).Version(), 4)
 }
 
 func TestUseNamesEachMistake(t *testing.T) {
@@ -292,13 +293,13 @@ func TestAGeneratorThatCannotBeComparedIsAccepted(t *testing.T) {
 		_ func()
 	}
 	db := offline(t)
-	must(t, db.Use(gormid.New(nil).AssignGenerator(&Item{}, uncomparable{spaced: &spaced{}})))
-	must(t, db.Create(&Item{}).Error)
+	expect.NoError(t, db.Use(gormid.New(nil).AssignGenerator(&Item{}, uncomparable{spaced: &spaced{}})))
+	expect.NoError(t, db.Create(&Item{}).Error)
 }
 
 func TestAssignAfterUseIsNotIgnored(t *testing.T) {
 	db, p := offline(t), gormid.New(newPool(t, "item"))
-	must(t, db.Use(p))
+	expect.NoError(t, db.Use(p))
 	p.Assign(&Item{}, "item")
 	refused(t, db.Create(&Item{}).Error, allot.ErrInvalid, "after Use")
 }
@@ -311,14 +312,14 @@ func BenchmarkCreate(b *testing.B) {
 				db, items, id := offline(b), make([]Item, size), int64(1000)
 				if name == "plugin" {
 					id = 0
-					must(b, db.Use(gormid.New(newPool(b, "item")).Assign(&Item{}, "item")))
+					expect.NoError(b, db.Use(gormid.New(newPool(b, "item")).Assign(&Item{}, "item")))
 				}
 				b.ReportAllocs()
 				for b.Loop() {
 					for i := range items {
 						items[i].ID = id
 					}
-					must(b, db.Create(&items).Error)
+					expect.NoError(b, db.Create(&items).Error)
 				}
 			})
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/allot/allot/allottest"
 	"github.com/allot/allot/dualbuffer"
 	"github.com/allot/allot/gormid"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -86,7 +87,7 @@ func open(t testing.TB, db *testdb.DB, cfg gorm.Config) *gorm.DB {
 	// Without foreign keys an orphan is stored, where a test can see it.
 	cfg.Logger, cfg.DisableForeignKeyConstraintWhenMigrating = logger.Discard, true
 	gdb, err := gorm.Open(dialector, &cfg)
-	must(t, err)
+	expect.NoError(t, err)
 	if pool, _ := gdb.DB(); pool != db.DB {
 		t.Cleanup(func() { _ = pool.Close() })
 	}
@@ -95,7 +96,7 @@ func open(t testing.TB, db *testdb.DB, cfg gorm.Config) *gorm.DB {
 
 func newShop(t *testing.T, db *testdb.DB, cfg gorm.Config) shop {
 	s := shop{open(t, db, cfg), db, &spaced{}}
-	must(t, s.Use(gormid.New(nil).Define("customer", s.ids).Define("label", s.ids).
+	expect.NoError(t, s.Use(gormid.New(nil).Define("customer", s.ids).Define("label", s.ids).
 		AssignGenerator(&Order{}, s.ids).AssignGenerator(&Item{}, s.ids)))
 	return s
 }
@@ -111,7 +112,7 @@ func run(t *testing.T, specs ...spec) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		base := newShop(t, db, gorm.Config{})
-		must(t, base.AutoMigrate(&Order{}, &Item{}))
+		expect.NoError(t, base.AutoMigrate(&Order{}, &Item{}))
 		for _, sp := range specs {
 			t.Run(sp.name, func(t *testing.T) {
 				for _, table := range []string{"orders", "items", "customers", "labels", "order_labels"} {
@@ -129,30 +130,9 @@ func newPool(t testing.TB, tags ...string) *dualbuffer.Pool {
 		src.Add(allottest.Tag{Name: tag})
 	}
 	pool, err := dualbuffer.New(src, dualbuffer.Config{})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = pool.Close() })
 	return pool
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %v, want %v", what, got, want)
-	}
-}
-
-func fails(t testing.TB, err error) {
-	t.Helper()
-	if err == nil {
-		t.Fatal("no error")
-	}
 }
 
 func refused(t testing.TB, err, want error, remedy string) {
@@ -168,7 +148,7 @@ func (s shop) stored(t *testing.T, table, column, value string, id int64) {
 	if !s.ids.issued(id) {
 		t.Errorf("%s %s has ID %d, which the generator did not issue", table, value, id)
 	}
-	equal(t, "the stored ID of "+value, s.raw.Int(t, "SELECT id FROM "+table+" WHERE "+column+" = ?", value), id)
+	expect.Equal(t, "the stored ID of "+value, s.raw.Int(t, "SELECT id FROM "+table+" WHERE "+column+" = ?", value), id)
 }
 
 // whole checks an order and its associations against the tables.
@@ -177,15 +157,15 @@ func (s shop) whole(t *testing.T, o Order) {
 	s.stored(t, "orders", "code", o.Code, int64(o.ID))
 	if o.Customer != nil {
 		s.stored(t, "customers", "email", o.Customer.Email, o.Customer.ID)
-		equal(t, "customer_id", s.raw.Int(t, "SELECT customer_id FROM orders WHERE id = ?", o.ID), o.Customer.ID)
+		expect.Equal(t, "customer_id", s.raw.Int(t, "SELECT customer_id FROM orders WHERE id = ?", o.ID), o.Customer.ID)
 	}
 	for _, item := range o.Items {
 		s.stored(t, "items", "serial", item.Serial, item.ID)
-		equal(t, "order_id", s.raw.Int(t, "SELECT order_id FROM items WHERE id = ?", item.ID), int64(o.ID))
+		expect.Equal(t, "order_id", s.raw.Int(t, "SELECT order_id FROM items WHERE id = ?", item.ID), int64(o.ID))
 	}
 	for _, label := range o.Labels {
 		s.stored(t, "labels", "name", label.Name, int64(label.ID))
-		equal(t, "links", s.raw.Int(t, "SELECT COUNT(*) FROM order_labels WHERE order_id = ? AND label_id = ?", o.ID, label.ID), 1)
+		expect.Equal(t, "links", s.raw.Int(t, "SELECT COUNT(*) FROM order_labels WHERE order_id = ? AND label_id = ?", o.ID, label.ID), 1)
 	}
 }
 
@@ -203,11 +183,11 @@ func (s shop) withoutTransactions() shop {
 func (s shop) first(t *testing.T) Customer {
 	t.Helper()
 	c := Customer{Email: "taken", Name: "first"}
-	must(t, s.Create(&c).Error)
+	expect.NoError(t, s.Create(&c).Error)
 	return c
 }
 
 func (s shop) untouched(t *testing.T) {
 	t.Helper()
-	equal(t, "the first customer's name", s.raw.Text(t, "SELECT name FROM customers WHERE email = 'taken'"), "first")
+	expect.Equal(t, "the first customer's name", s.raw.Text(t, "SELECT name FROM customers WHERE email = 'taken'"), "first")
 }

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -23,10 +24,10 @@ func TestUpsert(t *testing.T) {
 	run(t,
 		spec{"on a natural key reports the stored ID, and children follow it", func(t *testing.T, s shop) {
 			old := Order{Code: "b"}
-			must(t, s.Create(&old).Error)
+			expect.NoError(t, s.Create(&old).Error)
 			orders := []Order{fullOrder("a"), fullOrder("b"), fullOrder("c")}
-			must(t, s.Clauses(onCode).Create(&orders).Error)
-			equal(t, "ID", orders[1].ID, old.ID)
+			expect.NoError(t, s.Clauses(onCode).Create(&orders).Error)
+			expect.Equal(t, "ID", orders[1].ID, old.ID)
 			for _, o := range orders {
 				s.whole(t, o)
 			}
@@ -35,10 +36,10 @@ func TestUpsert(t *testing.T) {
 			first := s.first(t)
 			same, stale := Customer{Email: "taken", Name: "first"}, Customer{ID: 7, Email: "taken", Name: "first"}
 			maps := []map[string]any{{"email": "a", "name": "a"}, {"email": "taken", "name": "first"}}
-			must(t, s.Clauses(onEmail).Create(&same).Error)
-			must(t, s.Clauses(onEmail).Create(&stale).Error)
-			must(t, s.Table("customers").Clauses(onEmail).Create(maps).Error)
-			equal(t, "IDs", fmt.Sprint(same.ID, stale.ID, maps[1]["id"]), fmt.Sprint(first.ID, first.ID, first.ID))
+			expect.NoError(t, s.Clauses(onEmail).Create(&same).Error)
+			expect.NoError(t, s.Clauses(onEmail).Create(&stale).Error)
+			expect.NoError(t, s.Table("customers").Clauses(onEmail).Create(maps).Error)
+			expect.Equal(t, "IDs", fmt.Sprint(same.ID, stale.ID, maps[1]["id"]), fmt.Sprint(first.ID, first.ID, first.ID))
 			s.stored(t, "customers", "email", "a", maps[0]["id"].(int64))
 		}},
 		spec{"keeps IDs in line when a condition holds an update back", func(t *testing.T, s shop) {
@@ -46,7 +47,7 @@ func TestUpsert(t *testing.T) {
 			never := onEmail
 			never.Where.Exprs = []clause.Expression{gorm.Expr("1 = 0")}
 			cs := []Customer{{Email: "taken"}, {Email: "a"}, {Email: "b"}}
-			must(t, s.Clauses(never).Create(&cs).Error)
+			expect.NoError(t, s.Clauses(never).Create(&cs).Error)
 			for _, c := range cs {
 				s.stored(t, "customers", "email", c.Email, c.ID)
 			}
@@ -54,7 +55,7 @@ func TestUpsert(t *testing.T) {
 		spec{"keeps the rows that RETURNING * puts in the slice", func(t *testing.T, s shop) {
 			s.first(t)
 			cs := []Customer{{Email: "taken"}, {Email: "a"}}
-			must(t, s.Clauses(skip, clause.Returning{}).Create(&cs).Error)
+			expect.NoError(t, s.Clauses(skip, clause.Returning{}).Create(&cs).Error)
 			s.stored(t, "customers", "email", "a", cs[len(cs)-1].ID)
 		}},
 		spec{"with DoNothing or IGNORE leaves skipped rows without an ID", func(t *testing.T, s shop) {
@@ -66,35 +67,35 @@ func TestUpsert(t *testing.T) {
 			for i, way := range ways {
 				cs := []Customer{{Email: "taken"}, {Email: fmt.Sprint(i)}}
 				result := s.Clauses(way).Create(&cs)
-				must(t, result.Error)
-				equal(t, "RowsAffected", result.RowsAffected, 1)
+				expect.NoError(t, result.Error)
+				expect.Equal(t, "RowsAffected", result.RowsAffected, 1)
 				s.stored(t, "customers", "email", cs[1].Email, cs[1].ID)
 				c := Customer{Email: "taken"}
 				result = s.Clauses(way).Create(&c)
-				must(t, result.Error)
-				equal(t, "IDs and RowsAffected", fmt.Sprint(cs[0].ID, c.ID, result.RowsAffected), "0 0 0")
+				expect.NoError(t, result.Error)
+				expect.Equal(t, "IDs and RowsAffected", fmt.Sprint(cs[0].ID, c.ID, result.RowsAffected), "0 0 0")
 			}
 			s.untouched(t)
 		}},
 		spec{"with DoNothing refuses to orphan children", func(t *testing.T, s shop) {
-			must(t, s.Create(&Order{Code: "a"}).Error)
+			expect.NoError(t, s.Create(&Order{Code: "a"}).Error)
 			o := fullOrder("a")
 			refused(t, s.Clauses(skip).Create(&o).Error, gorm.ErrDuplicatedKey, "Items would belong to nothing")
-			equal(t, "items", s.count(t, "items"), 0)
-			must(t, s.Clauses(skip).Omit(clause.Associations).Create(&o).Error)
+			expect.Equal(t, "items", s.count(t, "items"), 0)
+			expect.NoError(t, s.Clauses(skip).Omit(clause.Associations).Create(&o).Error)
 		}},
 		spec{"of an association fails if another row has its unique value", func(t *testing.T, s shop) {
 			a := fullOrder("a")
-			must(t, s.Create(&a).Error)
+			expect.NoError(t, s.Create(&a).Error)
 			for _, o := range []Order{
 				{Code: "b", Customer: &Customer{Email: "a"}},
 				{Code: "b", Items: []Item{{Serial: "a1"}}},
 				{Code: "b", Labels: []Label{a.Labels[0], {Name: "a2"}}},
 			} {
-				fails(t, s.Create(&o).Error)
+				expect.AnyError(t, s.Create(&o).Error)
 			}
 			s.whole(t, a)
-			equal(t, "orders", s.count(t, "orders"), 1)
+			expect.Equal(t, "orders", s.count(t, "orders"), 1)
 		}},
 		spec{"without columns uses the model's one unique key, or is refused", func(t *testing.T, s shop) {
 			first := s.first(t)
@@ -103,8 +104,8 @@ func TestUpsert(t *testing.T) {
 				unnamed.OnConstraint = "uni_customers_email"
 			}
 			c := Customer{Email: "taken"}
-			must(t, s.Clauses(unnamed).Create(&c).Error)
-			equal(t, "ID", c.ID, first.ID)
+			expect.NoError(t, s.Clauses(unnamed).Create(&c).Error)
+			expect.Equal(t, "ID", c.ID, first.ID)
 			type bare struct {
 				ID    int64
 				Email string
@@ -115,12 +116,12 @@ func TestUpsert(t *testing.T) {
 			if s.Name() != "mysql" {
 				t.Skip("others match on the named columns only, and return the ID")
 			}
-			must(t, s.Transaction(func(tx *gorm.DB) error {
-				must(t, tx.Find(&[]Customer{}).Error)
+			expect.NoError(t, s.Transaction(func(tx *gorm.DB) error {
+				expect.NoError(t, tx.Find(&[]Customer{}).Error)
 				first := s.first(t)
 				c := Customer{Email: "TAKEN", Name: "first"}
-				must(t, tx.Clauses(onEmail).Create(&c).Error)
-				equal(t, "ID", c.ID, first.ID)
+				expect.NoError(t, tx.Clauses(onEmail).Create(&c).Error)
+				expect.Equal(t, "ID", c.ID, first.ID)
 				return nil
 			}))
 			c := Customer{Email: "taken", Name: "second"}
@@ -135,11 +136,11 @@ func TestUpsert(t *testing.T) {
 				for i := 0; i < 520; i += every {
 					cs = append(cs, Customer{Email: fmt.Sprint(i)})
 				}
-				must(t, s.Clauses(onEmail).Create(&cs).Error)
+				expect.NoError(t, s.Clauses(onEmail).Create(&cs).Error)
 				var stored []Customer
-				must(t, s.Find(&stored).Error)
+				expect.NoError(t, s.Find(&stored).Error)
 				for _, c := range cs {
-					equal(t, "stored "+c.Email, slices.Contains(stored, c), true)
+					expect.Equal(t, "stored "+c.Email, slices.Contains(stored, c), true)
 				}
 			}
 		}},
@@ -155,7 +156,7 @@ func TestUpsert(t *testing.T) {
 				way := rapid.SampledFrom([][]clause.Expression{nil, {skip}, {onEmail}, {clause.OnConflict{UpdateAll: true}}}).Draw(rt, "way")
 				result := s.Clauses(way...).Create(&cs)
 				var stored []Customer
-				must(t, s.Find(&stored).Error)
+				expect.NoError(t, s.Find(&stored).Error)
 				for _, c := range cs {
 					missing := !slices.ContainsFunc(stored, func(d Customer) bool { return d.Email == c.Email })
 					if c.ID != 0 && !slices.Contains(stored, c) || result.Error == nil && missing {

@@ -20,6 +20,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/snowflake"
 )
 
@@ -82,7 +83,7 @@ func (b tab) shows(selector string, parts ...string) {
 		}
 	}()
 	for _, part := range parts {
-		eventually(b.t, fmt.Sprintf("%q in %s", part, selector), func() bool {
+		expect.Eventually(b.t, fmt.Sprintf("%q in %s", part, selector), func() bool {
 			text = evaluate[string](b, fmt.Sprintf(`(e => e?.checkVisibility() ? e.innerText : "")(document.querySelector(%q))`, selector))
 			return strings.Contains(text, part)
 		})
@@ -94,7 +95,7 @@ func (b tab) looksRight(name string) {
 	b.t.Helper()
 	backgrounds := map[string]bool{}
 	for _, scheme := range []string{"light", "dark"} {
-		must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		expect.Value(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 		}))
 		for _, width := range []int64{375, 1280} {
@@ -104,7 +105,7 @@ func (b tab) looksRight(name string) {
 			}
 			if *screenshots != "" {
 				file := filepath.Join(*screenshots, fmt.Sprintf("%s-%s-%d.png", name, scheme, width))
-				check(b.t, os.WriteFile(file, must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100))), 0o644))
+				check(b.t, os.WriteFile(file, expect.Value(chromedp.Run(b.ctx, chromedp.FullScreenshot(100))), 0o644))
 			}
 		}
 		backgrounds[evaluate[string](b, "getComputedStyle(document.body).backgroundColor")] = true
@@ -165,17 +166,17 @@ func TestDashboard(t *testing.T) {
 		b.shows("#tags", "order", "/s", "current", "next", "left", "of 2.15B", "Lower: 41 processes started")
 		b.shows("#leases", "ids-1", "ids-2")
 		b.shows("#events", "user: the counter was moved up after a failover")
-		eventually(t, "a chart", func() bool {
+		expect.Eventually(t, "a chart", func() bool {
 			return evaluate[bool](b, `/L/.test(document.querySelector("#tags .line").getAttribute("d"))`)
 		})
 		b.looksRight("three")
 
 		b.do(chromedp.SendKeys(chromedp.CSS("#search"), "INV"))
-		eventually(t, "one row", func() bool { return evaluate[int](b, `document.querySelectorAll("#tags .row").length`) == 1 })
+		expect.Eventually(t, "one row", func() bool { return evaluate[int](b, `document.querySelectorAll("#tags .row").length`) == 1 })
 		b.click(".apply")
 		b.shows("dialog", "invoice from 100,000 to 1,000")
 		b.click("#accept")
-		eventually(t, "the new step", func() bool { return must(s.alloc.Tag(t.Context(), "invoice")).Step == 1000 })
+		expect.Eventually(t, "the new step", func() bool { return expect.Value(s.alloc.Tag(t.Context(), "invoice")).Step == 1000 })
 		b.shows(".step .value", "1,000")
 	})
 
@@ -238,7 +239,7 @@ func TestDashboard(t *testing.T) {
 				return true;
 			})(%q)`, target))
 		}
-		eventually(t, "all ten requests", func() bool { return arrived.Load() == 10 })
+		expect.Eventually(t, "all ten requests", func() bool { return arrived.Load() == 10 })
 		s.do("GET /api/segment/get/order").equals("1")
 	})
 }

@@ -61,7 +61,7 @@ func (h *Handler) follow(ctx context.Context, tag string) (floor, error) {
 	}
 	// A restore raises the floor only in the row after its jump. A tag that cannot
 	// jump still has the floor that is stored.
-	secured, _ := row.Secured(view)
+	secured, _ := row.AfterJumps(view)
 	return h.floors.merge(tag, floor{past: max(row.AdvancedPast, secured.AdvancedPast), followed: true}), nil
 }
 

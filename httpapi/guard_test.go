@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/service"
 )
 
@@ -65,7 +66,7 @@ func TestEachRouteNeedsATokenWithItsScope(t *testing.T) {
 func TestATokenLimitedToTagsReachesAndSeesNoOthers(t *testing.T) {
 	s := newServer(t, Config{Tokens: []Token{{Secret: secretOf("shop"), Scopes: service.Everything, Tags: []string{"order", "new"}}}})
 	s.create(allocator.Tag{Name: "payroll"})
-	must(s.alloc.Next(t.Context(), "payroll"))
+	expect.Value(s.alloc.Next(t.Context(), "payroll"))
 	s.logger().Warn("trouble", "tag", "payroll")
 	s.eachGuarded("payroll", func(request string, rt route) {
 		if r := s.do(request, bearer("shop")); strings.Contains(rt.path, "{tag}") || rt.path == "/metrics" {
@@ -146,7 +147,7 @@ func TestAnotherSitesPageIsRefusedOnEveryRoute(t *testing.T) {
 
 func TestTokensAreReadAsPeopleWriteThem(t *testing.T) {
 	a, b := secretOf("a"), secretOf("b")
-	got := must(ParseTokens("\uFEFF# shop\r\n  " + a + "\tDraw, lease,read  order , \"x, y\",two words\r" + b + " admin"))
+	got := expect.Value(ParseTokens("\uFEFF# shop\r\n  " + a + "\tDraw, lease,read  order , \"x, y\",two words\r" + b + " admin"))
 	want := []Token{{a, Draw | Lease | Read, []string{"order", "x, y", "two words"}}, {b, Admin, nil}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)

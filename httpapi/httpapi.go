@@ -155,7 +155,7 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	}
 
 	h := &Handler{
-		ref: service.NewRef(shared), service: shared, cfg: cfg, alloc: a, store: counter.Of(a), guard: guard,
+		ref: service.NewRef(shared), service: shared, cfg: cfg, alloc: a, store: a.Store(), guard: guard,
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "allot_http_requests_total", Help: "Requests answered, by route and status.",
 		}, []string{"route", "code"}),
@@ -168,7 +168,7 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 
 	ctx, stop := context.WithCancel(context.Background())
 	h.stop = stop
-	context.AfterFunc(ctx, h.store.Notify(&counter.Watcher{Drop: h.floors.raise}))
+	context.AfterFunc(ctx, h.store.AddWatcher(&counter.Watcher{Drop: h.floors.raise}))
 	h.history.add(time.Now(), a.Stats().Tags)
 	h.sampler.Go(func() {
 		for tick := time.Tick(sampleEvery); ; {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/opaque"
 	"github.com/allot/allot/serial"
@@ -77,7 +78,7 @@ func TestUUIDsAreOfTheVersionAskedFor(t *testing.T) {
 	s := newServer(t, Config{})
 	for query, version := range map[string]byte{"count=2": 7, "count=2&version=4": 4} {
 		ids := decode[idList](s.do("GET /v1/uuids?" + query).is(200)).IDs
-		if len(ids) != 2 || ids[0] == ids[1] || must(uuids.Parse(ids[1]))[6]>>4 != version {
+		if len(ids) != 2 || ids[0] == ids[1] || expect.Value(uuids.Parse(ids[1]))[6]>>4 != version {
 			t.Errorf("%s gave %q", query, ids)
 		}
 	}
@@ -87,7 +88,7 @@ func TestUUIDsAreOfTheVersionAskedFor(t *testing.T) {
 func TestSerialsComeFromAnySeriesOfTheDatabaseInSmallBatches(t *testing.T) {
 	s := newServer(t, Config{})
 	s.do("POST /v1/serials/bill").is(404, "unknown-tag")
-	must(serial.New(t.Context(), s.alloc, serial.Config{Tag: "bill", Format: `"B"-{yyyy}-{n:4}`}))
+	expect.Value(serial.New(t.Context(), s.alloc, serial.Config{Tag: "bill", Format: `"B"-{yyyy}-{n:4}`}))
 	s.do("POST /v1/serials/bill?count=9999").is(400, "1 to 100")
 	s.do("POST /v1/serials/bill?count=2").is(200, `["\"B\"-2`, `-0001","`, `-0002"]`)
 }
@@ -95,7 +96,7 @@ func TestSerialsComeFromAnySeriesOfTheDatabaseInSmallBatches(t *testing.T) {
 func codecs(tags ...string) map[string]*opaque.Codec {
 	all := map[string]*opaque.Codec{}
 	for _, tag := range tags {
-		all[tag] = must(opaque.New(must(opaque.ParseKey(strings.Repeat("2b", 16))), tag, opaque.Config{Digits: 6}))
+		all[tag] = expect.Value(opaque.New(expect.Value(opaque.ParseKey(strings.Repeat("2b", 16))), tag, opaque.Config{Digits: 6}))
 	}
 	return all
 }
@@ -103,7 +104,7 @@ func codecs(tags ...string) map[string]*opaque.Codec {
 func TestOpaqueIDsAreThoseOfTheTagsCodec(t *testing.T) {
 	s := newServer(t, Config{Opaque: codecs("order", "late")})
 	codec := codecs("order")["order"]
-	one, two := must(codec.EncodeDecimal(1)), must(codec.EncodeText(2))
+	one, two := expect.Value(codec.EncodeDecimal(1)), expect.Value(codec.EncodeText(2))
 	s.do("GET /v1/opaque/order?alphabet=hex").is(400)
 	s.do("POST /v1/opaque/order").equals(fmt.Sprintf(`{"ids":["1"],"public":[%q]}`+"\n", one))
 	s.do("POST /v1/opaque/order?alphabet=base32&format=text").equals("2 " + two + "\n")

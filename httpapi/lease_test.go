@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/internal/wire"
 )
@@ -42,7 +43,7 @@ func TestSegmentsComeFromMemoryInAnOutageAndNoErrorNamesTheDatabase(t *testing.T
 func TestALeaseIsAboveTheCallersLastAndCostsOthersNothing(t *testing.T) {
 	s := newServer(t, Config{})
 	s.do("GET /api/segment/get/order").equals("1")
-	elsewhere := must(s.alloc.Reserve(t.Context(), "order", 0))
+	elsewhere := expect.Value(s.alloc.Reserve(t.Context(), "order", 0))
 	s.do(fmt.Sprintf(`POST /v1/segments/order {"above":"%d"}`, elsewhere.Last)).is(200, `"first":"2001","last":"3000"`)
 	s.do(`POST /v1/segments/order {"above":"9223372036854775807"}`).is(500, "unsafe")
 	s.do(`POST /v1/segments/order {"abov":"5"}`).is(400)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func TestRepeatedLeasesShrinkLongBeforeTheyUseUpATagOrItsBudget(t *testing.T) {
 		t.Errorf("the hundredth lease is %+v", last)
 	}
 	// Of the burst of 10.7 million, much is left for other processes.
-	if seg := must(s.alloc.Reserve(t.Context(), "int32", 4_000_000)); seg.Len() < 500_000 {
+	if seg := expect.Value(s.alloc.Reserve(t.Context(), "int32", 4_000_000)); seg.Len() < 500_000 {
 		t.Errorf("another process gets only %+v", seg)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -16,18 +17,18 @@ func TestAnOutageIsRiddenOutUntilTheBuffersAreDry(t *testing.T) {
 	s := openOn(t, db.Via(t, network.Addr), 3*time.Second).with(Config{})
 	s.create(allocator.Tag{Name: "capped", Step: 10, Limit: 1_000_000})
 	s.do("GET /api/segment/get/capped").equals("1")
-	eventually(t, "the tags", func() bool { return decode[status](s.do("GET /v1/status")).TagCount == 2 })
+	expect.Eventually(t, "the tags", func() bool { return decode[status](s.do("GET /v1/status")).TagCount == 2 })
 
 	network.Cut()
 	cut := time.Now()
 	s.do("GET /v1/ids/capped?count=2&format=text").equals("2\n3\n")
 	s.do("GET /readyz").is(200)
 	s.do("GET /metrics").is(200, "allot_database_up 0", `allot_ids_held{tag="capped"} 7`)
-	eventually(t, "the outage to show", func() bool { return decode[status](s.do("GET /v1/status").is(200)).Outage != "" })
+	expect.Eventually(t, "the outage to show", func() bool { return decode[status](s.do("GET /v1/status").is(200)).Outage != "" })
 	s.do("GET /v1/status").is(200, `"tag_count":2`)
 
 	s.do("GET /v1/ids/capped?count=7").is(200)
-	eventually(t, "readiness to fail", func() bool { return s.do("GET /readyz").Code != 200 })
+	expect.Eventually(t, "readiness to fail", func() bool { return s.do("GET /readyz").Code != 200 })
 	if body := s.do("GET /readyz").is(503).Body.String(); strings.Contains(body, "127.0.0.1") {
 		t.Errorf("anyone can read the database's address: %s", body)
 	}
@@ -35,7 +36,7 @@ func TestAnOutageIsRiddenOutUntilTheBuffersAreDry(t *testing.T) {
 		t.Error("no Retry-After")
 	}
 	s.do("GET /healthz").is(200)
-	eventually(t, "the failed load to be logged", func() bool {
+	expect.Eventually(t, "the failed load to be logged", func() bool {
 		return strings.Contains(s.do("GET /v1/status").is(200).Body.String(), "cannot load the next segment")
 	})
 	var logged int
@@ -49,6 +50,6 @@ func TestAnOutageIsRiddenOutUntilTheBuffersAreDry(t *testing.T) {
 	}
 
 	network.Heal()
-	eventually(t, "readiness", func() bool { return s.do("GET /readyz").Code == 200 })
-	eventually(t, "an ID", func() bool { return s.do("GET /api/segment/get/capped").Body.String() == "11" })
+	expect.Eventually(t, "readiness", func() bool { return s.do("GET /readyz").Code == 200 })
+	expect.Eventually(t, "an ID", func() bool { return s.do("GET /api/segment/get/capped").Body.String() == "11" })
 }

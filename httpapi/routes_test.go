@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/allot/allot/internal/expect"
 )
 
 func TestTheDescriptionListsExactlyTheRoutesWithTheirScopesAndParameters(t *testing.T) {
-	doc := must(loadDescription())
+	doc := expect.Value(loadDescription())
 	check(t, doc.Validate(t.Context()))
 	var described, served []string
 	for path, item := range doc.Paths.Map() {

@@ -17,6 +17,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/internal/wire"
 	"github.com/allot/allot/migrations"
@@ -25,13 +26,6 @@ import (
 func TestMain(m *testing.M) { testdb.Main(m) }
 
 var loadDescription = sync.OnceValues(func() (*openapi3.T, error) { return openapi3.NewLoader().LoadFromData(description) })
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -71,7 +65,7 @@ func (s *server) logger() *slog.Logger { return s.events.Tee(slog.New(slog.Disca
 // with returns a server with another handler on the same allocator.
 func (s server) with(cfg Config) *server {
 	cfg.Events, cfg.Logger = s.events, s.logger()
-	s.Handler = must(New(s.alloc, cfg))
+	s.Handler = expect.Value(New(s.alloc, cfg))
 	s.t.Cleanup(s.Close)
 	return &s
 }
@@ -112,7 +106,7 @@ func (s *server) do(request string, headers ...string) reply {
 		s.t.Errorf("%.80s: Cache-Control is %q", request, got)
 	}
 
-	doc := must(loadDescription())
+	doc := expect.Value(loadDescription())
 	if item := doc.Paths.Value(strings.TrimSuffix(r.Pattern, "/{$}")); item != nil && item.GetOperation(r.Method) != nil {
 		route := &routers.Route{Spec: doc, PathItem: item, Method: r.Method, Operation: item.GetOperation(r.Method)}
 		err := openapi3filter.ValidateResponse(s.t.Context(), &openapi3filter.ResponseValidationInput{
@@ -154,14 +148,4 @@ func decode[T any](r reply) (value T) {
 	r.t.Helper()
 	check(r.t, json.Unmarshal(r.Body.Bytes(), &value))
 	return value
-}
-
-// eventually waits for something that needs no haste.
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting for %s", what)
-		}
-	}
 }

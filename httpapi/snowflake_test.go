@@ -6,11 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/snowflake"
 )
 
 func (s *server) snowflakes(cfg snowflake.Config) *snowflake.Generator {
-	gen := must(snowflake.Lease(s.t.Context(), s.alloc, cfg))
+	gen := expect.Value(snowflake.Lease(s.t.Context(), s.alloc, cfg))
 	s.t.Cleanup(func() { _ = gen.Close() })
 	return gen
 }
@@ -35,7 +36,7 @@ func TestLeafsClientsGetSnowflakeIDsAboveThoseOfALeafWhoseClockRanAhead(t *testi
 	s := newServer(t, Config{})
 	stored := leafID(time.Now().Add(time.Minute).UnixMilli())
 	s = s.with(Config{Snowflake: s.snowflakes(snowflake.Config{Layout: snowflake.Twitter(), Floor: stored}), LeafSnowflake: true})
-	if id := must(strconv.ParseInt(s.do("GET /api/snowflake/get/anything").is(200).Body.String(), 10, 64)); id <= stored {
+	if id := expect.Value(strconv.ParseInt(s.do("GET /api/snowflake/get/anything").is(200).Body.String(), 10, 64)); id <= stored {
 		t.Errorf("%d is not above %d", id, stored)
 	}
 }

@@ -8,14 +8,15 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 )
 
 func TestTheStatusIsSearchedSortedAndPaged(t *testing.T) {
 	s := newServer(t, Config{})
 	s.create(allocator.Tag{Name: "Busy"}, allocator.Tag{Name: "full", Start: 901, Limit: 1000}, allocator.Tag{Name: "half", Start: 501, Limit: 1000})
 	check(t, s.alloc.Fill(t.Context(), "Busy", make([]int64, 5000)))
-	must(s.alloc.Next(t.Context(), "order"))
-	eventually(t, "the tags", func() bool { return decode[status](s.do("GET /v1/status")).TagCount == 4 })
+	expect.Value(s.alloc.Next(t.Context(), "order"))
+	expect.Eventually(t, "the tags", func() bool { return decode[status](s.do("GET /v1/status")).TagCount == 4 })
 	for query, want := range map[string]string{
 		"":                           "[full Busy order half]",
 		"sort=name":                  "[Busy full half order]",
@@ -39,12 +40,12 @@ func TestTheStatusIsSearchedSortedAndPaged(t *testing.T) {
 func TestAJumpIsListedOnceWhicheverProcessMadeIt(t *testing.T) {
 	s := newServer(t, Config{})
 	s.db.PretendFailover(t)
-	must(s.alloc.Next(t.Context(), "order"))
+	expect.Value(s.alloc.Next(t.Context(), "order"))
 	other := *s
 	other.events = new(Events)
 	for _, s := range []*server{s, other.with(Config{})} {
 		var got status
-		eventually(t, "the tags", func() bool { got = decode[status](s.do("GET /v1/status")); return got.Outage == "" })
+		expect.Eventually(t, "the tags", func() bool { got = decode[status](s.do("GET /v1/status")); return got.Outage == "" })
 		jumps := slices.DeleteFunc(got.Events, func(e event) bool { return e.Tag == "" }) // the failover itself is logged too
 		if len(jumps) != 1 || jumps[0].Tag != "order" {
 			t.Errorf("got %+v", got.Events)

@@ -8,8 +8,8 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/allot/allot/internal/core/searchpath"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 const (
@@ -45,8 +45,8 @@ func Check(ctx context.Context, db *sql.DB) (problems []Problem, err error) {
 
 // A state is how a database stands before a migration.
 type state struct {
-	d       sqlgen.Dialect
-	pending []migrationFile
+	d       sqltext.Dialect
+	pending []sqltext.Migration
 	table   *table // nil if there is no id_generator
 }
 
@@ -75,7 +75,7 @@ func (s state) problems(ctx context.Context, db *sql.DB) ([]Problem, error) {
 			return nil, err
 		}
 	}
-	if s.d != sqlgen.Postgres || len(s.pending) == 0 {
+	if s.d != sqltext.Postgres || len(s.pending) == 0 {
 		return problems, nil
 	}
 	path, err := searchpath.Read(ctx, db)
@@ -98,7 +98,7 @@ func (s state) problems(ctx context.Context, db *sql.DB) ([]Problem, error) {
 }
 
 func (s state) rowProblems(ctx context.Context, db *sql.DB) (problems []Problem, err error) {
-	queries := catalogQueries[folder(s.d)]
+	queries := catalogQueries[string(s.d.Family())]
 	for _, check := range []struct{ query, detail, remedy string }{
 		{queries.badTags, "id_generator has a biz_tag, %.80s, that is not text, is too long or has spaces around it, so Allot would not find its counter",
 			"rename it, as with UPDATE id_generator SET biz_tag = TRIM(biz_tag), or delete the row if it is unused"},

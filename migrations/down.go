@@ -10,7 +10,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 // Down removes Allot's tables. It removes id_generator only if [Up] recorded
@@ -52,7 +52,7 @@ func down(ctx context.Context, db *sql.DB, force bool) error {
 		if _, err := p.DownTo(ctx, keep); err != nil {
 			return err
 		}
-		_, err = db.ExecContext(ctx, sqlgen.DropVersionTable)
+		_, err = db.ExecContext(ctx, sqltext.DropVersionTable)
 		return err
 	})
 }
@@ -62,14 +62,14 @@ func refuseIfInUse(ctx context.Context, db *sql.DB, v versions, adopted, created
 	var holdings []holding
 	switch {
 	case created:
-		holdings = append(holdings, holding{sqlgen.CountTags, "tag(s), whose IDs would start again at 1"})
+		holdings = append(holdings, holding{sqltext.CountTags, "tag(s), whose IDs would start again at 1"})
 	case adopted:
-		holdings = append(holdings, holding{sqlgen.CountTags, "tag(s), which would keep their rows but lose their limits and their protection against a failover"})
+		holdings = append(holdings, holding{sqltext.CountTags, "tag(s), which would keep their rows but lose their limits and their protection against a failover"})
 	}
 	for _, held := range append(holdings,
-		holding{sqlgen.CountSeries, "series, whose numbers would start again at 1"},
-		holding{sqlgen.CountGapless, "gapless counter(s), whose numbers would start again at 1"},
-		holding{sqlgen.CountLeases, "Snowflake lease(s), whose workers would be leased twice"},
+		holding{sqltext.CountSeries, "series, whose numbers would start again at 1"},
+		holding{sqltext.CountGapless, "gapless counter(s), whose numbers would start again at 1"},
+		holding{sqltext.CountLeases, "Snowflake lease(s), whose workers would be leased twice"},
 	) {
 		n, err := v.query(ctx, db, held.count)
 		if err != nil {
@@ -84,7 +84,7 @@ func refuseIfInUse(ctx context.Context, db *sql.DB, v versions, adopted, created
 
 // removeAdditions makes an adopted id_generator a hand-made table again.
 func removeAdditions(ctx context.Context, db *sql.DB, s state) error {
-	all, err := migrationFiles(s.d)
+	all, err := s.d.Migrations()
 	if err != nil || !s.adopted() {
 		return err
 	}
@@ -92,11 +92,11 @@ func removeAdditions(ctx context.Context, db *sql.DB, s state) error {
 	statements := []string{"UPDATE id_generator SET max_id = jumped_to WHERE jumped_to > max_id AND jumped_to > 0"}
 	var added []string
 	for _, m := range all {
-		if m.version != adoption && slices.Contains(s.pending, m) {
+		if m.Version != adoption && slices.Contains(s.pending, m) {
 			continue
 		}
-		added = append(added, m.addedColumns()...)
-		for _, index := range m.createdIndexes() {
+		added = append(added, addedColumns(m)...)
+		for _, index := range createdIndexes(m) {
 			// A unique key of that name on a plain column is the application's.
 			if !slices.ContainsFunc(s.table.keys, func(k keyPart) bool { return k.Key == index && k.Column != "" }) {
 				statements = append(statements, "DROP INDEX IF EXISTS "+index)
@@ -104,7 +104,7 @@ func removeAdditions(ctx context.Context, db *sql.DB, s state) error {
 		}
 	}
 	perStatement := len(added)
-	if s.d == sqlgen.SQLite {
+	if s.d == sqltext.SQLite {
 		perStatement = 1
 	}
 	for columns := range slices.Chunk(s.table.ownColumns(added), perStatement) {

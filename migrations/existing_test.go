@@ -10,6 +10,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/sqlgen"
@@ -50,7 +51,7 @@ func schemaOf(t *testing.T, db *testdb.DB) []string {
 		query = "SELECT COALESCE(sql, name) FROM sqlite_master WHERE name <> 'sqlite_sequence' ORDER BY 1"
 	}
 	lines, err := sqltx.Column[string](t.Context(), db.DB, query)
-	must(t, err)
+	expect.NoError(t, err)
 	return lines
 }
 
@@ -59,7 +60,7 @@ func expectRefusal(t *testing.T, db *testdb.DB, words ...string) error {
 	t.Helper()
 	before := schemaOf(t, db)
 	problems, err := migrations.Check(t.Context(), db.DB)
-	must(t, err)
+	expect.NoError(t, err)
 	err = migrations.Up(t.Context(), db.DB)
 	if !errors.Is(err, allot.ErrSchema) || len(problems) == 0 {
 		t.Fatalf("Up gave %v, and Check %v", err, problems)
@@ -78,15 +79,15 @@ func expectRefusal(t *testing.T, db *testdb.DB, words ...string) error {
 // expectFullUse migrates, then draws from a tag that stood at 41000 and from two new ones.
 func expectFullUse(t *testing.T, db *testdb.DB) {
 	t.Helper()
-	must(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	if problems, err := migrations.Check(t.Context(), db.DB); err != nil || len(problems) > 0 {
 		t.Fatalf("after Up: %v, %v", problems, err)
 	}
 	a, err := allocator.New(t.Context(), db.DB, allocator.Config{})
-	must(t, err)
+	expect.NoError(t, err)
 	defer a.Close()
 	for tag, want := range map[string]int64{"order": 41001, "user": 1, strings.Repeat("x", 64): 1} {
-		must(t, a.EnsureTag(t.Context(), allocator.Tag{Name: tag, Step: 100_000}))
+		expect.NoError(t, a.EnsureTag(t.Context(), allocator.Tag{Name: tag, Step: 100_000}))
 		if id, err := a.Next(t.Context(), tag); err != nil || id != want {
 			t.Fatalf("%s: got %d, %v; want %d", tag, id, err, want)
 		}
@@ -128,7 +129,7 @@ func TestATableThatCannotWorkIsRefusedUntouchedAndSurvivesDown(t *testing.T) {
 				defer execAll(t, db, map[bool]string{false: "DROP TABLE id_generator", true: "DROP VIEW id_generator; DROP TABLE base"}[c.want == "a view"])
 				before := schemaOf(t, db)
 				_ = expectRefusal(t, db, c.want)
-				must(t, migrations.Down(t.Context(), db.DB))
+				expect.NoError(t, migrations.Down(t.Context(), db.DB))
 				if after := schemaOf(t, db); !slices.Equal(before, after) {
 					t.Errorf("Down changed the schema from %v to %v", before, after)
 				}
@@ -172,7 +173,7 @@ func TestAHandMadeTableWorksFullyAtOnceOrAfterTheStatementsThatUpNames(t *testin
 					}
 				}
 				expectFullUse(t, db)
-				must(t, migrations.ForceDown(t.Context(), db.DB))
+				expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
 			})
 		}
 	})
@@ -181,25 +182,25 @@ func TestAHandMadeTableWorksFullyAtOnceOrAfterTheStatementsThatUpNames(t *testin
 // migrateAsReleased applies the migrations before next as the first release did: without a look at the table.
 func migrateAsReleased(t *testing.T, db *testdb.DB, next string) {
 	t.Helper()
-	script, err := migrations.SQL(sqlgen.Dialect(db.Kind))
-	must(t, err)
+	script, err := sqlgen.Schema(sqlgen.Dialect(db.Kind))
+	expect.NoError(t, err)
 	script, _, _ = strings.Cut(script, "\n-- "+next)
 	conn, err := db.Conn(t.Context()) // the script is for one session
-	must(t, err)
+	expect.NoError(t, err)
 	defer conn.Close()
 	for statement := range strings.SplitSeq(strings.TrimSuffix(script, ";\n"), ";\n") {
 		_, err := conn.ExecContext(t.Context(), statement)
-		must(t, err)
+		expect.NoError(t, err)
 	}
 }
 
 func TestDownKeepsATableThatMayHaveBeenThereBeforeAndUpTakesItAgain(t *testing.T) {
 	for name, migrate := range map[string]func(*testing.T, *testdb.DB){
-		"adopted now":            func(t *testing.T, db *testdb.DB) { must(t, migrations.Up(t.Context(), db.DB)) },
+		"adopted now":            func(t *testing.T, db *testdb.DB) { expect.NoError(t, migrations.Up(t.Context(), db.DB)) },
 		"adopted by the release": func(t *testing.T, db *testdb.DB) { migrateAsReleased(t, db, "00006") },
 		"and upgraded since": func(t *testing.T, db *testdb.DB) {
 			migrateAsReleased(t, db, "00005")
-			must(t, migrations.Up(t.Context(), db.DB))
+			expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -210,7 +211,7 @@ func TestDownKeepsATableThatMayHaveBeenThereBeforeAndUpTakesItAgain(t *testing.T
 				if err := migrations.Down(t.Context(), db.DB); !errors.Is(err, allot.ErrUnsafe) {
 					t.Fatalf("got %v", err)
 				}
-				must(t, migrations.ForceDown(t.Context(), db.DB))
+				expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
 				if after := schemaOf(t, db); !slices.Equal(before, after) {
 					t.Fatalf("the schema was %v, and is %v", before, after)
 				}
@@ -227,7 +228,7 @@ func TestDownKeepsAColumnThatTheReleaseTookOverOnPostgreSQL(t *testing.T) {
 		db.MustExec(t, create(usual+", "+column))
 		before := schemaOf(t, db)
 		migrateAsReleased(t, db, "00006")
-		must(t, migrations.Down(t.Context(), db.DB))
+		expect.NoError(t, migrations.Down(t.Context(), db.DB))
 		if after := schemaOf(t, db); !slices.Equal(before, after) {
 			t.Fatalf("the schema was %v, and is %v", before, after)
 		}
@@ -240,7 +241,7 @@ func TestDownKeepsAnUnrelatedTableOnWhichTheReleaseFailedHalfway(t *testing.T) {
 		execAll(t, db, create("id BIGINT PRIMARY KEY, stub CHAR(1)")+"; INSERT INTO id_generator VALUES (7, 'a')")
 		before := schemaOf(t, db)
 		migrateAsReleased(t, db, "00002")
-		must(t, migrations.ForceDown(t.Context(), db.DB))
+		expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
 		if after := schemaOf(t, db); !slices.Equal(before, after) || db.Int(t, "SELECT id FROM id_generator") != 7 {
 			t.Errorf("the schema was %v, and is %v", before, after)
 		}
@@ -249,14 +250,14 @@ func TestDownKeepsAnUnrelatedTableOnWhichTheReleaseFailedHalfway(t *testing.T) {
 
 func TestDownDropsAllotsOwnTableButNotOneThatTookItsPlace(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		must(t, migrations.Up(t.Context(), db.DB))
-		must(t, migrations.Down(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Down(t.Context(), db.DB))
 		if left := schemaOf(t, db); len(left) > 0 {
 			t.Fatalf("Down left %v", left)
 		}
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		execAll(t, db, "DROP TABLE id_generator;"+create(usual)+";"+insertRow+"('order', 41000, 500)")
-		must(t, migrations.ForceDown(t.Context(), db.DB))
+		expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
 		expectFullUse(t, db)
 	})
 }
@@ -265,7 +266,7 @@ func TestATableWhoseTagsWorkedUnderTheReleaseStillUpgrades(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		execAll(t, db, create(usual+", owner VARCHAR(9) NOT NULL")+"; INSERT INTO id_generator (biz_tag, max_id, step, owner) VALUES ('order', 41000, 500, 'sales')")
 		migrateAsReleased(t, db, "00005")
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		expectNext(t, db, 41001)
 		if problems, err := migrations.Check(t.Context(), db.DB); err != nil || len(problems) != 1 || problems[0].Column != "owner" || !problems[0].Tolerated {
 			t.Fatalf("got %+v, %v", problems, err)

@@ -10,10 +10,8 @@ package migrations
 import (
 	"context"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -23,12 +21,9 @@ import (
 	"github.com/sethvargo/go-retry"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/sqlerr"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
-
-//go:embed mysql postgres sqlite
-var files embed.FS
 
 // A Migration is one step of the schema.
 type Migration struct {
@@ -97,28 +92,6 @@ func Status(ctx context.Context, db *sql.DB) ([]Migration, error) {
 	return all, err
 }
 
-// SQL returns the schema as a plain script, for a DBA or another migration tool.
-// It records the versions too, so [Up] afterwards finds nothing to do.
-func SQL(d sqlgen.Dialect) (string, error) {
-	all, err := migrationFiles(d)
-	if err != nil {
-		return "", fmt.Errorf("%w: unknown dialect %q", allot.ErrInvalid, d)
-	}
-	var script strings.Builder
-	fmt.Fprintf(&script, "%s;\n%s;\n", sqlgen.CreateVersionTable, d.InsertVersion(0))
-	for _, m := range all {
-		fmt.Fprintf(&script, "\n-- %s\n%s\n%s;\n", m.name, m.up, d.InsertVersion(m.version))
-	}
-	return script.String(), nil
-}
-
-func folder(d sqlgen.Dialect) string {
-	if d.IsMySQL() {
-		return string(sqlgen.MySQL)
-	}
-	return string(d)
-}
-
 // run calls f with a fresh provider until it stops losing races. The provider
 // is never closed, as that would close the caller's db.
 func run(ctx context.Context, db *sql.DB, f func(*goose.Provider, versions) error) error {
@@ -126,7 +99,7 @@ func run(ctx context.Context, db *sql.DB, f func(*goose.Provider, versions) erro
 	if err != nil {
 		return err
 	}
-	dir, err := fs.Sub(files, folder(d))
+	dir, err := d.MigrationFiles()
 	if err != nil {
 		return err
 	}
@@ -140,10 +113,10 @@ func run(ctx context.Context, db *sql.DB, f func(*goose.Provider, versions) erro
 			return err
 		}
 		err = f(p, v)
-		switch d.Classify(err) {
-		case sqlgen.Conflict, sqlgen.Locked:
+		switch sqlerr.Classify(d, err) {
+		case sqlerr.Conflict, sqlerr.Locked:
 			return retry.RetryableError(err)
-		case sqlgen.Exists, sqlgen.Duplicate, sqlgen.Missing:
+		case sqlerr.Exists, sqlerr.Duplicate, sqlerr.Missing:
 			// A race is lost at most once a statement; more means a real clash.
 			if clashes++; clashes <= 2*len(p.ListSources()) {
 				return retry.RetryableError(err)
@@ -152,10 +125,10 @@ func run(ctx context.Context, db *sql.DB, f func(*goose.Provider, versions) erro
 		}
 		return err
 	})
-	switch fault := d.Classify(err); {
+	switch fault := sqlerr.Classify(d, err); {
 	case err == nil || errors.Is(err, allot.ErrUnsafe) || errors.Is(err, allot.ErrSchema):
 		return err
-	case fault == sqlgen.Denied:
+	case fault == sqlerr.Denied:
 		return fmt.Errorf("migrating: %w; run this as a user with DDL rights, or have a DBA apply `allot sql schema --dialect %s`", err, d)
 	default:
 		return fmt.Errorf("migrating: %w", err)

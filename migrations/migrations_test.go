@@ -16,6 +16,8 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/core/sqltext"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/serial"
@@ -27,17 +29,10 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 
 const classic = "CREATE TABLE id_generator (biz_tag VARCHAR(64) PRIMARY KEY, max_id BIGINT NOT NULL, step INT NOT NULL DEFAULT 1000, updated_at TIMESTAMP NULL)"
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func expectApplied(t *testing.T, db *sql.DB, want bool) {
 	t.Helper()
 	all, err := migrations.Status(t.Context(), db)
-	must(t, err)
+	expect.NoError(t, err)
 	if len(all) < 2 || slices.ContainsFunc(all, func(m migrations.Migration) bool { return m.Applied != want }) {
 		t.Fatalf("got %+v, want Applied %v", all, want)
 	}
@@ -46,9 +41,9 @@ func expectApplied(t *testing.T, db *sql.DB, want bool) {
 func expectNext(t *testing.T, db *testdb.DB, want int64) {
 	t.Helper()
 	a, err := allocator.New(t.Context(), db.DB, allocator.Config{})
-	must(t, err)
+	expect.NoError(t, err)
 	defer a.Close()
-	must(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "order"}))
+	expect.NoError(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "order"}))
 	if id, err := a.Next(t.Context(), "order"); err != nil || id != want {
 		t.Fatalf("got %d, %v; want %d", id, err, want)
 	}
@@ -57,7 +52,7 @@ func expectNext(t *testing.T, db *testdb.DB, want int64) {
 func TestStatusChangesNothing(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		expectApplied(t, db.DB, false)
-		if _, err := db.Exec(sqlgen.SelectVersions); err == nil {
+		if _, err := db.Exec(sqltext.SelectVersions); err == nil {
 			t.Fatal("Status created the version table")
 		}
 	})
@@ -67,7 +62,7 @@ func TestAHandMadeTableIsAdoptedAndTheClassicStatementsKeepWorking(t *testing.T)
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		db.MustExec(t, classic)
 		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step) VALUES ('order', 41000, 500)")
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		expectNext(t, db, 41001)
 		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step) VALUES ('user', 0, 1000)")
 		db.MustExec(t, "UPDATE id_generator SET max_id = max_id + step WHERE biz_tag = 'order'")
@@ -83,7 +78,7 @@ func TestHandMadeTagsThatDifferOnlyByCaseAreNamedAndKept(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 		db.MustExec(t, "DELETE FROM id_generator WHERE max_id = 2")
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		expectNext(t, db, 2)
 	}, testdb.Postgres, testdb.SQLite)
 }
@@ -95,13 +90,13 @@ func TestTheAppsOwnGooseIsLeftAlone(t *testing.T) {
 		dialect := map[string]goose.Dialect{"mysql": goose.DialectMySQL, "pgx": goose.DialectPostgres, "sqlite": goose.DialectSQLite3}[db.Driver]
 		files := fstest.MapFS{"00001_users.sql": {Data: []byte("-- +goose Up\nCREATE TABLE users (id BIGINT);\n")}}
 		app, err := goose.NewProvider(dialect, db.DB, files, goose.WithDisableGlobalRegistry(true))
-		must(t, err)
+		expect.NoError(t, err)
 		_, err = app.Up(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		expectNext(t, db, 1)
-		must(t, migrations.ForceDown(t.Context(), db.DB))
+		expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
 		if version := db.Int(t, "SELECT MAX(version_id) FROM goose_db_version"); version != 1 || db.Int(t, "SELECT COUNT(*) FROM users") != 0 {
 			t.Fatalf("the app's history is at %d", version)
 		}
@@ -112,7 +107,7 @@ func upTogether(t *testing.T, db *testdb.DB, dsn string) {
 	var wg sync.WaitGroup
 	for range 20 {
 		replica, err := sql.Open(db.Driver, dsn)
-		must(t, err)
+		expect.NoError(t, err)
 		defer replica.Close()
 		replica.SetMaxOpenConns(1)
 		wg.Go(func() {
@@ -139,10 +134,10 @@ func TestTwentyReplicasWithAPoolOfOneAllSucceed(t *testing.T) {
 
 func TestUpFinishesAfterACrashBetweenDDLAndTheVersionRow(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		expectNext(t, db, 1)
 		db.MustExec(t, "DELETE FROM allot_schema_version")
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		expectApplied(t, db.DB, true)
 		expectNext(t, db, 2)
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres) // SQLite commits both at once, always
@@ -151,25 +146,25 @@ func TestUpFinishesAfterACrashBetweenDDLAndTheVersionRow(t *testing.T) {
 func TestDownIsRefusedWhileTagsExist(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		for range 2 {
-			must(t, migrations.Down(t.Context(), db.DB))
+			expect.NoError(t, migrations.Down(t.Context(), db.DB))
 			expectApplied(t, db.DB, false)
-			must(t, migrations.Up(t.Context(), db.DB))
+			expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		}
 		expectNext(t, db, 1)
 		if err := migrations.Down(t.Context(), db.DB); !errors.Is(err, allot.ErrUnsafe) {
 			t.Fatalf("got %v", err)
 		}
 		expectNext(t, db, 2)
-		must(t, migrations.ForceDown(t.Context(), db.DB))
+		expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
 		expectApplied(t, db.DB, false)
 	})
 }
 
 func TestDownIsRefusedWhileASeriesOrALeaseExists(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		a, err := allocator.New(t.Context(), db.DB, allocator.Config{})
-		must(t, err)
+		expect.NoError(t, err)
 		defer a.Close()
 		refused := func(word string) {
 			t.Helper()
@@ -178,28 +173,28 @@ func TestDownIsRefusedWhileASeriesOrALeaseExists(t *testing.T) {
 			}
 		}
 		gen, err := snowflake.Lease(t.Context(), a, snowflake.Config{})
-		must(t, err)
+		expect.NoError(t, err)
 		refused("lease")
-		must(t, gen.Close())
+		expect.NoError(t, gen.Close())
 		_, err = serial.New(t.Context(), a, serial.Config{Tag: "order", Format: "{date}-{n:6}"})
-		must(t, err)
+		expect.NoError(t, err)
 		refused("series")
 	})
 }
 
 func TestAnAppWithoutDDLRightsRunsOnTheDBAsSchema(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		script, err := migrations.SQL(sqlgen.Dialect(db.Kind))
-		must(t, err)
+		script, err := sqlgen.Schema(sqlgen.Dialect(db.Kind))
+		expect.NoError(t, err)
 		dsn := db.DSN
 		if db.Driver == "mysql" {
 			dsn = db.With("multiStatements=true")
 		}
 		dba, err := sql.Open(db.Driver, dsn)
-		must(t, err)
+		expect.NoError(t, err)
 		defer dba.Close()
 		_, err = dba.Exec(script)
-		must(t, err)
+		expect.NoError(t, err)
 		user, password := db.NewUser(t)
 		db.MustExec(t, "GRANT SELECT, INSERT, UPDATE ON id_generator TO "+user)
 		db.GrantRequired(t, user)
@@ -210,13 +205,13 @@ func TestAnAppWithoutDDLRightsRunsOnTheDBAsSchema(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 		db.MustExec(t, "GRANT SELECT ON allot_schema_version TO "+user)
-		must(t, migrations.Up(t.Context(), app.DB))
+		expect.NoError(t, migrations.Up(t.Context(), app.DB))
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
 }
 
 func TestNoColumnEndsIn2038(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		if n := db.Int(t, "SELECT COUNT(*) FROM information_schema.columns WHERE table_schema = DATABASE() AND data_type = 'timestamp'"); n != 0 {
 			t.Fatalf("%d TIMESTAMP columns", n)
 		}

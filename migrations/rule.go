@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/allot/allot/internal/core/counter"
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 // This file decides whether an existing id_generator can serve Allot. It does no I/O.
@@ -69,9 +69,9 @@ func (v *verdict) quote(column string) string { return v.d.QuoteUnlessPlain(colu
 // retype returns the remedy for a column of the wrong type.
 func (v *verdict) retype(column, to string) string {
 	switch v.d {
-	case sqlgen.Postgres:
+	case sqltext.Postgres:
 		return fmt.Sprintf("run ALTER TABLE id_generator ALTER %s TYPE %s USING %[1]s::%[2]s", column, to)
-	case sqlgen.SQLite:
+	case sqltext.SQLite:
 		return fmt.Sprintf("rebuild the table with %s %s", column, to)
 	}
 	remedy := fmt.Sprintf("run ALTER TABLE id_generator MODIFY %s %s NOT NULL", column, to)
@@ -89,8 +89,8 @@ func (v *verdict) checkNames() {
 	}
 	for _, m := range v.pending {
 		// With all of them there, the migration has run, and has only not been recorded.
-		added := m.addedColumns()
-		if m.version == adoption && v.adopted() || !slices.ContainsFunc(added, func(name string) bool { return !v.table.has(name) }) {
+		added := addedColumns(m)
+		if m.Version == adoption && v.adopted() || !slices.ContainsFunc(added, func(name string) bool { return !v.table.has(name) }) {
 			continue
 		}
 		for _, name := range added {
@@ -108,7 +108,7 @@ func (v *verdict) checkTypes() {
 	is := func(c column, types string) bool {
 		return slices.Contains(strings.Fields(types), c.Type) && !c.Generated
 	}
-	sqlite := v.d == sqlgen.SQLite // it goes by parts of a type's name
+	sqlite := v.d == sqltext.SQLite // it goes by parts of a type's name
 	sqliteInteger := func(c column) bool { return sqlite && strings.Contains(c.Type, "int") && !c.Generated }
 	describe := func(c column) string {
 		if c.Generated {
@@ -119,7 +119,7 @@ func (v *verdict) checkTypes() {
 
 	tag, _ := v.table.column("biz_tag")
 	varchar := fmt.Sprintf("VARCHAR(%d)", max(min(tag.Width, 191), counter.MaxTagLength))
-	isText := is(tag, "varchar text tinytext mediumtext longtext citext") || v.d == sqlgen.MySQL && is(tag, "char") ||
+	isText := is(tag, "varchar text tinytext mediumtext longtext citext") || v.d == sqltext.MySQL && is(tag, "char") ||
 		sqlite && !tag.Generated && (tag.Type == "" || strings.Contains(tag.Type, "char") || strings.Contains(tag.Type, "clob"))
 	switch {
 	case !isText && is(tag, "char bpchar binary"):
@@ -168,7 +168,7 @@ func (v *verdict) checkOtherColumns() {
 		switch {
 		case slices.ContainsFunc(v.table.keys, func(k keyPart) bool { return k.Primary && k.Column == c.Name }):
 			remedy = "make it an AUTO_INCREMENT or identity column, or make biz_tag the primary key and let this column be NULL"
-		case v.d == sqlgen.SQLite:
+		case v.d == sqltext.SQLite:
 			remedy = "rebuild the table with a default for it"
 		}
 		v.limit(c.Name, "is NOT NULL and has no default, so Allot could not create a tag", remedy)
@@ -178,7 +178,7 @@ func (v *verdict) checkOtherColumns() {
 func (v *verdict) checkKeys() {
 	if !slices.ContainsFunc(v.table.keys, func(k keyPart) bool { return k.Primary }) {
 		remedy := "run ALTER TABLE id_generator ADD PRIMARY KEY (biz_tag)"
-		if v.d == sqlgen.SQLite {
+		if v.d == sqltext.SQLite {
 			remedy = "rebuild the table with biz_tag as its primary key"
 		}
 		v.refuse("", "has no primary key", remedy)

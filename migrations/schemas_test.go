@@ -8,6 +8,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -15,7 +16,7 @@ import (
 // withSearchPath returns db as a connection that names a search path.
 func withSearchPath(t *testing.T, db *testdb.DB, path string) *testdb.DB {
 	pool, err := sql.Open(db.Driver, db.With("search_path="+path))
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = pool.Close() })
 	other := *db
 	other.DB = pool
@@ -27,7 +28,7 @@ func TestTablesInAnotherSchemaAreNamedAndASecondSetNeedsItsSchemaNamed(t *testin
 	db := testdb.New(t, testdb.Postgres)
 	execAll(t, db, `CREATE SCHEMA "Ids"; CREATE SCHEMA tenant`)
 	ids := withSearchPath(t, db, "%22Ids%22")
-	must(t, migrations.Up(t.Context(), ids.DB))
+	expect.NoError(t, migrations.Up(t.Context(), ids.DB))
 	expectNext(t, ids, 1)
 
 	// The default path, and one that falls through to public, name no schema.
@@ -43,7 +44,7 @@ func TestTablesInAnotherSchemaAreNamedAndASecondSetNeedsItsSchemaNamed(t *testin
 	_ = expectRefusal(t, db.Via(t, db.Addr), `schema "Ids"`)
 
 	tenant := withSearchPath(t, db, "tenant")
-	must(t, migrations.Up(t.Context(), tenant.DB))
+	expect.NoError(t, migrations.Up(t.Context(), tenant.DB))
 	expectNext(t, tenant, 1)
 	expectNext(t, ids, 2)
 }
@@ -54,7 +55,7 @@ func TestATableLaterOnTheSearchPathIsNotHiddenByANewOne(t *testing.T) {
 	execAll(t, db, "CREATE SCHEMA app;"+create(usual)+";"+insertRow+"('order', 41000, 500)")
 	app := withSearchPath(t, db, "app,public")
 	_ = expectRefusal(t, app, "search_path=public")
-	must(t, migrations.Up(t.Context(), withSearchPath(t, db, "public").DB))
+	expect.NoError(t, migrations.Up(t.Context(), withSearchPath(t, db, "public").DB))
 	expectFullUse(t, app)
 }
 
@@ -63,7 +64,7 @@ func TestAnUnrelatedTableInAnotherSchemaIsNoObstacleAndAMissingSchemaIsNamed(t *
 	db := testdb.New(t, testdb.Postgres)
 	execAll(t, db, "CREATE SCHEMA legacy; CREATE TABLE legacy.id_generator (id SERIAL, stub TEXT)")
 	_ = expectRefusal(t, withSearchPath(t, db, "typo"), "CREATE SCHEMA")
-	must(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	expectNext(t, db, 1)
 }
 

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A table is what the catalogue says of an existing id_generator.
@@ -50,14 +51,14 @@ func (t *table) has(name string) bool {
 }
 
 // readTable returns nil if there is no id_generator.
-func readTable(ctx context.Context, db *sql.DB, d sqlgen.Dialect) (*table, error) {
+func readTable(ctx context.Context, db *sql.DB, d sqltext.Dialect) (*table, error) {
 	// MySQL's catalogue hides a table from a user who has no grant on it, so ask the table itself.
-	if _, err := sqltx.Column[int64](ctx, db, "SELECT 1 FROM id_generator WHERE 1 = 0"); d.Classify(err) == sqlgen.Missing {
+	if _, err := sqltx.Column[int64](ctx, db, "SELECT 1 FROM id_generator WHERE 1 = 0"); sqlerr.Classify(d, err) == sqlerr.Missing {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	queries := catalogQueries[folder(d)]
+	queries := catalogQueries[string(d.Family())]
 	// The index is read before the columns. If another process migrates in between,
 	// its index is then never seen without its columns.
 	tables, err := sqltx.Column[table](ctx, db, queries.table)

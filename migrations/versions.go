@@ -8,14 +8,15 @@ import (
 
 	"github.com/pressly/goose/v3/database"
 
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // versions is goose's store for Allot's version table. Unlike goose's own, its
 // writes can be repeated and it holds no timestamp, which MySQL could scan only
 // with parseTime and only until 2038.
-type versions struct{ d sqlgen.Dialect }
+type versions struct{ d sqltext.Dialect }
 
 // createdByAllot is a row of the version table that is no migration. It says
 // that there was no id_generator before Allot's, so that Down may drop it.
@@ -23,7 +24,7 @@ const createdByAllot = -1
 
 var _ database.Store = versions{}
 
-func (versions) Tablename() string { return sqlgen.VersionTable }
+func (versions) Tablename() string { return sqltext.VersionTable }
 
 func (v versions) TableExists(ctx context.Context, db database.DBTxConn) (bool, error) {
 	applied, err := v.applied(ctx, db)
@@ -31,7 +32,7 @@ func (v versions) TableExists(ctx context.Context, db database.DBTxConn) (bool, 
 }
 
 func (versions) CreateVersionTable(ctx context.Context, db database.DBTxConn) error {
-	_, err := db.ExecContext(ctx, sqlgen.CreateVersionTable)
+	_, err := db.ExecContext(ctx, sqltext.CreateVersionTable)
 	return err
 }
 
@@ -41,7 +42,7 @@ func (v versions) Insert(ctx context.Context, db database.DBTxConn, req database
 }
 
 func (versions) Delete(ctx context.Context, db database.DBTxConn, version int64) error {
-	_, err := db.ExecContext(ctx, sqlgen.DeleteVersion(version))
+	_, err := db.ExecContext(ctx, sqltext.DeleteVersion(version))
 	return err
 }
 
@@ -78,23 +79,23 @@ func (v versions) ListMigrations(ctx context.Context, db database.DBTxConn) ([]*
 
 // applied returns the recorded versions, highest first.
 func (v versions) applied(ctx context.Context, db database.DBTxConn) ([]int64, error) {
-	rows, err := v.query(ctx, db, sqlgen.SelectVersions)
+	rows, err := v.query(ctx, db, sqltext.SelectVersions)
 	return slices.DeleteFunc(rows, func(version int64) bool { return version == createdByAllot }), err
 }
 
 // pending returns the migrations that have not been recorded, lowest first.
-func (v versions) pending(ctx context.Context, db *sql.DB) ([]migrationFile, error) {
+func (v versions) pending(ctx context.Context, db *sql.DB) ([]sqltext.Migration, error) {
 	applied, err := v.applied(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	all, err := migrationFiles(v.d)
-	return slices.DeleteFunc(all, func(m migrationFile) bool { return slices.Contains(applied, m.version) }), err
+	all, err := v.d.Migrations()
+	return slices.DeleteFunc(all, func(m sqltext.Migration) bool { return slices.Contains(applied, m.Version) }), err
 }
 
 // createdTable reports whether Allot is known to have created id_generator.
 func (v versions) createdTable(ctx context.Context, db *sql.DB) (bool, error) {
-	rows, err := v.query(ctx, db, sqlgen.SelectVersions)
+	rows, err := v.query(ctx, db, sqltext.SelectVersions)
 	return slices.Contains(rows, createdByAllot), err
 }
 
@@ -105,7 +106,7 @@ func (v versions) query(ctx context.Context, db database.DBTxConn, query string)
 		return nil, errors.New("goose read the version table inside a transaction")
 	}
 	values, err := sqltx.Column[int64](ctx, conn, query)
-	if v.d.Classify(err) == sqlgen.Missing {
+	if sqlerr.Classify(v.d, err) == sqlerr.Missing {
 		return nil, nil
 	}
 	return values, err

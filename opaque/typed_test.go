@@ -18,19 +18,13 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/gormid"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/opaque"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -40,9 +34,9 @@ func check(t *testing.T, err error) {
 }
 
 var (
-	ring     = must(opaque.ParseRing("2B7E151628AED2A6ABF7158809CF4F3C"))
-	orderIDs = must(opaque.NewPrefixed(ring, "order", "ord"))
-	userIDs  = must(opaque.NewPrefixed(ring, "user", "usr"))
+	ring     = expect.Value(opaque.ParseRing("2B7E151628AED2A6ABF7158809CF4F3C"))
+	orderIDs = expect.Value(opaque.NewPrefixed(ring, "order", "ord"))
+	userIDs  = expect.Value(opaque.NewPrefixed(ring, "user", "usr"))
 )
 
 type (
@@ -86,7 +80,7 @@ func ExampleID() {
 
 func TestJSONHoldsOnlyThePublicText(t *testing.T) {
 	want := map[OrderID]Order{5: {ID: 5, Replaces: new(OrderID(4))}}
-	body := must(json.Marshal(want))
+	body := expect.Value(json.Marshal(want))
 	if text := fmt.Sprintf(`{"%s":{"ID":"%[1]v","UserID":null,"Replaces":"%s"}}`, OrderID(5), OrderID(4)); string(body) != text {
 		t.Errorf("got %s, want %s", body, text)
 	}
@@ -116,10 +110,10 @@ func TestSQLAndGORMHoldThePlainInteger(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		ctx, ids := t.Context(), testdb.New(t, testdb.SQLite)
 		check(t, migrations.Up(ctx, ids.DB))
-		a := must(allocator.Open(ctx, ids.Driver, ids.DSN, allocator.Config{}))
+		a := expect.Value(allocator.Open(ctx, ids.Driver, ids.DSN, allocator.Config{}))
 		defer a.Close()
 		check(t, a.CreateTag(ctx, allocator.Tag{Name: "order", Start: 1 << 40}))
-		gdb := must(gorm.Open(map[string]gorm.Dialector{
+		gdb := expect.Value(gorm.Open(map[string]gorm.Dialector{
 			"mysql":  mysql.New(mysql.Config{Conn: db.DB}),
 			"pgx":    postgres.New(postgres.Config{Conn: db.DB}),
 			"sqlite": &sqlite.Dialector{Conn: db.DB},
@@ -146,7 +140,7 @@ func TestSQLAndGORMHoldThePlainInteger(t *testing.T) {
 
 func TestPgxHoldsThePlainInteger(t *testing.T) {
 	db := testdb.New(t, testdb.Postgres)
-	conn := must(pgx.Connect(t.Context(), db.DSN))
+	conn := expect.Value(pgx.Connect(t.Context(), db.DSN))
 	defer conn.Close(t.Context())
 	for _, mode := range []pgx.QueryExecMode{pgx.QueryExecModeCacheStatement, pgx.QueryExecModeExec, pgx.QueryExecModeSimpleProtocol} {
 		var id OrderID

@@ -35,7 +35,7 @@ func (d *Dispenser) draw(ctx context.Context, name string, ids []int64) (int, er
 		}
 		if r.first > max(t.issued, t.advanced.Load()) {
 			t.issued = r.first + r.n - 1
-			return coalesce.Run(ids[:r.n], r.first), nil
+			return coalesce.FillConsecutive(ids[:r.n], r.first), nil
 		}
 		// The tag was advanced, or the key went back under one replication ID.
 		rejected = strconv.FormatInt(r.base, 10)

@@ -45,10 +45,10 @@ type Dispenser struct {
 // closed. Unless it has ContextTimeoutEnabled, its own timeouts bound each trip.
 func New(a *allocator.Allocator, client redis.Scripter, cfg Config) *Dispenser {
 	d := &Dispenser{
-		store: counter.Of(a), client: client, prefix: cmp.Or(cfg.Prefix, "allot:"), tags: new(tags),
+		store: a.Store(), client: client, prefix: cmp.Or(cfg.Prefix, "allot:"), tags: new(tags),
 		drawScript: redis.NewScript(drawScript), claimScript: redis.NewScript(claimScript), installScript: redis.NewScript(installScript),
 	}
-	stop := d.store.Notify(&counter.Watcher{Drop: d.tags.drop})
+	stop := d.store.AddWatcher(&counter.Watcher{Drop: d.tags.drop})
 	runtime.AddCleanup(d, func(stop func()) { stop() }, stop)
 	return d
 }

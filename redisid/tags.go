@@ -67,7 +67,7 @@ func (d *Dispenser) verify(ctx context.Context, t *tag, held int64) error {
 	if err != nil {
 		return err
 	}
-	if secured, err := row.Secured(v); err == nil {
+	if secured, err := row.AfterJumps(v); err == nil {
 		row = secured // as it will be after a jump that is due
 	} else if held > row.MaxID {
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/allot/allot/allottest"
 	"github.com/allot/allot/dualbuffer"
 	"github.com/allot/allot/httpapi"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/remote"
@@ -26,23 +27,16 @@ const token = "lease-0123456789abcdef"
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // serve starts a server with an allocator of its own, mounted under a prefix.
 func serve(t testing.TB, db *testdb.DB) (*allocator.Allocator, *httptest.Server) {
 	if err := migrations.Up(t.Context(), db.DB); err != nil {
 		t.Fatal(err)
 	}
-	a := must(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{}))
+	a := expect.Value(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{}))
 	if err := a.EnsureTag(t.Context(), allocator.Tag{Name: "order", Step: 10}); err != nil {
 		t.Fatal(err)
 	}
-	api := must(httpapi.New(a, httpapi.Config{Tokens: []httpapi.Token{{Secret: token, Scopes: httpapi.Lease}}, Logger: slog.New(slog.DiscardHandler)}))
+	api := expect.Value(httpapi.New(a, httpapi.Config{Tokens: []httpapi.Token{{Secret: token, Scopes: httpapi.Lease}}, Logger: slog.New(slog.DiscardHandler)}))
 	server := httptest.NewServer(http.StripPrefix("/ids", api))
 	server.URL += "/ids"
 	t.Cleanup(func() {
@@ -54,7 +48,7 @@ func serve(t testing.TB, db *testdb.DB) (*allocator.Allocator, *httptest.Server)
 }
 
 func source(servers ...string) *remote.Source {
-	return must(remote.New(servers, remote.Config{Token: token + "\n", Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)}))
+	return expect.Value(remote.New(servers, remote.Config{Token: token + "\n", Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)}))
 }
 
 func TestItIsASource(t *testing.T) {
@@ -84,7 +78,7 @@ func TestIDsKeepRisingAsServersDieOneByOne(t *testing.T) {
 	closing, second := serve(t, db)
 	_, third := serve(t, db)
 	src := source(killed.URL, second.URL, third.URL)
-	pool := must(dualbuffer.New(src, dualbuffer.Config{}))
+	pool := expect.Value(dualbuffer.New(src, dualbuffer.Config{}))
 	defer pool.Close()
 	var last int64
 	for i, fault := range []func(){func() {}, killed.Close, func() { _ = closing.Close() }} {
@@ -127,7 +121,7 @@ func TestAnAnswerThatIsNotAllotsLeadsToTheNextServerForGood(t *testing.T) {
 				handler(w, r)
 			}))
 			defer bad.Close()
-			src := must(remote.New([]string{bad.URL, good.URL}, remote.Config{Token: token, Timeout: 3 * time.Second}))
+			src := expect.Value(remote.New([]string{bad.URL, good.URL}, remote.Config{Token: token, Timeout: 3 * time.Second}))
 			for range 2 {
 				if seg, err := src.Reserve(t.Context(), "order", 0); err != nil || seg.Len() != 10 {
 					t.Fatalf("got %+v, %v", seg, err)
@@ -142,7 +136,7 @@ func TestAnAnswerThatIsNotAllotsLeadsToTheNextServerForGood(t *testing.T) {
 
 func TestARefusedTokenIsABadSettingAndIsNeverPrinted(t *testing.T) {
 	_, server := serve(t, testdb.New(t, testdb.SQLite))
-	src := must(remote.New([]string{server.URL}, remote.Config{Token: "wrong-0123456789abcdef"}))
+	src := expect.Value(remote.New([]string{server.URL}, remote.Config{Token: "wrong-0123456789abcdef"}))
 	_, err := src.Reserve(t.Context(), "order", 0)
 	if text := fmt.Sprintf("%v %+v", err, src); !errors.Is(err, allot.ErrInvalid) || strings.Contains(text, "wrong-") {
 		t.Error(text)
@@ -173,7 +167,7 @@ func BenchmarkNext(b *testing.B) {
 	if err := a.CreateTag(b.Context(), allocator.Tag{Name: "fast", MaxRate: 1e10}); err != nil {
 		b.Fatal(err)
 	}
-	pool := must(dualbuffer.New(source(server.URL), dualbuffer.Config{}))
+	pool := expect.Value(dualbuffer.New(source(server.URL), dualbuffer.Config{}))
 	defer pool.Close()
 	b.Run("remote", func(b *testing.B) {
 		ctx, orders := b.Context(), pool.Sequence("fast")

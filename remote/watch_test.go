@@ -10,6 +10,7 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -18,9 +19,9 @@ func holder(t *testing.T, a *allocator.Allocator, servers ...string) *dualbuffer
 	if err := a.CreateTag(t.Context(), allocator.Tag{Name: "wide", Step: 100_000}); err != nil {
 		t.Fatal(err)
 	}
-	pool := must(dualbuffer.New(source(servers...), dualbuffer.Config{Logger: slog.New(slog.DiscardHandler)}))
+	pool := expect.Value(dualbuffer.New(source(servers...), dualbuffer.Config{Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() { _ = pool.Close() })
-	if id := must(pool.Next(t.Context(), "wide")); id != 1 {
+	if id := expect.Value(pool.Next(t.Context(), "wide")); id != 1 {
 		t.Fatalf("the first ID is %d", id)
 	}
 	return pool
@@ -31,7 +32,7 @@ func holder(t *testing.T, a *allocator.Allocator, servers ...string) *dualbuffer
 func passes(t *testing.T, pool *dualbuffer.Pool, past int64) {
 	t.Helper()
 	start := time.Now()
-	for must(pool.Next(t.Context(), "wide")) <= past {
+	for expect.Value(pool.Next(t.Context(), "wide")) <= past {
 		if time.Since(start) > 40*time.Second {
 			t.Fatalf("the pool still issues IDs up to %d", past)
 		}
@@ -41,7 +42,7 @@ func passes(t *testing.T, pool *dualbuffer.Pool, past int64) {
 }
 
 func advance(t *testing.T, db *testdb.DB, past int64) {
-	operator := must(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{}))
+	operator := expect.Value(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{}))
 	defer operator.Close()
 	if err := operator.AdvanceTag(t.Context(), "wide", past); err != nil {
 		t.Fatal(err)
@@ -88,9 +89,9 @@ func TestSegmentsRiseOnMovingToAServerThatHoldsLowerIDs(t *testing.T) {
 		t.Fatal(err)
 	}
 	src := source(first.URL, second.URL)
-	before := must(src.Reserve(t.Context(), "order", 0))
+	before := expect.Value(src.Reserve(t.Context(), "order", 0))
 	first.Close()
-	if after := must(src.Reserve(t.Context(), "order", 0)); before.First == 1 || after.First <= before.Last {
+	if after := expect.Value(src.Reserve(t.Context(), "order", 0)); before.First == 1 || after.First <= before.Last {
 		t.Errorf("got %+v and then %+v", before, after)
 	}
 }

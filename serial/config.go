@@ -72,7 +72,7 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Series, erro
 	if cfg.Format == "" {
 		mode = sqltx.Read
 	}
-	store := counter.Of(a)
+	store := a.Store()
 	s := &Series{
 		store: store, selectRow: store.Dialect.SelectSeries(false), lockRow: store.Dialect.SelectSeries(true), moveRow: store.Dialect.MoveSeries(store.LockTimeout()),
 	}

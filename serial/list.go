@@ -7,10 +7,9 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/numbering"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // Info describes a stored series.
@@ -32,8 +31,8 @@ func List(ctx context.Context, a *allocator.Allocator) ([]Info, error) {
 		return nil, fmt.Errorf("%w: the allocator is nil", allot.ErrInvalid)
 	}
 	var rows []row
-	err := counter.Of(a).Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-		return tx.Select(ctx, &rows, sqlgen.ListSeries)
+	err := a.Store().Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+		return tx.Select(ctx, &rows, sqltext.ListSeries)
 	})
 	if err != nil {
 		return nil, err
@@ -43,7 +42,7 @@ func List(ctx context.Context, a *allocator.Allocator) ([]Info, error) {
 		settings := r.settings()
 		list[i] = Info{Tag: r.Tag, Format: settings.Format, Zone: r.Zone, Reset: r.Reset, YearStarts: r.YearStarts}
 		if def, err := numbering.Define(settings); err == nil && r.Number > 0 {
-			list[i].Last = def.Text(numbering.Values{N: r.Number, Date: r.Date, Region: int(counter.Of(a).History.Last().Region.Number)})
+			list[i].Last = def.Text(numbering.Values{N: r.Number, Date: r.Date, Region: int(a.Store().History.Last().Region.Number)})
 		}
 	}
 	return list, nil

@@ -84,7 +84,7 @@ type row struct {
 // newRow returns the row of a series that has issued nothing, unless it is one that
 // a recent failover lost.
 func newRow(def definition, digits int, v history.View) row {
-	return row{definition: def, Digits: digits, Bucket: budget.Full(), Failover: v.BeforeCreation()}
+	return row{definition: def, Digits: digits, Bucket: budget.Full(), Failover: v.FailoverBeforeCreation()}
 }
 
 // highest returns the last number of the row's range.
@@ -138,13 +138,13 @@ func (c calendar) onDate(r row, today numbering.Date) row {
 // secure moves the row past everything that a lost version of it may have issued.
 func (c calendar) secure(r row, v history.View) row {
 	start, _ := c.bounds(r)
-	for _, f := range v.After(r.Failover) {
+	for _, f := range v.FailoversAfter(r.Failover) {
 		if r.Failover = f.To; f.To < start {
 			continue
 		}
 		to := c.line(r, f.To)
 		if r.At != 0 {
-			loss := f.Loss
+			loss := f.LostInterval
 			loss.From = max(loss.From, start)
 			var skip int64
 			skip, r.Bucket = r.Bucket.Jump(c.budget(r), loss)
@@ -191,7 +191,7 @@ func (c calendar) take(r row, now, least, want int64) (_ row, n int64, err error
 		wait = min(max(wait, lineAllows-now), max(end-now, 1)) // the next period starts afresh
 	}
 	delay := time.Duration(wait) * time.Millisecond
-	return r, 0, &sqltx.NotYetError{Delay: delay, Kind: allot.ErrOverBudget, Reason: fmt.Sprintf(
+	return r, 0, &sqltx.RetryAfterError{Delay: delay, Kind: allot.ErrOverBudget, Reason: fmt.Sprintf(
 		"series %q has issued all that a failover would skip, and has more in %v; %s, or confirm the highest number in use with `allot serial --past`", r.Tag, delay.Round(time.Second), r.remedy())}
 }
 

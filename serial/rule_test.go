@@ -12,12 +12,13 @@ import (
 	"github.com/allot/allot/internal/core/budget"
 	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/numbering"
+	"github.com/allot/allot/internal/expect"
 )
 
-func at(text string) int64 { return must(time.Parse(time.RFC3339, text)).UnixMilli() }
+func at(text string) int64 { return expect.Value(time.Parse(time.RFC3339, text)).UnixMilli() }
 
 func daily(zone string, reset Period) numbering.Definition {
-	return must(numbering.Define(numbering.Settings{Format: "{date}-{n:6}", Zone: zone, Reset: reset}))
+	return expect.Value(numbering.Define(numbering.Settings{Format: "{date}-{n:6}", Zone: zone, Reset: reset}))
 }
 
 // step takes n numbers as a process with no memory would. A zero row is a missing one.
@@ -32,10 +33,10 @@ func step(d numbering.Definition, r row, v history.View, n int64) (_ row, first 
 	return r, first, err
 }
 
-func viewAt(now int64, losses ...budget.Loss) history.View {
+func viewAt(now int64, losses ...budget.LostInterval) history.View {
 	v := history.View{Now: now}
 	for _, l := range losses {
-		v.Failovers, v.LastFailover = append(v.Failovers, history.Failover{Loss: l}), l.To
+		v.Failovers, v.LastFailover = append(v.Failovers, history.Failover{LostInterval: l}), l.To
 	}
 	return v
 }
@@ -76,19 +77,19 @@ func TestAJumpIsScaledToTheDigitsAndHappensOnce(t *testing.T) {
 	stored := func(on numbering.Date, number int64) row {
 		return row{position: position{on, number}, Digits: 6, Bucket: budget.Full()}
 	}
-	lastMinute := budget.Loss{From: noon - minute, To: noon}
+	lastMinute := budget.LostInterval{From: noon - minute, To: noon}
 	for name, c := range map[string]struct {
 		stored row
-		loss   budget.Loss
+		loss   budget.LostInterval
 		want   int64
 	}{
 		"a minute was lost":          {stored(20270102, 7), lastMinute, 100_778},
 		"the day's start was lost":   {stored(20270101, 7), lastMinute, 100_771},
 		"the series was lost":        {row{}, lastMinute, 100_771},
-		"a week was lost":            {stored(20261226, 7), budget.Loss{From: noon - 7*24*hour, To: noon}, 575_311},
+		"a week was lost":            {stored(20261226, 7), budget.LostInterval{From: noon - 7*24*hour, To: noon}, 575_311},
 		"near the line":              {stored(20270102, 740_000), lastMinute, 750_001},
 		"a row of schema 5":          {row{position: position{20270101, 7}, Digits: 6}, lastMinute, 750_001},
-		"the failover was yesterday": {stored(20270101, 7), budget.Loss{From: noon - 14*hour, To: noon - 13*hour}, 1},
+		"the failover was yesterday": {stored(20270101, 7), budget.LostInterval{From: noon - 14*hour, To: noon - 13*hour}, 1},
 	} {
 		v := viewAt(noon+1000, c.loss)
 		r, first, err := step(cal, c.stored, v, 1)
@@ -110,10 +111,10 @@ func TestEachKindOfSeriesJumpsByItsOwnBudget(t *testing.T) {
 		{"{n:6}", "010078", "096418"},
 		{"{date}-{n:9}{luhn}", "20270401-1008101881", "20270401-6001125415"},
 	} {
-		d := must(numbering.Define(numbering.Settings{Format: c.format, YearStarts: time.April}))
+		d := expect.Value(numbering.Define(numbering.Settings{Format: c.format, YearStarts: time.April}))
 		for lost, want := range map[int64]string{60_000: c.minute, 86_400_000: c.dayLong} {
 			r, _, _ := step(d, row{}, viewAt(noon-lost-3_600_000), 7)
-			r, first, err := step(d, r, viewAt(noon+1000, budget.Loss{From: noon - lost, To: noon}), 1)
+			r, first, err := step(d, r, viewAt(noon+1000, budget.LostInterval{From: noon - lost, To: noon}), 1)
 			if got := d.Text(numbering.Values{N: first, Date: r.Date}); got != want || err != nil {
 				t.Errorf("%s after losing %d ms: got %s (%v), want %s", c.format, lost, got, err, want)
 			}
@@ -124,10 +125,10 @@ func TestEachKindOfSeriesJumpsByItsOwnBudget(t *testing.T) {
 func TestASeriesWaitsRatherThanPassWhatAFailoverWouldSkip(t *testing.T) {
 	cal, v := daily("UTC", Day), viewAt(at("2027-01-02T00:00:00Z"))
 	_, _, err := step(cal, row{}, v, 100_001)
-	fails(t, err, allot.ErrInvalid, "at most 100000 numbers at once")
+	expect.Error(t, err, allot.ErrInvalid, "at most 100000 numbers at once")
 	r, _, _ := step(cal, row{}, v, 100_000)
 	_, _, err = step(cal, r, v, 1)
-	fails(t, err, allot.ErrOverBudget, "{n:7}")
+	expect.Error(t, err, allot.ErrOverBudget, "{n:7}")
 	v.Now += 100
 	if _, first, err := step(cal, r, v, 1); err != nil || first != 100_001 {
 		t.Errorf("a tenth of a second later, got %d, %v", first, err)
@@ -136,7 +137,7 @@ func TestASeriesWaitsRatherThanPassWhatAFailoverWouldSkip(t *testing.T) {
 	// The line is at 750,000 at noon, and at 760,000 after another 28.8 minutes.
 	r, v = row{position: position{20270102, 750_000}, Digits: 6, Bucket: budget.Full()}, viewAt(at("2027-01-02T12:00:00Z"))
 	_, _, err = step(cal, r, v, 10_000)
-	fails(t, err, allot.ErrOverBudget, "has more in 28m48s")
+	expect.Error(t, err, allot.ErrOverBudget, "has more in 28m48s")
 }
 
 // A greedy caller draws while the database fails over again and again, each time to
@@ -145,7 +146,7 @@ func TestNoChainOfFailoversRepeatsASerial(t *testing.T) {
 	type version struct {
 		row       row
 		heartbeat int64
-		losses    []budget.Loss
+		losses    []budget.LostInterval
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		settings := rapid.SampledFrom([]numbering.Settings{
@@ -158,7 +159,7 @@ func TestNoChainOfFailoversRepeatsASerial(t *testing.T) {
 			{Format: "T{n}"},
 		}).Draw(t, "kind")
 		settings.Zone, settings.Format = "America/New_York", numbering.WithDigits(settings.Format, rapid.SampledFrom([]int{0, 4, 6}).Draw(t, "digits"))
-		cal := must(numbering.Define(settings))
+		cal := expect.Value(numbering.Define(settings))
 		// Three hours before a new year, so that most histories cross into it.
 		now := time.Date(2027, cal.YearStarts, 1, -3, 0, 0, 0, cal.Zone).UnixMilli()
 		line, issued := []version{{heartbeat: now}}, map[numbering.Date]int64{}
@@ -169,7 +170,7 @@ func TestNoChainOfFailoversRepeatsASerial(t *testing.T) {
 			case 0:
 				line = line[:rapid.IntRange(1, len(line)).Draw(t, "copy")]
 				db = line[len(line)-1]
-				db.heartbeat, db.losses = now, append(slices.Clip(db.losses), budget.Loss{From: db.heartbeat, To: now})
+				db.heartbeat, db.losses = now, append(slices.Clip(db.losses), budget.LostInterval{From: db.heartbeat, To: now})
 			case 1:
 				db.heartbeat = now
 			default:

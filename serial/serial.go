@@ -83,7 +83,7 @@ func (s *Series) Next(ctx context.Context) (string, error) {
 
 func (s *Series) draw(ctx context.Context, _ string, packed []int64) (int, error) {
 	first, n, err := s.take(ctx, 1, int64(len(packed)))
-	return coalesce.Run(packed[:n], int64(first.Date)*perDate+first.Number), err
+	return coalesce.FillConsecutive(packed[:n], int64(first.Date)*perDate+first.Number), err
 }
 
 // Fill sets the elements of serials to consecutive serials of one date. If they
@@ -151,8 +151,8 @@ func (s *Series) change(ctx context.Context, edit func(row, history.View) (row, 
 			}
 			r.Revision++
 			r.region = int(v.Region.Number)
-			return tx.Swap(ctx, s.moveRow, v.Guard(r.Digits, int64(r.Date), r.Number, r.Base, r.Left, r.At, r.Failover,
-				s.key(), old.Number, old.Revision, v.Now+budget.Delay)...)
+			return tx.CompareAndSwap(ctx, s.moveRow, v.Guard(r.Digits, int64(r.Date), r.Number, r.Base, r.Left, r.At, r.Failover,
+				s.key(), old.Number, old.Revision, v.Now+budget.MaxWriteDelay)...)
 		}
 		err := s.store.History.Issue(ctx, sqltx.Write|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) (_ history.View, err error) {
 			own := s.latest() // taken before the row is read, so that the row must be at or above it
@@ -175,7 +175,7 @@ func (s *Series) change(ctx context.Context, edit func(row, history.View) (row, 
 			return v, err
 		})
 		if err == nil && rewound {
-			err = s.store.History.Rewound(ctx, v, fmt.Sprintf("a running process saw series %q go back", s.def.Tag))
+			err = s.store.History.RecordRewind(ctx, v, fmt.Sprintf("a running process saw series %q go back", s.def.Tag))
 		}
 		if err != nil {
 			return row{}, err

@@ -1,7 +1,6 @@
 package serial
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -13,47 +12,36 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func errOf[T any](_ T, err error) error { return err }
 
-func fails(t *testing.T, err, want error, words string) {
-	t.Helper()
-	if !errors.Is(err, want) || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %v, want %q with %q", err, want, words)
-	}
-}
-
 func connect(t *testing.T, db *testdb.DB, dsn string) *allocator.Allocator {
-	a := must(allocator.Open(t.Context(), db.Driver, dsn, allocator.Config{Logger: slog.New(slog.DiscardHandler)}))
+	a := expect.Value(allocator.Open(t.Context(), db.Driver, dsn, allocator.Config{Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() { _ = a.Close() })
 	return a
 }
 
 func each(t *testing.T, f func(*testing.T, *testdb.DB, *allocator.Allocator), kinds ...testdb.Kind) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		must(0, migrations.Up(t.Context(), db.DB))
+		expect.Value(0, migrations.Up(t.Context(), db.DB))
 		f(t, db, connect(t, db, db.DSN))
 	}, kinds...)
 }
 
 // yearly opens a series that midnight will not restart under a test.
 func yearly(t *testing.T, a *allocator.Allocator, digits int) *Series {
-	return must(New(t.Context(), a, Config{Tag: "it's 单", Format: fmt.Sprintf("{yyyy}-{n:%d}", digits)}))
+	return expect.Value(New(t.Context(), a, Config{Tag: "it's 单", Format: fmt.Sprintf("{yyyy}-{n:%d}", digits)}))
 }
 
-func next(t *testing.T, s *Series) int { return must(strconv.Atoi(must(s.Next(t.Context()))[5:])) }
+func next(t *testing.T, s *Series) int {
+	return expect.Value(strconv.Atoi(expect.Value(s.Next(t.Context()))[5:]))
+}
 
 func TestAFreshDatabaseCountsFromOneWithNoGapAcrossProcesses(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, _ *allocator.Allocator) {
@@ -87,16 +75,16 @@ func TestAFreshDatabaseCountsFromOneWithNoGapAcrossProcesses(t *testing.T) {
 // own, which is how the nodes of a cluster can disagree.
 func TestThreeClocksTwoSecondsApartCrossMidnight(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
-		must(0, a.Close()) // its heartbeat, on the true time, would take these clocks for a rewind
+		expect.Value(0, a.Close()) // its heartbeat, on the true time, would take these clocks for a rewind
 		var got []string
-		zone := must(time.LoadLocation("Asia/Shanghai"))
+		zone := expect.Value(time.LoadLocation("Asia/Shanghai"))
 		y, m, d := time.Now().In(zone).Date()
 		midnight := time.Date(y, m, d, 0, 0, 0, 0, zone)
 		for _, second := range []int64{-5, -3, -1, -3, -1, 1, -1, 1, 3} {
 			a := connect(t, db, db.With(fmt.Sprint("timestamp=", midnight.Unix()+second)))
-			s := must(New(t.Context(), a, Config{Tag: "order", Format: "{date}-{n:2}", Zone: "Asia/Shanghai"}))
-			got = append(got, must(s.Next(t.Context())))
-			must(0, a.Close())
+			s := expect.Value(New(t.Context(), a, Config{Tag: "order", Format: "{date}-{n:2}", Zone: "Asia/Shanghai"}))
+			got = append(got, expect.Value(s.Next(t.Context())))
+			expect.Value(0, a.Close())
 		}
 		want := strings.NewReplacer("before", midnight.Add(-time.Second).Format("20060102"), "after", midnight.Format("20060102")).
 			Replace("before-01 before-02 before-03 before-04 before-05 after-01 after-02 after-03 after-04")
@@ -109,14 +97,14 @@ func TestThreeClocksTwoSecondsApartCrossMidnight(t *testing.T) {
 func TestOutgrowingTheDigitsIsAnErrorUntilTheyAreWidened(t *testing.T) {
 	each(t, func(t *testing.T, _ *testdb.DB, a *allocator.Allocator) {
 		s, batch := yearly(t, a, 2), make([]string, 100)
-		fails(t, s.Fill(t.Context(), batch), allot.ErrExhausted, "99 of its 2-digit")
-		must(0, s.Fill(t.Context(), batch[:49]))
-		must(0, s.Resume(t.Context(), 99))
-		fails(t, errOf(s.Next(t.Context())), allot.ErrExhausted, "{n:3}")
+		expect.Error(t, s.Fill(t.Context(), batch), allot.ErrExhausted, "99 of its 2-digit")
+		expect.Value(0, s.Fill(t.Context(), batch[:49]))
+		expect.Value(0, s.Resume(t.Context(), 99))
+		expect.Error(t, errOf(s.Next(t.Context())), allot.ErrExhausted, "{n:3}")
 		if n := next(t, yearly(t, a, 3)); batch[0][5:] != "01" || batch[48][5:] != "49" || n != 100 {
 			t.Errorf("got %v, then %d", batch, n)
 		}
-		if got := must(s.Next(t.Context())); got[5:] != "101" {
+		if got := expect.Value(s.Next(t.Context())); got[5:] != "101" {
 			t.Errorf("the series that was opened with two digits gave %q", got)
 		}
 	})
@@ -127,8 +115,8 @@ func TestACallUnderADatabaseClockThatIsAYearAheadStoresNothing(t *testing.T) {
 		s := yearly(t, a, 6)
 		next(t, s)
 		ahead := db.With(fmt.Sprint("timestamp=", time.Now().AddDate(1, 0, 0).Unix()))
-		fails(t, errOf(allocator.Open(t.Context(), db.Driver, ahead, allocator.Config{})), allot.ErrUnavailable, "clock is 87")
-		if got, want := must(s.Next(t.Context())), fmt.Sprint(time.Now().UTC().Year(), "-000002"); got != want {
+		expect.Error(t, errOf(allocator.Open(t.Context(), db.Driver, ahead, allocator.Config{})), allot.ErrUnavailable, "clock is 87")
+		if got, want := expect.Value(s.Next(t.Context())), fmt.Sprint(time.Now().UTC().Year(), "-000002"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}, testdb.MySQL, testdb.MariaDB)
@@ -136,24 +124,24 @@ func TestACallUnderADatabaseClockThatIsAYearAheadStoresNothing(t *testing.T) {
 
 func TestASeriesKeepsItsDefinition(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
-		fails(t, errOf(New(t.Context(), a, Config{Tag: "é"})), allot.ErrUnknownTag, "giving a format")
-		must(New(t.Context(), a, Config{Tag: "é", Format: "A{date}{n:4}", Zone: "Europe/Paris"}))
+		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "é"})), allot.ErrUnknownTag, "giving a format")
+		expect.Value(New(t.Context(), a, Config{Tag: "é", Format: "A{date}{n:4}", Zone: "Europe/Paris"}))
 		for _, cfg := range []Config{{Zone: "UTC"}, {Reset: Month}, {Reset: Never}, {YearStarts: time.April}, {Format: "A{date}{n}"}, {Format: "A{yyyy}{dd}{mm}{n:4}"}, {Format: "a{date}{n:4}"}} {
 			cfg.Tag = "é"
-			fails(t, errOf(New(t.Context(), a, cfg)), allot.ErrUnsafe, `"A{date}{n:4}" in zone Europe/Paris`)
+			expect.Error(t, errOf(New(t.Context(), a, cfg)), allot.ErrUnsafe, `"A{date}{n:4}" in zone Europe/Paris`)
 		}
-		fails(t, errOf(New(t.Context(), a, Config{Tag: "É", Format: "A{date}{n:4}"})), allot.ErrUnknownTag, "only by case")
-		fails(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{yyyy}{mm}{n:4}", Reset: Day})), allot.ErrInvalid, "shows no day")
-		fails(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{date}{n:4}", Reset: "week"})), allot.ErrInvalid, "day, month, year or never")
-		fails(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{scope}-{n:4}"})), allot.ErrInvalid, "gapless")
-		fails(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{n:12}"})), allot.ErrInvalid, "1 to 11")
+		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "É", Format: "A{date}{n:4}"})), allot.ErrUnknownTag, "only by case")
+		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{yyyy}{mm}{n:4}", Reset: Day})), allot.ErrInvalid, "shows no day")
+		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{date}{n:4}", Reset: "week"})), allot.ErrInvalid, "day, month, year or never")
+		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{scope}-{n:4}"})), allot.ErrInvalid, "gapless")
+		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{n:12}"})), allot.ErrInvalid, "1 to 11")
 
-		s := must(New(t.Context(), a, Config{Tag: "é"}))
-		if got := must(s.Next(t.Context())); len(got) != 13 || !strings.HasSuffix(got, "0001") {
+		s := expect.Value(New(t.Context(), a, Config{Tag: "é"}))
+		if got := expect.Value(s.Next(t.Context())); len(got) != 13 || !strings.HasSuffix(got, "0001") {
 			t.Errorf("got %q", got)
 		}
 		db.MustExec(t, "UPDATE allot_serials SET last_number = -1")
-		fails(t, errOf(s.Next(t.Context())), allot.ErrUnsafe, "out of range")
+		expect.Error(t, errOf(s.Next(t.Context())), allot.ErrUnsafe, "out of range")
 	})
 }
 
@@ -171,7 +159,7 @@ func TestLostSerialsAreNotIssuedAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
 				s := yearly(t, a, 8)
-				must(0, s.Fill(t.Context(), make([]string, 1000)))
+				expect.Value(0, s.Fill(t.Context(), make([]string, 1000)))
 				db.MustExec(t, c.loss)
 				if !c.alive {
 					db.PretendFailover(t)
@@ -199,12 +187,12 @@ func TestEachKindOfSeriesIsStoredListedAndSurvivesAFailover(t *testing.T) {
 			{Config{Tag: "d", Format: "{n:8}/{fy}", Reset: Never, YearStarts: began.Month()}, fmt.Sprint("00000003/", began.Year())},
 		}
 		for _, kind := range kinds {
-			must(0, must(New(t.Context(), a, kind.Config)).Fill(t.Context(), make([]string, 2)))
-			if got := must(must(New(t.Context(), a, Config{Tag: kind.Tag})).Next(t.Context())); got != kind.third {
+			expect.Value(0, expect.Value(New(t.Context(), a, kind.Config)).Fill(t.Context(), make([]string, 2)))
+			if got := expect.Value(expect.Value(New(t.Context(), a, Config{Tag: kind.Tag})).Next(t.Context())); got != kind.third {
 				t.Errorf("%s gave %s, want %s", kind.Format, got, kind.third)
 			}
 		}
-		list := must(List(t.Context(), a))
+		list := expect.Value(List(t.Context(), a))
 		for i, kind := range kinds {
 			if got := list[i]; got.Tag != kind.Tag || got.Format != kind.Format || got.Last != kind.third {
 				t.Errorf("listed %+v for %+v", got, kind)
@@ -214,7 +202,7 @@ func TestEachKindOfSeriesIsStoredListedAndSurvivesAFailover(t *testing.T) {
 		db.MustExec(t, "DELETE FROM allot_serials")
 		db.PretendFailover(t)
 		for _, kind := range kinds {
-			must(must(New(t.Context(), a, kind.Config)).Next(t.Context()))
+			expect.Value(expect.Value(New(t.Context(), a, kind.Config)).Next(t.Context()))
 		}
 		if lowest := db.Int(t, "SELECT MIN(last_number) FROM allot_serials"); lowest <= 100_000 {
 			t.Errorf("a series that was lost went on from %d", lowest)
@@ -226,9 +214,9 @@ func TestResumeTakesThePlaceOfAJumpAndNeverLowers(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
 		db.PretendFailover(t)
 		s := yearly(t, a, 6)
-		fails(t, s.Resume(t.Context(), 1_000_000), allot.ErrInvalid, "0 to 999999")
-		must(0, s.Resume(t.Context(), 41))
-		must(0, s.Resume(t.Context(), 7))
+		expect.Error(t, s.Resume(t.Context(), 1_000_000), allot.ErrInvalid, "0 to 999999")
+		expect.Value(0, s.Resume(t.Context(), 41))
+		expect.Value(0, s.Resume(t.Context(), 7))
 		if n := next(t, s); n != 42 {
 			t.Errorf("got %d", n)
 		}
@@ -238,7 +226,7 @@ func TestResumeTakesThePlaceOfAJumpAndNeverLowers(t *testing.T) {
 func TestARestartLeavesNoGapAndAPromotedReplicaThatMissedTheSeriesJumps(t *testing.T) {
 	primary := testdb.Start(t, testdb.Postgres)
 	db := primary.NewDB(t)
-	must(0, migrations.Up(t.Context(), db.DB))
+	expect.Value(0, migrations.Up(t.Context(), db.DB))
 	standby := primary.StartStandby(fmt.Sprintf("--primary_conninfo=host=127.0.0.1 port=%d", testdb.Port(t)))
 	for want := 1; want <= 2; want++ {
 		primary.Stop()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 )
 
 // Files that are on users' disks must stay readable.
@@ -20,7 +21,7 @@ crc32 a7ee3b05
 
 func stateFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "state")
-	must(0, os.WriteFile(path, []byte(text), 0o600))
+	expect.Value(0, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -29,17 +30,17 @@ func TestARestartWithTheClockSetBackRepeatsNothing(t *testing.T) {
 		bubble(t, name, func(t *testing.T, _ *tables) {
 			var clock skewed
 			cfg := quiet(Config{StateFile: filepath.Join(t.TempDir(), "new", "state"), Clock: clock.now})
-			g := must(Fixed(7, cfg))
+			g := expect.Value(Fixed(7, cfg))
 			time.Sleep(time.Hour) // far past the first reservation
 			last := draw(t, g)
 			lead := time.Millisecond
 			if killed {
-				cfg.StateFile, lead = stateFile(t, string(must(os.ReadFile(cfg.StateFile)))), 1002*time.Millisecond
+				cfg.StateFile, lead = stateFile(t, string(expect.Value(os.ReadFile(cfg.StateFile)))), 1002*time.Millisecond
 			}
-			must(0, g.Close())
+			expect.Value(0, g.Close())
 
 			clock.set(-time.Minute)
-			g = must(Fixed(7, cfg))
+			g = expect.Value(Fixed(7, cfg))
 			defer g.Close()
 			if p := draw(t, g); !p.Time.After(last.Time) || p.Time.Sub(last.Time) > lead || p.Worker != 7 {
 				t.Errorf("got %+v after %+v", p, last)
@@ -53,19 +54,19 @@ func TestASecondGeneratorForOneFixedWorkerIsRefused(t *testing.T) {
 	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "AppData"} {
 		t.Setenv(name, home)
 	}
-	g := must(Fixed(7, Config{}))
-	fails(t, errOf(Fixed(7, Config{})), allot.ErrUnsafe, "another generator holds")
+	g := expect.Value(Fixed(7, Config{}))
+	expect.Error(t, errOf(Fixed(7, Config{})), allot.ErrUnsafe, "another generator holds")
 	link := filepath.Join(home, "link")
-	must(0, os.Symlink(must(statePath("", 7)), link))
-	fails(t, errOf(Fixed(7, Config{StateFile: link})), allot.ErrUnsafe, "another generator holds")
-	must(0, must(Fixed(8, Config{})).Close())
-	must(0, g.Close())
-	must(0, must(Fixed(7, Config{})).Close())
+	expect.Value(0, os.Symlink(expect.Value(statePath("", 7)), link))
+	expect.Error(t, errOf(Fixed(7, Config{StateFile: link})), allot.ErrUnsafe, "another generator holds")
+	expect.Value(0, expect.Value(Fixed(8, Config{})).Close())
+	expect.Value(0, g.Close())
+	expect.Value(0, expect.Value(Fixed(7, Config{})).Close())
 }
 
 func TestAVersionOneFileIsHonoured(t *testing.T) {
 	until := time.UnixMilli(1798848000000)
-	g := must(Fixed(7, quiet(Config{StateFile: stateFile(t, version1), Clock: func() time.Time { return until.Add(-time.Hour) }})))
+	g := expect.Value(Fixed(7, quiet(Config{StateFile: stateFile(t, version1), Clock: func() time.Time { return until.Add(-time.Hour) }})))
 	defer g.Close()
 	if p := draw(t, g); p.Time.Sub(until) != time.Millisecond {
 		t.Errorf("got %v", p.Time)
@@ -86,9 +87,9 @@ func TestAFileThatCannotBeTrustedIsRefusedAndKept(t *testing.T) {
 	for text, words := range cases {
 		path := stateFile(t, text)
 		for range 2 { // a refusal leaves no lock behind
-			fails(t, errOf(Fixed(7, Config{StateFile: path})), allot.ErrUnsafe, words)
+			expect.Error(t, errOf(Fixed(7, Config{StateFile: path})), allot.ErrUnsafe, words)
 		}
-		if got := string(must(os.ReadFile(path))); got != text {
+		if got := string(expect.Value(os.ReadFile(path))); got != text {
 			t.Errorf("%q became %q", text, got)
 		}
 	}
@@ -97,12 +98,12 @@ func TestAFileThatCannotBeTrustedIsRefusedAndKept(t *testing.T) {
 func TestNoIDIsIssuedWhileTheFileCannotBeWritten(t *testing.T) {
 	bubble(t, "fixed", func(t *testing.T, _ *tables) {
 		path := filepath.Join(t.TempDir(), "state")
-		g := must(Fixed(7, quiet(Config{StateFile: path})))
+		g := expect.Value(Fixed(7, quiet(Config{StateFile: path})))
 		defer g.Close()
-		must(0, os.Mkdir(path+".tmp", 0o700))
+		expect.Value(0, os.Mkdir(path+".tmp", 0o700))
 		time.Sleep(time.Minute)
-		fails(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "writing the Snowflake state file")
-		must(0, os.Remove(path+".tmp"))
+		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "writing the Snowflake state file")
+		expect.Value(0, os.Remove(path+".tmp"))
 		draw(t, g)
 	})
 }
@@ -123,7 +124,7 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		"from 0 to 3":               {Layout: Layout{TimeBits: 41, WorkerBits: 2, SequenceBits: 12}},
 	} {
 		cfg.StateFile = filepath.Join(t.TempDir(), "state")
-		fails(t, errOf(Fixed(7, cfg)), allot.ErrInvalid, words)
+		expect.Error(t, errOf(Fixed(7, cfg)), allot.ErrInvalid, words)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 )
 
 func bubble(t *testing.T, name string, f func(*testing.T, *tables)) {
@@ -27,7 +28,7 @@ func TestEveryTickIsFilledAndTheCallerSleepsBetween(t *testing.T) {
 			ids, perTick := make([]int64, 5*4096*workers), map[int64]int{}
 			begun := time.Now().UnixMilli()
 			for i := range ids {
-				ids[i] = must(g.Next(t.Context()))
+				ids[i] = expect.Value(g.Next(t.Context()))
 				made := Default().startOf(ids[i] >> 22)
 				if made != time.Now().UnixMilli() {
 					t.Fatalf("an ID made at %d says %d", time.Now().UnixMilli(), made)
@@ -51,7 +52,7 @@ func TestACallerThatWakesLateStillFillsEveryTick(t *testing.T) {
 	bubble(t, "a clock that moves by two", func(t *testing.T, db *tables) {
 		g := db.lease(t, Config{Clock: func() time.Time { return time.Now().Truncate(2 * time.Millisecond) }})
 		begun := time.Now()
-		must(0, g.Fill(t.Context(), make([]int64, 21*4096)))
+		expect.Value(0, g.Fill(t.Context(), make([]int64, 21*4096)))
 		if took := time.Since(begun); took != 20*time.Millisecond {
 			t.Errorf("21 ticks' worth took %v", took)
 		}
@@ -82,17 +83,17 @@ func TestAPauseAfterABurstLeavesNoOldTimestampAndWastesNoSequence(t *testing.T) 
 }
 
 func TestConcurrentCallersGetDistinctRisingIDs(t *testing.T) {
-	g := must(Fixed(1, Config{StateFile: filepath.Join(t.TempDir(), "state")}))
+	g := expect.Value(Fixed(1, Config{StateFile: filepath.Join(t.TempDir(), "state")}))
 	defer g.Close()
 	all := make([][]int64, 8)
 	var wg sync.WaitGroup
 	for i := range all {
 		wg.Go(func() {
 			for n := range 20_000 {
-				all[i] = append(all[i], must(g.Next(t.Context())))
+				all[i] = append(all[i], expect.Value(g.Next(t.Context())))
 				if n%1000 == i {
 					batch := make([]int64, n/3)
-					must(0, g.Fill(t.Context(), batch))
+					expect.Value(0, g.Fill(t.Context(), batch))
 					all[i] = append(all[i], batch...)
 				}
 			}
@@ -108,10 +109,10 @@ func TestConcurrentCallersGetDistinctRisingIDs(t *testing.T) {
 func TestOneIDAMillisecondSpreadsOverShards(t *testing.T) {
 	for name, shards := range map[string][]int64{"default": {2, 16, 256, 1024}, "js": {2, 16, 64, 97, 1009}} {
 		bubble(t, name, func(t *testing.T, db *tables) {
-			g := db.lease(t, Config{Layout: must(ParseLayout(name))})
+			g := db.lease(t, Config{Layout: expect.Value(ParseLayout(name))})
 			ids := make([]int64, 30_000)
 			for i := range ids {
-				ids[i] = must(g.Next(t.Context()))
+				ids[i] = expect.Value(g.Next(t.Context()))
 				time.Sleep(time.Millisecond)
 			}
 			for _, n := range shards {
@@ -142,7 +143,7 @@ func TestSonyflakeIDsRiseAtFullRateWithAnyNumberOfWorkers(t *testing.T) {
 				t.Fatal(err)
 			}
 			for i := len(ids) / 2; i < len(ids); i++ {
-				ids[i] = must(g.Next(t.Context()))
+				ids[i] = expect.Value(g.Next(t.Context()))
 			}
 			rising(t, ids)
 			for _, id := range ids {
@@ -157,8 +158,8 @@ func TestSonyflakeIDsRiseAtFullRateWithAnyNumberOfWorkers(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 			defer cancel()
 			err := g.Fill(ctx, ids)
-			fails(t, err, allot.ErrUnavailable, "")
-			fails(t, err, context.DeadlineExceeded, "")
+			expect.Error(t, err, allot.ErrUnavailable, "")
+			expect.Error(t, err, context.DeadlineExceeded, "")
 		})
 	}
 }
@@ -189,7 +190,7 @@ func TestAClockThatStepsBackNeverLowersAnID(t *testing.T) {
 			for i := range 10 { // more steps than three clock bits count
 				clock.set(-c.back)
 				if c.rejected {
-					fails(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "gone back")
+					expect.Error(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "gone back")
 				} else {
 					p := draw(t, g)
 					if ids = append(ids, p.ID); i == 0 && (p.Time.Sub(first.Time) != c.time || time.Since(begun) != c.waited) {
@@ -211,9 +212,9 @@ func TestAGeneratorAheadOfTheClockKeepsIssuingAndItsLeadDoesNotGrow(t *testing.T
 		ids := append([]int64{draw(t, g).ID}, make([]int64, 20*4096)...)
 		clock.set(-time.Minute)
 		begun := time.Now()
-		must(0, g.Fill(t.Context(), ids[1:]))
+		expect.Value(0, g.Fill(t.Context(), ids[1:]))
 		rising(t, ids)
-		if last := must(Default().Decode(ids[len(ids)-1])); last.Time.After(time.Now().Add(time.Millisecond)) || time.Since(begun) > 21*time.Millisecond {
+		if last := expect.Value(Default().Decode(ids[len(ids)-1])); last.Time.After(time.Now().Add(time.Millisecond)) || time.Since(begun) > 21*time.Millisecond {
 			t.Errorf("reached %v after %v", last.Time, time.Since(begun))
 		}
 	})
@@ -224,11 +225,11 @@ func TestTimeOutsideTheLayoutIsAnError(t *testing.T) {
 		var clock skewed
 		g := db.lease(t, Config{Clock: clock.now})
 		clock.set(time.Until(Default().Epoch) - 1)
-		fails(t, errOf(g.Next(t.Context())), allot.ErrInvalid, "before the layout's epoch")
+		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrInvalid, "before the layout's epoch")
 		clock.set(time.Until(Default().End()))
-		fails(t, errOf(g.Next(t.Context())), allot.ErrExhausted, "2093-09-06")
+		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrExhausted, "2093-09-06")
 		clock.set(time.Hour)
-		fails(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "ahead of the database's")
+		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "ahead of the database's")
 		clock.set(0)
 		if p := draw(t, g); !p.Time.Equal(time.Now()) {
 			t.Errorf("a wrong clock left its mark: %v", p.Time)
@@ -241,14 +242,14 @@ func TestTimeOutsideTheLayoutIsAnError(t *testing.T) {
 	}{"63 bits": {Default(), 1023, math.MaxInt64}, "js": {JS(), 31, 1<<53 - 1}, "js-seconds": {JSSeconds(), 1023, 1<<53 - 1}} {
 		bubble(t, name, func(t *testing.T, _ *tables) {
 			time.Sleep(time.Until(c.layout.End()) - 2*c.layout.Tick)
-			g := must(Fixed(c.worker, Config{Layout: c.layout, StateFile: filepath.Join(t.TempDir(), "state")}))
+			g := expect.Value(Fixed(c.worker, Config{Layout: c.layout, StateFile: filepath.Join(t.TempDir(), "state")}))
 			defer g.Close()
 			var ids []int64
 			id, err := g.Next(t.Context())
 			for ; err == nil; id, err = g.Next(t.Context()) {
 				ids = append(ids, id)
 			}
-			fails(t, err, allot.ErrExhausted, "ran out")
+			expect.Error(t, err, allot.ErrExhausted, "ran out")
 			if rising(t, ids); ids[len(ids)-1] != c.top {
 				t.Errorf("the last ID is %d", ids[len(ids)-1])
 			}
@@ -289,7 +290,7 @@ func TestALeaseRidesOutAnOutageAndNeverOverlapsItsSuccessor(t *testing.T) {
 		}
 		time.Sleep(32 * time.Second)
 		used.draw(t, successor)
-		fails(t, errOf(old.Next(t.Context())), allot.ErrUnavailable, "")
+		expect.Error(t, errOf(old.Next(t.Context())), allot.ErrUnavailable, "")
 
 		old.keeper.(*mortal).dead.Store(false)
 		for range 100 {
@@ -357,26 +358,26 @@ func TestWaitsEndWithTheContextAndWithClose(t *testing.T) {
 	bubble(t, "a stopped clock", func(t *testing.T, db *tables) {
 		stopped := time.Now()
 		g := db.lease(t, Config{Clock: func() time.Time { return stopped }})
-		must(0, g.Fill(t.Context(), make([]int64, 4096)))
+		expect.Value(0, g.Fill(t.Context(), make([]int64, 4096)))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		fails(t, errOf(g.Next(ctx)), context.DeadlineExceeded, "")
-		fails(t, errOf(g.Next(ctx)), allot.ErrUnavailable, "")
+		expect.Error(t, errOf(g.Next(ctx)), context.DeadlineExceeded, "")
+		expect.Error(t, errOf(g.Next(ctx)), allot.ErrUnavailable, "")
 		time.AfterFunc(time.Second, func() { _ = g.Close() })
-		fails(t, errOf(g.Next(t.Context())), allot.ErrClosed, "")
+		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrClosed, "")
 	})
 }
 
 func BenchmarkNext(b *testing.B) {
 	for name, workers := range map[string]int{"workers=1": 1, "workers=8": 8} {
 		b.Run(name, func(b *testing.B) {
-			cfg := must(Config{Workers: workers}.checked())
+			cfg := expect.Value(Config{Workers: workers}.checked())
 			db := &tables{ledger: ledger{leases: map[int]lease{}}}
-			g := must(start(b.Context(), cfg, client{db, cfg, "token"}, time.Minute))
+			g := expect.Value(start(b.Context(), cfg, client{db, cfg, "token"}, time.Minute))
 			defer g.Close()
 			ctx, n := b.Context(), 0
 			for b.Loop() {
-				must(g.Next(ctx))
+				expect.Value(g.Next(ctx))
 				n++
 			}
 			b.ReportMetric(float64(n)/b.Elapsed().Seconds()/4_096_000, "x-one-worker-cap")

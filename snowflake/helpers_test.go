@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,24 +13,11 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func fails(t *testing.T, err, want error, words string) {
-	t.Helper()
-	if !errors.Is(err, want) || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %v, want %q with %q", err, want, words)
-	}
-}
 
 func errOf[T any](_ T, err error) error { return err }
 
@@ -128,7 +114,7 @@ func (c client) reserve(_ context.Context, req request) (stretch, error) {
 	defer c.mu.Unlock()
 	c.view.Now, c.workers = time.Now().UnixMilli(), 1<<c.cfg.Layout.WorkerBits
 	s, err := c.apply(c.token, c.cfg.Workers, c.cfg.Runway.Milliseconds(), req)
-	if wait, ok := errors.AsType[*sqltx.NotYetError](err); ok { // as a transaction is retried
+	if wait, ok := errors.AsType[*sqltx.RetryAfterError](err); ok { // as a transaction is retried
 		c.view.Now += wait.Delay.Milliseconds()
 		return c.apply(c.token, c.cfg.Workers, c.cfg.Runway.Milliseconds(), req)
 	}
@@ -143,8 +129,8 @@ func (c client) release(_ context.Context, used int64) error {
 }
 
 func (db *tables) lease(t *testing.T, cfg Config) *Generator {
-	cfg = must(quiet(cfg).checked())
-	g := must(start(t.Context(), cfg, &mortal{keeper: client{db, cfg, rand.Text()}}, cfg.Runway/renewals))
+	cfg = expect.Value(quiet(cfg).checked())
+	g := expect.Value(start(t.Context(), cfg, &mortal{keeper: client{db, cfg, rand.Text()}}, cfg.Runway/renewals))
 	t.Cleanup(func() { _ = g.Close() })
 	return g
 }
@@ -155,7 +141,7 @@ func draw(t *testing.T, g *Generator) Parts {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return must(g.Layout().Decode(id))
+	return expect.Value(g.Layout().Decode(id))
 }
 
 func rising(t *testing.T, ids []int64) {

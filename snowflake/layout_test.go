@@ -10,29 +10,30 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 )
 
 func TestDecodeGivesEachFieldAndJSONCarriesTheIDAsAString(t *testing.T) {
 	id := int64(1577836800123-1288834974657)<<22 | 11<<17 | 21<<12 | 4095
 	const want = `{"id":"1212161512560877567","time":"2020-01-01T00:00:00.123Z","worker":373,"datacenter":11,"machine":21,"sequence":4095}`
-	if got := string(must(json.Marshal(must(Twitter().Decode(id))))); got != want || must(Twitter().Worker(11, 21)) != 373 {
+	if got := string(expect.Value(json.Marshal(expect.Value(Twitter().Decode(id))))); got != want || expect.Value(Twitter().Worker(11, 21)) != 373 {
 		t.Errorf("got %s", got)
 	}
 	for _, id := range []int64{0, -1, 1 << 53} {
-		fails(t, errOf(JS().Decode(id)), allot.ErrInvalid, "53 bits")
+		expect.Error(t, errOf(JS().Decode(id)), allot.ErrInvalid, "53 bits")
 	}
-	fails(t, errOf(Default().Worker(0, 32)), allot.ErrInvalid, "0 to 31")
+	expect.Error(t, errOf(Default().Worker(0, 32)), allot.ErrInvalid, "0 to 31")
 }
 
 func TestPresetsReadTheIDsOfTheirNamesakes(t *testing.T) {
 	// The example in Discord's API reference.
 	want := Parts{ID: 175928847299117063, Time: time.Date(2016, 4, 30, 11, 18, 25, 796e6, time.UTC), Worker: 32, Datacenter: 1, Sequence: 7}
-	if got := must(Discord().Decode(want.ID)); got != want {
+	if got := expect.Value(Discord().Decode(want.ID)); got != want {
 		t.Errorf("Discord: got %+v", got)
 	}
 	// Made by sony/sonyflake v1.2.0.
 	want = Parts{ID: 653245102822855220, Time: time.Date(2027, 1, 2, 12, 47, 3, 50e6, time.UTC), Worker: 0x1234, Datacenter: 0x12, Machine: 0x34, Sequence: 5}
-	if got := must(Sonyflake().Decode(want.ID)); got != want {
+	if got := expect.Value(Sonyflake().Decode(want.ID)); got != want {
 		t.Errorf("Sonyflake: got %+v", got)
 	}
 }
@@ -47,7 +48,7 @@ func TestBoundsHoldExactlyTheIDsOfATimeRange(t *testing.T) {
 			t.Fatal(err)
 		}
 		touches := func(id int64) bool {
-			start := must(l.Decode(id)).Time
+			start := expect.Value(l.Decode(id)).Time
 			return start.Before(to) && start.Add(l.Tick).After(from)
 		}
 		if touches(lowest-1) || !touches(lowest) || !touches(highest) || touches(highest+1) {
@@ -58,9 +59,9 @@ func TestBoundsHoldExactlyTheIDsOfATimeRange(t *testing.T) {
 		t.Errorf("all time is %d to %d, %v", lowest, highest, err)
 	}
 	_, _, err := Default().Bounds(time.Time{}, Default().Epoch)
-	fails(t, err, allot.ErrInvalid, "no ID has a time")
+	expect.Error(t, err, allot.ErrInvalid, "no ID has a time")
 	_, _, err = Layout{ClockBits: 2}.Bounds(time.Time{}, time.Now())
-	fails(t, err, allot.ErrInvalid, "do not sort by time")
+	expect.Error(t, err, allot.ErrInvalid, "do not sort by time")
 }
 
 func TestParseLayout(t *testing.T) {
@@ -81,7 +82,7 @@ func TestParseLayout(t *testing.T) {
 		"", "sony", "last=time", "time=41,js", "time=40,time=41", "clock=2", "clock=1,worker=9", "tick=0", "tick=1500us", "tick=2s", "worker=-1",
 		"time=0,worker=0,sequence=0", "epoch=2020", "epoch=1288834974", "epoch=2020-01-01T00:00:00", "epoch=0001-01-01", "time=48,worker=0",
 	} {
-		fails(t, errOf(ParseLayout(text)), allot.ErrInvalid, "layout")
+		expect.Error(t, errOf(ParseLayout(text)), allot.ErrInvalid, "layout")
 	}
 }
 

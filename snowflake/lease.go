@@ -14,8 +14,8 @@ import (
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // renewals is how often a lease is renewed within its runway.
@@ -39,12 +39,12 @@ func Lease(ctx context.Context, a *allocator.Allocator, cfg Config) (*Generator,
 		cfg.Holder = fmt.Sprintf("%s:%d", host, os.Getpid())
 	}
 	cfg.Holder = fmt.Sprintf("%.128s", strings.ToValidUTF8(strings.ReplaceAll(cfg.Holder, "\x00", ""), "?"))
-	d := &database{Store: counter.Of(a), cfg: cfg, token: rand.Text()}
+	d := &database{Store: a.Store(), cfg: cfg, token: rand.Text()}
 	g, err := start(ctx, cfg, d, cfg.Runway/renewals)
 	if err != nil {
 		return nil, err
 	}
-	d.unwatch = d.Notify(&counter.Watcher{NewEpoch: g.askRenewal})
+	d.unwatch = d.AddWatcher(&counter.Watcher{NewEpoch: g.askRenewal})
 	return g, nil
 }
 
@@ -89,7 +89,7 @@ func (d *database) reserve(ctx context.Context, req request) (stretch, error) {
 		if l.Layout == "" {
 			err = tx.Insert(ctx, d.Dialect.InsertFleet(), args...)
 		} else {
-			err = tx.Swap(ctx, d.Dialect.UpdateFleet(), args...)
+			err = tx.CompareAndSwap(ctx, d.Dialect.UpdateFleet(), args...)
 		}
 		for _, w := range s.workers {
 			if err == nil {
@@ -107,12 +107,12 @@ func (d *database) reserve(ctx context.Context, req request) (stretch, error) {
 	}
 	if rewound {
 		// Other holders hear of it in this way, and move too.
-		if err := d.History.Rewound(ctx, l.view, "a running process saw its Snowflake lease go back"); err != nil {
+		if err := d.History.RecordRewind(ctx, l.view, "a running process saw its Snowflake lease go back"); err != nil {
 			return s, err
 		}
 		return d.reserve(ctx, req)
 	}
-	s.displaces = slices.ContainsFunc(l.view.After(d.since), func(f history.Failover) bool { return f.Late })
+	s.displaces = slices.ContainsFunc(l.view.FailoversAfter(d.since), func(f history.Failover) bool { return f.Late })
 	s.displaces = s.displaces || slices.ContainsFunc(req.held.workers, func(w int) bool { return !l.owns(w) })
 	d.since = l.view.LastFailover
 	return s, nil
@@ -139,7 +139,7 @@ func (d *database) write(ctx context.Context, tx *sqltx.Tx, l ledger, row lease)
 	case !exists:
 		return tx.Insert(ctx, d.Dialect.InsertLease(), args...)
 	case old != row:
-		return tx.Swap(ctx, d.Dialect.UpdateLease(), append(args, old.Token, old.Until)...)
+		return tx.CompareAndSwap(ctx, d.Dialect.UpdateLease(), append(args, old.Token, old.Until)...)
 	}
 	return nil
 }
@@ -150,7 +150,7 @@ func readLedger(ctx context.Context, s *counter.Store, tx *sqltx.Tx, lock bool) 
 		return l, err
 	}
 	var rows []lease
-	err := tx.Select(ctx, &rows, sqlgen.SelectLeases)
+	err := tx.Select(ctx, &rows, sqltext.SelectLeases)
 	if err == nil {
 		l.view, err = s.History.Read(ctx, tx)
 	}

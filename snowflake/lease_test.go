@@ -11,25 +11,26 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
 
 func open(t *testing.T, db *testdb.DB) *allocator.Allocator {
-	a := must(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Logger: slog.New(slog.DiscardHandler)}))
+	a := expect.Value(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() { _ = a.Close() })
 	return a
 }
 
 func each(t *testing.T, f func(*testing.T, *testdb.DB, *allocator.Allocator), kinds ...testdb.Kind) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		must(0, migrations.Up(t.Context(), db.DB))
+		expect.Value(0, migrations.Up(t.Context(), db.DB))
 		f(t, db, open(t, db))
 	}, kinds...)
 }
 
 func leased(t *testing.T, a *allocator.Allocator, cfg Config) *Generator {
-	g := must(Lease(t.Context(), a, quiet(cfg)))
+	g := expect.Value(Lease(t.Context(), a, quiet(cfg)))
 	t.Cleanup(func() { _ = g.Close() })
 	return g
 }
@@ -61,7 +62,7 @@ func renewNow(t *testing.T, g *Generator) {
 	defer g.mu.Unlock()
 	for range 2 {
 		g.askRenewal()
-		must(0, g.awaitRenewal(t.Context()))
+		expect.Value(0, g.awaitRenewal(t.Context()))
 	}
 }
 
@@ -70,12 +71,12 @@ func TestAFreshDatabaseLeasesWorkerZeroAndACloseGivesItBack(t *testing.T) {
 		holder := "it's 工人\x00" + strings.Repeat("é", 200)
 		g := leased(t, a, Config{Holder: holder})
 		p := truthful(t, g)
-		list := must(Leases(t.Context(), a))
+		list := expect.Value(Leases(t.Context(), a))
 		if p.Worker != 0 || len(list) != 1 || list[0].Holder != "it's 工人"+strings.Repeat("é", 121) || list[0].Until.Sub(p.Time) < 9*time.Minute {
 			t.Errorf("got %+v under %+v", p, list)
 		}
-		must(0, g.Close())
-		if until := db.Int(t, "SELECT until_ms FROM allot_leases"); until != p.Time.UnixMilli() || len(must(Leases(t.Context(), a))) != 0 {
+		expect.Value(0, g.Close())
+		if until := db.Int(t, "SELECT until_ms FROM allot_leases"); until != p.Time.UnixMilli() || len(expect.Value(Leases(t.Context(), a))) != 0 {
 			t.Errorf("the worker is kept until %d, after an ID at %d", until, p.Time.UnixMilli())
 		}
 	})
@@ -129,9 +130,9 @@ func TestALeaseIsRenewedInTheBackground(t *testing.T) {
 
 func TestASecondLayoutIsRefused(t *testing.T) {
 	each(t, func(t *testing.T, _ *testdb.DB, a *allocator.Allocator) {
-		must(0, leased(t, a, Config{Layout: Twitter()}).Close())
-		fails(t, errOf(Lease(t.Context(), a, Config{})), allot.ErrUnsafe, "epoch=2010-11-04T01:42:54.657Z")
-		if got := must(LayoutOf(t.Context(), a)); got != Twitter() {
+		expect.Value(0, leased(t, a, Config{Layout: Twitter()}).Close())
+		expect.Error(t, errOf(Lease(t.Context(), a, Config{})), allot.ErrUnsafe, "epoch=2010-11-04T01:42:54.657Z")
+		if got := expect.Value(LayoutOf(t.Context(), a)); got != Twitter() {
 			t.Errorf("got %v", got)
 		}
 	})
@@ -171,7 +172,7 @@ func TestLostLeasesAreNotLeasedAgain(t *testing.T) {
 func TestAPromotedReplicaThatMissedTheFirstLeaseGivesAnotherWorker(t *testing.T) {
 	primary := testdb.Start(t, testdb.Postgres)
 	db := primary.NewDB(t)
-	must(0, migrations.Up(t.Context(), db.DB))
+	expect.Value(0, migrations.Up(t.Context(), db.DB))
 	standby := primary.StartStandby(fmt.Sprintf("--primary_conninfo=host=127.0.0.1 port=%d", testdb.Port(t)))
 	lost := truthful(t, leased(t, open(t, db), Config{}))
 	standby.Admin(t).MustExec(t, "SELECT pg_promote()")
@@ -195,6 +196,6 @@ func TestLeasingNeedsOnlySelectInsertAndUpdate(t *testing.T) {
 		if p := truthful(t, g); p.Worker != 0 {
 			t.Errorf("got worker %d", p.Worker)
 		}
-		must(0, g.Close())
+		expect.Value(0, g.Close())
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
 }

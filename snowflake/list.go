@@ -21,7 +21,7 @@ type LeaseInfo struct {
 // Leases returns the leases that have neither ended nor been given back, sorted
 // by worker.
 func Leases(ctx context.Context, a *allocator.Allocator) ([]LeaseInfo, error) {
-	l, err := look(ctx, counter.Of(a))
+	l, err := look(ctx, a.Store())
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func Leases(ctx context.Context, a *allocator.Allocator) ([]LeaseInfo, error) {
 // LayoutOf returns the layout that a's database is fixed to, or [Default] if
 // nothing has been leased from it.
 func LayoutOf(ctx context.Context, a *allocator.Allocator) (Layout, error) {
-	l, err := look(ctx, counter.Of(a))
+	l, err := look(ctx, a.Store())
 	if err != nil || l.Layout == "" {
 		return Default(), err
 	}

@@ -164,7 +164,7 @@ func (l *ledger) grant(token string, n int, runway int64, req request) (stretch,
 		return s, fmt.Errorf("%w: this machine's clock is %v ahead of the database's; set whichever is wrong",
 			allot.ErrUnavailable, (time.Duration(req.now-now) * time.Millisecond).Round(time.Second))
 	case short > 0 && short <= minStretch: // as just after a failover
-		return s, &sqltx.NotYetError{Delay: time.Duration(short) * time.Millisecond, Reason: "no Snowflake timestamp is free yet"}
+		return s, &sqltx.RetryAfterError{Delay: time.Duration(short) * time.Millisecond, Reason: "no Snowflake timestamp is free yet"}
 	case short > 0:
 		return s, fmt.Errorf("%w: every Snowflake worker is reserved as far ahead as it can be; close generators that are not needed, or use a layout with more worker bits", allot.ErrUnavailable)
 	}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/allot/allot/internal/expect"
 )
 
 // Holders start, renew, stall and close, with wrong clocks and too few workers,
@@ -84,10 +86,10 @@ func TestNoTwoHoldersEverHaveOneWorkerAtOneTime(t *testing.T) {
 
 func TestAGrantWhoseReplyWasLostDoesNotJoinTwoStretches(t *testing.T) {
 	l := ledger{workers: 1, leases: map[int]lease{}}
-	first := must(l.apply("a", 1, minStretch, request{}))
-	between := must(l.apply("b", 1, minStretch, request{}))
-	must(l.apply("a", 1, minStretch, request{held: first}))
-	if again := must(l.apply("a", 1, minStretch, request{held: first})); again.from <= between.until {
+	first := expect.Value(l.apply("a", 1, minStretch, request{}))
+	between := expect.Value(l.apply("b", 1, minStretch, request{}))
+	expect.Value(l.apply("a", 1, minStretch, request{held: first}))
+	if again := expect.Value(l.apply("a", 1, minStretch, request{held: first})); again.from <= between.until {
 		t.Errorf("%v overlaps %v", again, between)
 	}
 }

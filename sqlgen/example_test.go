@@ -6,11 +6,16 @@ import (
 	"github.com/allot/allot/sqlgen"
 )
 
-func ExampleParseDialect() {
-	d, err := sqlgen.ParseDialect("PostgreSQL")
+func ExampleGrants() {
+	grants, err := sqlgen.Grants(sqlgen.Postgres, sqlgen.User{Name: "app"})
 	if err != nil {
 		panic(err)
 	}
-	fmt.Println(d.SetSteps(1))
-	// Output: UPDATE id_generator SET step = $1, max_step = $2, revision = revision + 1 WHERE step = $3 AND max_step = $4 AND biz_tag IN ($5)
+	fmt.Println(grants[0].SQL)
+	// Output: GRANT SELECT, INSERT, UPDATE ON id_generator TO "app"
+}
+
+func ExampleParseDialect() {
+	fmt.Println(sqlgen.ParseDialect("PostgreSQL"))
+	// Output: postgres <nil>
 }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -45,7 +46,7 @@ func (f *fleet) startOn(db *testdb.DB) *client {
 		c.turns[s] = new(sync.Mutex)
 	}
 	self, err := os.Executable()
-	must(t, err)
+	expect.NoError(t, err)
 	cmd := exec.Command(cmp.Or(f.released, self))
 	cmd.Env = append(os.Environ(), clientDriver+"="+db.Driver, clientDSN+"="+db.DSN, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	if f.redis != nil {
@@ -53,12 +54,12 @@ func (f *fleet) startOn(db *testdb.DB) *client {
 	}
 	// A pipe of our own can be read to its end after the process has died.
 	replies, stdout, err := os.Pipe()
-	must(t, err)
+	expect.NoError(t, err)
 	requests, err := cmd.StdinPipe()
-	must(t, err)
+	expect.NoError(t, err)
 	cmd.Stdout, cmd.Stderr = stdout, &c.log
 	c.Process = testdb.Spawn(t, cmd)
-	must(t, stdout.Close())
+	expect.NoError(t, stdout.Close())
 	c.rpc = rpc.NewClient(pipes{replies, requests})
 	t.Cleanup(func() {
 		c.kill()

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -74,7 +75,7 @@ func (n *node) addReplica(flags ...string) *node {
 	t := n.t
 	link := testdb.Proxy(t, n.Addr)
 	host, port, err := net.SplitHostPort(link.Addr)
-	must(t, err)
+	expect.NoError(t, err)
 	var replica *node
 	if n.Kind == testdb.Postgres {
 		replica = newNode(t, n.StartStandby(append(flags, fmt.Sprintf("--primary_conninfo=host=%s port=%s user=postgres", host, port), "--wal_retrieve_retry_interval=200ms")...))
@@ -96,7 +97,7 @@ func (n *node) catchUp(primary *node) {
 	n.t.Helper()
 	marker := "marker_" + strings.ToLower(rand.Text())
 	primary.admin.MustExec(n.t, "CREATE SCHEMA "+marker)
-	eventually(n.t, "the replica to catch up", func() bool {
+	expect.Eventually(n.t, "the replica to catch up", func() bool {
 		return n.admin.Int(n.t, "SELECT COUNT(*) FROM information_schema.schemata WHERE schema_name = ?", marker) == 1
 	})
 }
@@ -126,7 +127,7 @@ func (n *node) promote() {
 // status returns a MySQL or MariaDB status variable.
 func (n *node) status(name string) (value string) {
 	n.t.Helper()
-	must(n.t, n.admin.QueryRow("SHOW GLOBAL STATUS LIKE '"+name+"'").Scan(&name, &value))
+	expect.NoError(n.t, n.admin.QueryRow("SHOW GLOBAL STATUS LIKE '"+name+"'").Scan(&name, &value))
 	return value
 }
 

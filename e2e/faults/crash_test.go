@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -64,7 +65,7 @@ func (f *fleet) crashUntilTheControlForgets(server *node, inspect func()) {
 		c := f.start()
 		f.draw(c)
 		f.draw(c)
-		must(f.t, c.draw(control, control.count())) // last, so that no durable commit flushes it
+		expect.NoError(f.t, c.draw(control, control.count())) // last, so that no durable commit flushes it
 		server.Kill()
 		c.kill()
 		server.Restart()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -35,15 +36,15 @@ func (f *fleet) takeColdCopy(server *node) (putBack func()) {
 		return func() { server.RestartOn(data) }
 	}
 	paths, err := filepath.Glob(filepath.Join(filepath.Dir(f.db.DSN), "*"))
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	contents := map[string][]byte{}
 	for _, path := range paths {
 		contents[path], err = os.ReadFile(path)
-		must(f.t, err)
+		expect.NoError(f.t, err)
 	}
 	return func() {
 		for path, content := range contents {
-			must(f.t, os.WriteFile(path, content, 0o644))
+			expect.NoError(f.t, os.WriteFile(path, content, 0o644))
 		}
 	}
 }
@@ -64,7 +65,7 @@ func TestAnInt32TagSurvivesAHundredPromptFailovers(t *testing.T) {
 
 		c, operator := f.start(), openAllocator(t, f.db)
 		for range failovers - promotions {
-			must(t, operator.Restored(t.Context()))
+			expect.NoError(t, operator.Restored(t.Context()))
 			f.recover(c)
 		}
 		f.requireFailovers(failovers, failovers)

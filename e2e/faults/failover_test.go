@@ -12,6 +12,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -62,8 +63,8 @@ func TestAReplicaThatMissedABurstAndAFailoverRepeatsNoID(t *testing.T) {
 		s.stall(second)
 		for _, c := range s.crews() {
 			burst := c.start()
-			must(t, burst.draw(buffered, byPass(100_000, 2_000_000)))
-			must(t, burst.draw(rated, byPass(100_000, 2_000_000)))
+			expect.NoError(t, burst.draw(buffered, byPass(100_000, 2_000_000)))
+			expect.NoError(t, burst.draw(rated, byPass(100_000, 2_000_000)))
 			burst.kill()
 			c.visit() // its IDs lie above all that the burst reserved
 		}
@@ -82,7 +83,7 @@ func TestWhatOnlyTheLostPrimaryKnewIsNotIssuedAgain(t *testing.T) {
 		{"burst on a quiet tag lost", []*scheme{quiet}, func(f *fleet) {
 			c := f.start()
 			for range 10 {
-				must(f.t, c.draw(quiet, 10_000))
+				expect.NoError(f.t, c.draw(quiet, 10_000))
 				time.Sleep(100 * time.Millisecond)
 			}
 			c.kill() // its buffer has grown, so the next client's IDs lie far higher
@@ -144,7 +145,7 @@ func TestFailingBackToARebuiltPrimaryRepeatsNoID(t *testing.T) {
 		injected(t, "stalled replica promoted")
 		f.requireLoss()
 		c := f.start()
-		must(t, c.draw(fixed, fixed.count()))
+		expect.NoError(t, c.draw(fixed, fixed.count()))
 		c.stop()
 
 		a.rebuildFrom(b)
@@ -190,7 +191,7 @@ func TestAPostgresCopyStartedWithoutStandbySignalRepeatsNoID(t *testing.T) {
 		f.survive("lagging standby started without standby.signal", func() {
 			primary.Kill()
 			standby.Stop()
-			must(t, os.Remove(filepath.Join(standby.Data, "standby.signal")))
+			expect.NoError(t, os.Remove(filepath.Join(standby.Data, "standby.signal")))
 			standby.Restart()
 			f.moveTo(standby)
 		})
@@ -210,8 +211,8 @@ func TestAPostgresDSNWithSeveralHostsFindsAndFollowsThePrimary(t *testing.T) {
 	f := newFleet(t, primary.NewDB(t), fixed, ordered, control)
 	standby.stall(primary)
 	c := f.startAt(standby.Addr + "," + primary.Addr)
-	must(t, c.draw(fixed, fixed.count()))
-	must(t, c.draw(ordered, ordered.count()))
+	expect.NoError(t, c.draw(fixed, fixed.count()))
+	expect.NoError(t, c.draw(ordered, ordered.count()))
 
 	f.survive("stalled replica promoted", func() { f.failOver(primary, standby) })
 	f.recover(c)

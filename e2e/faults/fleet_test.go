@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -28,13 +29,13 @@ type fleet struct {
 // newFleet creates Allot's tables and the schemes' tags in an empty database.
 func newFleet(t *testing.T, db *testdb.DB, schemes ...*scheme) *fleet {
 	f := newFleetWithoutTables(t, db, schemes...)
-	must(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	if tags := f.tags(); len(tags) > 0 {
 		a := openAllocator(t, db)
 		for _, tag := range tags {
-			must(t, a.CreateTag(t.Context(), tag))
+			expect.NoError(t, a.CreateTag(t.Context(), tag))
 		}
-		must(t, a.Close())
+		expect.NoError(t, a.Close())
 	}
 	return f
 }
@@ -157,7 +158,7 @@ func (f *fleet) together(clients []*client, do func(*client, *scheme) error) {
 		wg.Go(func() { errs[i] = do(clients[i/len(f.schemes)], f.schemes[i%len(f.schemes)]) })
 	}
 	wg.Wait()
-	must(f.t, errors.Join(errs...))
+	expect.NoError(f.t, errors.Join(errs...))
 }
 
 // draw has each client draw once from each scheme. None may see an error.

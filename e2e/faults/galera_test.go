@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -71,23 +72,23 @@ func TestGaleraWithWritersOnEveryNodeShowsNoErrorAndNoJump(t *testing.T) {
 		// A node that is not ready answers every statement with error 1047.
 		l := f.load(all...)
 		control, err := nodes[1].admin.Conn(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		for _, setting := range []string{"ALL", "NONE"} {
 			_, err := control.ExecContext(t.Context(), "SET GLOBAL wsrep_reject_queries = '"+setting+"'")
-			must(t, err)
+			expect.NoError(t, err)
 			time.Sleep(3 * pace)
 		}
-		must(t, control.Close())
+		expect.NoError(t, control.Close())
 		injected(t, "Galera node not ready")
-		must(t, l.stop())
+		expect.NoError(t, l.stop())
 
 		l, orphaned := f.load(steady...), f.load(moved)
 		time.Sleep(pace)
 		nodes[2].Kill()
 		injected(t, "Galera node killed")
 		address.Point(nodes[0].Addr)
-		eventually(t, "the cluster to drop the node", func() bool { return nodes[0].status("wsrep_cluster_size") == "2" })
-		must(t, l.stop())
+		expect.Eventually(t, "the cluster to drop the node", func() bool { return nodes[0].status("wsrep_cluster_size") == "2" })
+		expect.NoError(t, l.stop())
 		_ = orphaned.stop()
 		f.recover(append(all, f.startAt(nodes[1].Addr))...)
 		f.requireNoJump()
@@ -123,7 +124,7 @@ func TestGaleraAbortsThatMeetANewConnectionAreNotMissed(t *testing.T) {
 			return err
 		})
 	}
-	must(t, group.Wait())
+	expect.NoError(t, group.Wait())
 }
 
 // The copy brings the first cluster's UUID with it. One node stands for each cluster.
@@ -146,7 +147,7 @@ func TestAGaleraClusterSeededFromAnotherAndPromotedRepeatsNoID(t *testing.T) {
 		}
 		follower.link = testdb.Proxy(t, primary.Addr)
 		host, port, err := net.SplitHostPort(follower.link.Addr)
-		must(t, err)
+		expect.NoError(t, err)
 		follower.admin.MustExec(t, "SET GLOBAL gtid_slave_pos = '"+position+"'")
 		follower.admin.MustExec(t, fmt.Sprintf("CHANGE MASTER TO MASTER_HOST = '%s', MASTER_PORT = %s, MASTER_USER = 'root', MASTER_USE_GTID = slave_pos", host, port))
 		follower.admin.MustExec(t, "START REPLICA")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -44,7 +45,7 @@ func (n *node) join(group []*node) {
 	n.admin.MustExec(n.t, "SET GLOBAL group_replication_local_address = '"+n.Addr+"'")
 	n.admin.MustExec(n.t, "SET GLOBAL group_replication_group_seeds = '"+strings.Join(seeds, ",")+"'")
 	n.admin.MustExec(n.t, "START GROUP_REPLICATION")
-	eventually(n.t, "the member to come online", func() bool { return n.isMember("member_state = 'ONLINE'") })
+	expect.Eventually(n.t, "the member to come online", func() bool { return n.isMember("member_state = 'ONLINE'") })
 }
 
 // isMember reports whether n is in its group, and meets a condition there.
@@ -55,7 +56,7 @@ func (n *node) isMember(condition string) bool {
 // awaitPrimary returns the candidate that takes writes, once one does.
 func awaitPrimary(t *testing.T, candidates ...*node) (primary *node) {
 	t.Helper()
-	eventually(t, "a primary", func() bool {
+	expect.Eventually(t, "a primary", func() bool {
 		for _, primary = range candidates {
 			if primary.isMember("member_role = 'PRIMARY' AND NOT @@super_read_only") {
 				return true

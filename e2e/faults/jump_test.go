@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/snowflake"
 )
 
@@ -58,11 +59,11 @@ func (f *fleet) requireResumesAt(marks map[*scheme]int64, c *client) {
 	t.Helper()
 	for _, s := range f.schemes {
 		id, err := c.drawWithin(s, 1, 0)
-		must(t, err)
+		expect.NoError(t, err)
 		switch s {
 		case snowflakes:
 			parts, err := snowflake.Default().Decode(id)
-			must(t, err)
+			expect.NoError(t, err)
 			if spare := 3 << snowflake.Default().WorkerBits / 4; parts.Worker >= spare || time.Until(parts.Time) > time.Second {
 				t.Errorf("snowflake: got %+v, want a regular worker and the true time", parts)
 			}

@@ -114,19 +114,3 @@ func repeatOnEach(t *testing.T, kinds []testdb.Kind, scenario func(*testing.T, t
 		repeat(t, func(t *testing.T) { scenario(t, k) })
 	})
 }
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(waitLimit); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for %s", waitLimit, what)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/serial"
 )
@@ -72,7 +73,7 @@ func TestASealedMoveSkipsNothing(t *testing.T) {
 
 		old := f.db
 		operate(t, old, (*allocator.Allocator).Seal)
-		must(t, running.draw(buffered, 2)) // buffers keep serving
+		expect.NoError(t, running.draw(buffered, 2)) // buffers keep serving
 		f.together([]*client{running}, func(c *client, s *scheme) error {
 			if s == ordered || s == tickets || s == serials {
 				if id, _ := c.drawWithin(s, 1, time.Second); id != 0 {
@@ -100,7 +101,7 @@ func TestASealedMoveSkipsNothing(t *testing.T) {
 func requireSealed(t *testing.T, db *testdb.DB) {
 	t.Helper()
 	a, err := allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Timeout: time.Second})
-	must(t, err)
+	expect.NoError(t, err)
 	defer func() { _ = a.Close() }()
 	if segment, err := a.Reserve(t.Context(), fixed.name, 1); !errors.Is(err, allot.ErrUnavailable) {
 		t.Errorf("a sealed database gave %+v and %v, want ErrUnavailable", segment, err)
@@ -117,12 +118,12 @@ func requireSealed(t *testing.T, db *testdb.DB) {
 func requireNewOnesStartAtOne(t *testing.T, db *testdb.DB) {
 	t.Helper()
 	a, ctx := openAllocator(t, db), t.Context()
-	must(t, a.CreateTag(ctx, allocator.Tag{Name: "later"}))
+	expect.NoError(t, a.CreateTag(ctx, allocator.Tag{Name: "later"}))
 	if id, err := a.Next(ctx, "later"); id != 1 || err != nil {
 		t.Errorf("a new tag began with %d, %v", id, err)
 	}
 	series, err := serial.New(ctx, a, serial.Config{Tag: "later", Format: "INV-{yyyy}-{n:6}"})
-	must(t, err)
+	expect.NoError(t, err)
 	if text, err := series.Next(ctx); !strings.HasSuffix(text, "-000001") || err != nil {
 		t.Errorf("a new series began with %q, %v", text, err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -32,7 +33,7 @@ func TestASegmentWhoseReplyIsLostIsDropped(t *testing.T) {
 		}
 		for range byPass(2, 5) {
 			before := skipped()
-			eventually(t, "a segment to be dropped", func() bool { // the trap may catch a mere read
+			expect.Eventually(t, "a segment to be dropped", func() bool { // the trap may catch a mere read
 				dropped := network.DropReply(fixed.name)
 				f.draw(c)
 				await(t, "a request that names the tag", dropped)
@@ -61,7 +62,7 @@ func TestAProcessThatVanishesHoldingTheRowBlocksNobodyForLong(t *testing.T) {
 		var change sync.WaitGroup
 		var changeErr error
 		limit := int64(1 << 50)
-		eventually(t, "the row to be left locked", func() bool { // the trap may catch a heartbeat
+		expect.Eventually(t, "the row to be left locked", func() bool { // the trap may catch a heartbeat
 			network.Heal()
 			change.Wait()
 			stranded := network.StrandAt(testdb.Commit)
@@ -79,7 +80,7 @@ func TestAProcessThatVanishesHoldingTheRowBlocksNobodyForLong(t *testing.T) {
 			t.Errorf("a change through a black hole gave %v, want ErrUnavailable", changeErr)
 		}
 		network.Heal()
-		eventually(t, "the victim to recover", func() bool {
+		expect.Eventually(t, "the victim to recover", func() bool {
 			id, err := victim.Next(t.Context(), fixed.name)
 			if err == nil {
 				f.histories[fixed].Record(0, fold(id))
@@ -98,23 +99,23 @@ func TestAPoolOfDeadConnectionsCostsOneTimeoutNotOneEach(t *testing.T) {
 		pool := f.db.Via(t, network.Addr)
 		pool.SetMaxIdleConns(dead)
 		a, err := allocator.New(t.Context(), pool.DB, allocator.Config{})
-		must(t, err)
+		expect.NoError(t, err)
 		defer func() { _ = a.Close() }()
 		defer network.Heal()
 		var release []func() error
 		for range dead {
 			conn, err := pool.Conn(t.Context())
-			must(t, err)
+			expect.NoError(t, err)
 			release = append(release, conn.Close)
 		}
 		for _, f := range release {
-			must(t, f())
+			expect.NoError(t, f())
 		}
 
 		network.Strand()
 		injected(t, "pooled connections silenced")
 		start := time.Now()
-		eventually(t, "a live connection", func() bool {
+		expect.Eventually(t, "a live connection", func() bool {
 			id, err := a.Next(t.Context(), fixed.name)
 			if err == nil {
 				f.histories[fixed].Record(0, fold(id))

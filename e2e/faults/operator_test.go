@@ -9,6 +9,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -19,7 +20,7 @@ func refused(t *testing.T, db *testdb.DB, remedy string) bool {
 	t.Helper()
 	a, err := allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{})
 	if err == nil {
-		must(t, a.Close())
+		expect.NoError(t, a.Close())
 		return false
 	}
 	if !errors.Is(err, allot.ErrUnsafe) || !strings.Contains(err.Error(), remedy) {
@@ -49,7 +50,7 @@ func TestATableThatCannotKeepThePromiseIsRefused(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-				must(t, migrations.Up(t.Context(), db.DB))
+				expect.NoError(t, migrations.Up(t.Context(), db.DB))
 				db.MustExec(t, "ALTER TABLE id_generator "+c.change)
 				requireRefusal(t, db, c.remedy)
 			}, c.kinds...)

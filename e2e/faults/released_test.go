@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -36,7 +37,7 @@ func buildReleased(t *testing.T) string {
 	archive, program := filepath.Join(dir, "source.tar"), filepath.Join(dir, "client")
 	run("../..", "git", "archive", "--output", archive, releasedCommit)
 	run(dir, "tar", "-xf", archive)
-	must(t, os.CopyFS(filepath.Join(dir, "internal/faults"), os.DirFS("testdata")))
+	expect.NoError(t, os.CopyFS(filepath.Join(dir, "internal/faults"), os.DirFS("testdata")))
 
 	// Built as this test was, its dependencies are all in the build cache.
 	info, _ := debug.ReadBuildInfo()
@@ -50,7 +51,7 @@ func newReleasedFleet(t *testing.T, program string, db *testdb.DB, schemes ...*s
 	f := newFleetWithoutTables(t, db, schemes...)
 	f.released = program
 	admin := f.startOn(db)
-	must(t, admin.rpc.Call("Client.SetUp", f.tags(), new(Reply)))
+	expect.NoError(t, admin.rpc.Call("Client.SetUp", f.tags(), new(Reply)))
 	admin.stop()
 	return f
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -151,8 +152,8 @@ func TestPuttingBackAnOldSQLiteFileRepeatsNoID(t *testing.T) {
 			f.visit()
 			for range byPass(3, 8) {
 				backup, err := os.ReadFile(f.db.DSN)
-				must(t, err)
-				f.survive("SQLite file put back by "+how, func() { must(t, putBack(f.db.DSN, backup)) })
+				expect.NoError(t, err)
+				f.survive("SQLite file put back by "+how, func() { expect.NoError(t, putBack(f.db.DSN, backup)) })
 			}
 		})
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/autoinc"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/redisid"
 )
@@ -123,14 +124,14 @@ func (s *scheme) count() int {
 func operate(t *testing.T, db *testdb.DB, command func(*allocator.Allocator, context.Context) error) {
 	t.Helper()
 	a := openAllocator(t, db)
-	must(t, command(a, t.Context()))
-	must(t, a.Close())
+	expect.NoError(t, command(a, t.Context()))
+	expect.NoError(t, a.Close())
 }
 
 func openAllocator(t *testing.T, db *testdb.DB) *allocator.Allocator {
 	t.Helper()
 	a, err := allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = a.Close() })
 	return a
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -128,13 +129,13 @@ func (s *site) lag(replica *node) {
 	before := fixed.reserved(s.t, copied)
 	replica.link.Latency(500 * time.Millisecond)
 	loads := []*load{s.living.load(s.living.clients...), s.dying.load(s.dying.clients...)}
-	eventually(s.t, "the replica to trail the traffic", func() bool {
+	expect.Eventually(s.t, "the replica to trail the traffic", func() bool {
 		mark := fixed.reserved(s.t, copied)
 		return before < mark && mark < s.dying.issued()[fixed]
 	})
 	replica.link.BlackHole()
 	for _, l := range loads {
-		must(s.t, l.stop())
+		expect.NoError(s.t, l.stop())
 	}
 	s.outrun()
 }

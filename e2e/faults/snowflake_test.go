@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/snowflake"
 )
@@ -35,7 +36,7 @@ func requireOneHolderAtATime(t *testing.T, h *History) {
 	)
 	for _, run := range h.runs { // Check has sorted them, and so by time
 		parts, err := snowflake.Default().Decode(run.First)
-		must(t, err)
+		expect.NoError(t, err)
 		if s := current[run.process]; s == nil || s.worker != parts.Worker {
 			current[run.process] = &stretch{process: run.process, worker: parts.Worker, from: parts.Time}
 			stretches = append(stretches, current[run.process])

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -86,7 +87,7 @@ func TestAStormOfCrashesPausesAndPartitionsRepeatsNoID(t *testing.T) {
 				faults[i].strike(s)
 				injected(t, faults[i].name)
 				for scheme, before := range s.issued() {
-					eventually(t, scheme.name+" to resume after: "+faults[i].name, func() bool {
+					expect.Eventually(t, scheme.name+" to resume after: "+faults[i].name, func() bool {
 						return s.issued()[scheme] > before+int64(scheme.count())
 					})
 				}

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -52,7 +53,7 @@ func TestAStrongerCommitSettingIsNotWeakened(t *testing.T) {
 	standby.admin.MustExec(t, "SELECT pg_reload_conf()")
 	copied, c := f.db.Via(t, standby.Addr), f.start()
 	for range 3 {
-		must(t, c.draw(fixed, 10))
+		expect.NoError(t, c.draw(fixed, 10))
 		if issued, applied := f.issued()[fixed], fixed.reserved(t, copied); issued > applied {
 			t.Fatalf("%d was issued when the standby had applied only %d", issued, applied)
 		}
@@ -65,7 +66,7 @@ func (n *node) waitFor(standby *node, level string) {
 	n.admin.MustExec(n.t, "ALTER SYSTEM SET synchronous_standby_names = '*'")
 	n.admin.MustExec(n.t, "ALTER SYSTEM SET synchronous_commit = "+level)
 	n.admin.MustExec(n.t, "SELECT pg_reload_conf()")
-	eventually(n.t, "the standby to be synchronous", func() bool {
+	expect.Eventually(n.t, "the standby to be synchronous", func() bool {
 		return n.admin.Int(n.t, "SELECT COUNT(*) FROM pg_stat_replication WHERE sync_state = 'sync'") == 1
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/snowflake"
@@ -42,9 +43,9 @@ func TestUpgradingFromTheReleasedCommit(t *testing.T) {
 // upgrade runs the migrations. Clients that start from now on are of this commit.
 func (f *fleet) upgrade() {
 	db, err := sql.Open(f.db.Driver, waitingForLocks(f.db.Driver, f.db.DSN))
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	defer func() { _ = db.Close() }()
-	must(f.t, migrations.Up(f.t.Context(), db))
+	expect.NoError(f.t, migrations.Up(f.t.Context(), db))
 	f.released = ""
 }
 
@@ -52,7 +53,7 @@ func upgradeAHealthyDatabase(f *fleet) {
 	t := f.t
 	for range 2 {
 		c := f.start()
-		must(t, c.draw(snowflakes, snowflakes.count()))
+		expect.NoError(t, c.draw(snowflakes, snowflakes.count()))
 		c.kill() // so that its lease stands
 	}
 	f.visit()
@@ -63,7 +64,7 @@ func upgradeAHealthyDatabase(f *fleet) {
 	operate(t, f.db, func(a *allocator.Allocator, ctx context.Context) error {
 		for _, want := range f.tags() {
 			got, err := a.Tag(ctx, want.Name)
-			must(t, err)
+			expect.NoError(t, err)
 			if got.Step != cmp.Or(want.Step, allocator.DefaultStep) || got.MaxStep != want.MaxStep || got.MaxRate != want.MaxRate {
 				t.Errorf("tag %+v has become %+v", want, got)
 			}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -50,7 +51,7 @@ var roomy = allocator.Tag{Name: "roomy", Step: roomyStep, MaxStep: roomyStep}
 // newRoomyDB returns a database that holds just the roomy tag.
 func newRoomyDB(t *testing.T, k testdb.Kind) *testdb.DB {
 	db := testdb.New(t, k)
-	must(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	operate(t, db, func(a *allocator.Allocator, ctx context.Context) error { return a.CreateTag(ctx, roomy) })
 	return db
 }
@@ -59,14 +60,14 @@ func newWitness(t *testing.T, db *testdb.DB) *witness {
 	w := &witness{t: t}
 	var err error
 	w.Allocator, err = allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Warm: []string{roomy.Name}, Logger: slog.New(slog.NewTextHandler(&w.log, nil))})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = w.Close() })
 	return w
 }
 
 func (w *witness) next() int64 {
 	id, err := w.Next(w.t.Context(), roomy.Name)
-	must(w.t, err)
+	expect.NoError(w.t, err)
 	return id
 }
 
@@ -74,7 +75,7 @@ func (w *witness) next() int64 {
 func awaitAbove(past int64, witnesses ...*witness) time.Duration {
 	start := time.Now()
 	for _, w := range witnesses {
-		eventually(w.t, "a process to drop its buffer", func() bool { return w.next() > past })
+		expect.Eventually(w.t, "a process to drop its buffer", func() bool { return w.next() > past })
 	}
 	return time.Since(start)
 }
@@ -83,11 +84,11 @@ func awaitAbove(past int64, witnesses ...*witness) time.Duration {
 func (w *witness) awaitHeartbeat() {
 	heartbeat := func() time.Time {
 		history, err := w.History(w.t.Context())
-		must(w.t, err)
+		expect.NoError(w.t, err)
 		return history.Heartbeat
 	}
 	last := heartbeat()
-	eventually(w.t, "a heartbeat", func() bool { return heartbeat().After(last) })
+	expect.Eventually(w.t, "a heartbeat", func() bool { return heartbeat().After(last) })
 }
 
 func roomyMark(t *testing.T, db *testdb.DB) int64 {
@@ -100,9 +101,9 @@ func backUpRows(t *testing.T, db *testdb.DB) (restore func()) {
 	var statements []string
 	for _, table := range []string{"allot_history", "allot_failovers", "id_generator"} {
 		rows, err := db.Query("SELECT * FROM " + table + " LIMIT 0")
-		must(t, err)
+		expect.NoError(t, err)
 		names, err := rows.Columns()
-		must(t, errors.Join(err, rows.Err(), rows.Close()))
+		expect.NoError(t, errors.Join(err, rows.Err(), rows.Close()))
 		columns := strings.Join(slices.DeleteFunc(names, func(name string) bool { return name == "tag_key" }), ", ") // the server computes it
 		db.MustExec(t, "DROP TABLE IF EXISTS saved_"+table)
 		db.MustExec(t, fmt.Sprintf("CREATE TABLE saved_%s AS SELECT %s FROM %[1]s", table, columns))
@@ -122,7 +123,7 @@ func backUpRows(t *testing.T, db *testdb.DB) (restore func()) {
 		return tx.Commit()
 	}
 	return func() {
-		eventually(t, "the rows to be restored", func() bool {
+		expect.Eventually(t, "the rows to be restored", func() bool {
 			err := try()
 			if err != nil {
 				t.Log(err) // it may have deadlocked with a reservation
@@ -138,7 +139,7 @@ func TestAnAdvanceReachesEveryProcessWithinThreeSeconds(t *testing.T) {
 		first, second, operator := newWitness(t, db), newWitness(t, db), openAllocator(t, db)
 		advance := func() time.Duration {
 			past := roomyMark(t, db) + 1<<30
-			must(t, operator.AdvanceTag(t.Context(), roomy.Name, past))
+			expect.NoError(t, operator.AdvanceTag(t.Context(), roomy.Name, past))
 			return awaitAbove(past, first, second)
 		}
 		advance() // it ends with a poll
@@ -162,7 +163,7 @@ func TestAnIdleProcessRepairsRestoredRowsWithinThreeSeconds(t *testing.T) {
 			restore()
 			injected(t, "rows restored under an idle process")
 			start := time.Now()
-			eventually(t, "the process to notice", func() bool { return idle.Stats().Failovers > failovers })
+			expect.Eventually(t, "the process to notice", func() bool { return idle.Stats().Failovers > failovers })
 			took := time.Since(start)
 
 			operate(t, db, func(a *allocator.Allocator, ctx context.Context) error {
@@ -194,7 +195,7 @@ func TestTwoProcessesThatMayShareASegmentAfterARestoreBothDropIt(t *testing.T) {
 			injected(t, "rows restored under two processes")
 			start := time.Now()
 			// This empties the second's own segment, so it asks for the next: the first one's.
-			must(t, second.Fill(t.Context(), roomy.Name, make([]int64, roomyStep)))
+			expect.NoError(t, second.Fill(t.Context(), roomy.Name, make([]int64, roomyStep)))
 			awaitAbove(end, first, second)
 			took := time.Since(start)
 
@@ -202,7 +203,7 @@ func TestTwoProcessesThatMayShareASegmentAfterARestoreBothDropIt(t *testing.T) {
 				t.Errorf("want one failover and a jump or repair, got %+v and %+v", a, b)
 			}
 			for _, w := range []*witness{first, second} {
-				must(t, w.Close())
+				expect.NoError(t, w.Close())
 				if log := w.log.String(); !strings.Contains(log, "level=ERROR") {
 					t.Errorf("a process logged no error:\n%s", log)
 				}

@@ -20,6 +20,7 @@ import (
 	"github.com/allot/allot/examples/ent/model"
 	"github.com/allot/allot/examples/ent/model/order"
 	"github.com/allot/allot/examples/internal/demotest"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -27,13 +28,6 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 
 func TestItPrintsTheIDsAndEdgesThatItStored(t *testing.T) {
 	demotest.Check(t, run, "order 1001 item 1001 tea\norder 1002 item 1002 rice\n", strings.ReplaceAll(demotest.Items, "order_id", "order_items"))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // setUp makes the tables without foreign keys, so that a wrong edge is stored.
@@ -64,13 +58,13 @@ func TestBulkEdgesReachTheirOwnRows(t *testing.T) {
 			client := newClient(base, setUp(t, db, counter))
 			bulk(ctx, client, "plain", 10)
 			tx, err := client.Tx(ctx)
-			must(t, err)
+			expect.NoError(t, err)
 			bulk(ctx, tx.Client(), "tx", 20)
-			must(t, tx.Commit())
+			expect.NoError(t, tx.Commit())
 			tx, err = client.BeginTx(ctx, &sql.TxOptions{})
-			must(t, err)
+			expect.NoError(t, err)
 			bulk(ctx, tx.Client(), "options", 30)
-			must(t, tx.Commit())
+			expect.NoError(t, tx.Commit())
 
 			one := client.Order.Create().SetCustomer("one").AddItems(client.Item.Create().SetProduct("one").SaveX(ctx)).SaveX(ctx)
 			client.Item.CreateBulk(client.Item.Create().SetProduct("one").SetOrder(one), client.Item.Create().SetProduct("one").SetOrder(one)).SaveX(ctx)
@@ -93,7 +87,7 @@ func TestAHookAloneWouldWriteWrongEdgesOnMySQL(t *testing.T) {
 	client.Order.Use(func(next ent.Mutator) ent.Mutator {
 		return ent.MutateFunc(func(ctx context.Context, m ent.Mutation) (ent.Value, error) {
 			id, err := a.Next(ctx, "order")
-			must(t, err)
+			expect.NoError(t, err)
 			m.(*model.OrderMutation).SetID(id)
 			return next.Mutate(ctx, m)
 		})
@@ -185,7 +179,7 @@ func TestTheFirstInsertChecksTheTagAgainstTheColumn(t *testing.T) {
 		pool := db.Via(t, db.Addr)
 		pool.SetMaxOpenConns(1)
 		tx, err := newClient(entDriver(pool.DB), a).Tx(ctx)
-		must(t, err)
+		expect.NoError(t, err)
 		defer func() { _ = tx.Rollback() }()
 		tx.Item.Create().SetProduct("tea").ExecX(ctx)
 		if tag, err := a.Tag(ctx, "item"); tag.Limit != math.MaxInt32 {
@@ -196,10 +190,10 @@ func TestTheFirstInsertChecksTheTagAgainstTheColumn(t *testing.T) {
 				t.Fatalf("a tag behind its table gives %v", err)
 			}
 		}
-		must(t, a.AdvanceTag(ctx, "order", 1003))
+		expect.NoError(t, a.AdvanceTag(ctx, "order", 1003))
 		if o := tx.Order.Create().SetCustomer("new").SaveX(ctx); o.ID != 1004 {
 			t.Errorf("after an advance the ID is %d", o.ID)
 		}
-		must(t, tx.Commit())
+		expect.NoError(t, tx.Commit())
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/ops/adopt"
 )
@@ -106,7 +107,7 @@ func (a *app) adoptChange(c *cobra.Command, tables *tableChoice, list tableListe
 			return err
 		}
 		// One attempt gets half of the timeout, and must outlast its wait for the lock.
-		return a.withStore(c, max(*wait, sqltx.Patience), func(db database, s *counter.Store) error {
+		return a.withStore(c, max(*wait, sqltext.IdleTimeout), func(db database, s *counter.Store) error {
 			requests, err := tables.requests(c, s.Runner, list)
 			if err != nil {
 				return err

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/migrations"
-	"github.com/allot/allot/sqlgen"
 )
 
 func (a *app) migrateCommand() *cobra.Command {
@@ -55,7 +55,7 @@ func migrateDown(c *cobra.Command, db *sql.DB, force bool) error {
 	if err := down(c.Context(), db); err != nil {
 		return err
 	}
-	if rows, err := sqltx.Column[int64](c.Context(), db, sqlgen.CountTags); err == nil {
+	if rows, err := sqltx.Column[int64](c.Context(), db, sqltext.CountTags); err == nil {
 		c.PrintErrf("allot: kept id_generator and its %d row(s), as it may have been there before Allot; drop it yourself if nothing uses it\n", rows[0])
 	}
 	return nil

@@ -6,42 +6,23 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/allot/allot"
-	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/sqlgen"
 )
 
 func sqlCommand() *cobra.Command {
 	schema := sqlPrinter("schema", "Print the tables, as a script for an empty database", func(d sqlgen.Dialect) ([]sqlgen.Statement, error) {
-		script, err := migrations.SQL(d)
+		script, err := sqlgen.Schema(d)
 		return []sqlgen.Statement{{Purpose: "Allot's schema for " + string(d), SQL: strings.TrimSuffix(script, ";\n")}}, err
 	})
-	statements := sqlPrinter("statements", "Print what a running application sends", func(d sqlgen.Dialect) ([]sqlgen.Statement, error) {
-		return d.Statements(sqltx.Patience), nil
-	})
-	gapless := sqlPrinter("gapless", "Print how a program in another language takes gapless numbers", func(d sqlgen.Dialect) ([]sqlgen.Statement, error) {
-		return d.GaplessRecipe(), nil
-	})
+	statements := sqlPrinter("statements", "Print what a running application sends", sqlgen.Statements)
+	gapless := sqlPrinter("gapless", "Print how a program in another language takes gapless numbers", sqlgen.Gapless)
 
-	var (
-		user     string
-		operator bool
-	)
-	grants := sqlPrinter("grants", "Print the grants that a user needs, to run in Allot's database", func(d sqlgen.Dialect) (list []sqlgen.Statement, _ error) {
-		switch user = strings.TrimSpace(user); {
-		case d == sqlgen.SQLite:
-			return nil, fmt.Errorf("%w: SQLite has no grants; a process needs to write the file and its directory", allot.ErrInvalid)
-		case user == "" || printable(user) != user || strings.ContainsAny(user, "'\"`"):
-			return nil, fmt.Errorf("%w: --user is %q; give a name without quotes, such as app, or app@10.%% on MySQL", allot.ErrInvalid, user)
-		}
-		for _, g := range d.Grants(operator) {
-			list = append(list, sqlgen.Statement{Purpose: g.Purpose, SQL: d.GrantTo(g, user)})
-		}
-		return list, nil
+	var user sqlgen.User
+	grants := sqlPrinter("grants", "Print the grants that a user needs, to run in Allot's database", func(d sqlgen.Dialect) ([]sqlgen.Statement, error) {
+		return sqlgen.Grants(d, user)
 	})
-	grants.Flags().StringVar(&user, "user", "allot", "the user or role; on MySQL and MariaDB it may end in @host")
-	grants.Flags().BoolVar(&operator, "operator", false, "add what allot adopt and allot import write")
+	grants.Flags().StringVar(&user.Name, "user", "allot", "the user or role; on MySQL and MariaDB it may end in @host")
+	grants.Flags().BoolVar(&user.Operator, "operator", false, "add what allot adopt and allot import write")
 
 	return parent("sql", "Print plain SQL for a DBA, another migration tool or another language", `  allot sql schema --dialect postgres | psql shop
   allot sql grants --dialect mysql --user app

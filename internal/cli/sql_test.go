@@ -14,12 +14,12 @@ import (
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/autoinc"
 	"github.com/allot/allot/gapless"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/redisid"
 	"github.com/allot/allot/serial"
 	"github.com/allot/allot/snowflake"
-	"github.com/allot/allot/sqlgen"
 )
 
 // printedSQL returns the output of allot sql.
@@ -96,7 +96,7 @@ func TestEverySchemeRunsOnExactlyThePrintedSchemaAndGrants(t *testing.T) {
 		must(flakes.Close())
 		must(a.Close())
 
-		var statements []sqlgen.Statement
+		var statements []sqltext.Statement
 		must(json.Unmarshal([]byte(printedSQL(t, db.Kind, "statements", "--json")), &statements))
 		for _, s := range statements {
 			if !regexp.MustCompile(`^(SELECT|INSERT|UPDATE|DELETE|WITH)`).MatchString(s.SQL) {

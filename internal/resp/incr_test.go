@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/internal/testdb"
 	serials "github.com/allot/allot/serial"
@@ -21,8 +22,8 @@ import (
 func TestKeysReachEverySchemeOnEveryDatabase(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db, allocator.Tag{Name: "shop:订单 1"}, allocator.Tag{Name: "ordered:x", Start: 70})
-		must(serials.New(t.Context(), a, serials.Config{Tag: "bill", Format: "B-{n:4}-{yyyy}"}))
-		flakes := must(snowflakes.Lease(t.Context(), a, snowflakes.Config{}))
+		expect.Value(serials.New(t.Context(), a, serials.Config{Tag: "bill", Format: "B-{n:4}-{yyyy}"}))
+		flakes := expect.Value(snowflakes.Lease(t.Context(), a, snowflakes.Config{}))
 		defer flakes.Close()
 		s := serve(t, a, service.Config{Snowflake: flakes})
 		s.dial().
@@ -32,8 +33,8 @@ func TestKeysReachEverySchemeOnEveryDatabase(t *testing.T) {
 			do("INCR serial:bill", "$11", "B-0001-2…").do("INCRBY serial:bill 1", "$11", "B-0002-2…").
 			do("INCRBY serial:bill 2", "-ERR invalid input: a serial key…").do("INCRBY snowflake: 2", "-ERR invalid input: a snowflake key…")
 
-		id := must(s.client(redis.Options{}).Incr(t.Context(), "snowflake:").Result())
-		if made := must(flakes.Layout().Decode(id)).Time; time.Since(made).Abs() > time.Minute {
+		id := expect.Value(s.client(redis.Options{}).Incr(t.Context(), "snowflake:").Result())
+		if made := expect.Value(flakes.Layout().Decode(id)).Time; time.Since(made).Abs() > time.Minute {
 			t.Errorf("Snowflake ID %d is from %v", id, made)
 		}
 	})
@@ -76,9 +77,9 @@ func TestGoRedisDrawsInBothProtocolsAloneAndInPipelines(t *testing.T) {
 	for _, protocol := range []int{2, 3} {
 		ctx := t.Context()
 		client := newServer(t, service.Config{}).client(redis.Options{Protocol: protocol, ClientName: "shop"})
-		ids := []int64{must(client.Incr(ctx, "order").Result())}
+		ids := []int64{expect.Value(client.Incr(ctx, "order").Result())}
 		for _, pipelined := range []func(context.Context, func(redis.Pipeliner) error) ([]redis.Cmder, error){client.Pipelined, client.TxPipelined} {
-			for _, cmd := range must(pipelined(ctx, func(p redis.Pipeliner) error {
+			for _, cmd := range expect.Value(pipelined(ctx, func(p redis.Pipeliner) error {
 				for range 5000 {
 					p.Incr(ctx, "order")
 				}
@@ -139,7 +140,7 @@ func TestAnOutageIsRiddenOutFromMemoryAndThenAPipelineWaitsOnce(t *testing.T) {
 	network.Heal()
 	for deadline := time.Now().Add(time.Minute); ; {
 		fmt.Fprint(l, encode("INCR", "order"))
-		if reply := must(l.replies.ReadString('\n')); reply == ":1001\r\n" {
+		if reply := expect.Value(l.replies.ReadString('\n')); reply == ":1001\r\n" {
 			break
 		} else if time.Now().After(deadline) {
 			t.Fatalf("after the outage: %q", reply)

@@ -14,19 +14,13 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -40,7 +34,7 @@ var quiet = slog.New(slog.DiscardHandler)
 // open returns an allocator on a database that has the tag "order", and any others.
 func open(t testing.TB, db *testdb.DB, tags ...allocator.Tag) *allocator.Allocator {
 	check(t, migrations.Up(t.Context(), db.DB))
-	a := must(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Timeout: 4 * time.Second, Logger: quiet}))
+	a := expect.Value(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Timeout: 4 * time.Second, Logger: quiet}))
 	t.Cleanup(func() { _ = a.Close() })
 	for _, tag := range append(tags, allocator.Tag{Name: "order"}) {
 		check(t, a.EnsureTag(t.Context(), tag))
@@ -55,8 +49,8 @@ type server struct {
 
 func serve(t testing.TB, a *allocator.Allocator, cfg service.Config) server {
 	cfg.MaxCount, cfg.Logger = 10_000, quiet
-	listener := service.NewConns(100).Listener(must(net.Listen("tcp", "127.0.0.1:0")))
-	s := New(must(service.New(a, cfg)), listener, quiet)
+	listener := service.NewConns(100).Listener(expect.Value(net.Listen("tcp", "127.0.0.1:0")))
+	s := New(expect.Value(service.New(a, cfg)), listener, quiet)
 	go s.Serve()
 	t.Cleanup(func() { check(t, s.Shutdown(context.Background())) })
 	return server{s, t}
@@ -81,7 +75,7 @@ type line struct {
 }
 
 func (s server) dial() line {
-	conn := must(net.Dial("tcp", s.listener.Addr().String()))
+	conn := expect.Value(net.Dial("tcp", s.listener.Addr().String()))
 	s.t.Cleanup(func() { conn.Close() })
 	check(s.t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	return line{conn, bufio.NewReader(conn), s.t}
@@ -100,7 +94,7 @@ func encode(args ...string) string {
 // is a prefix.
 func (l line) gets(text string, wants ...string) line {
 	l.t.Helper()
-	must(io.WriteString(l, text))
+	expect.Value(io.WriteString(l, text))
 	for _, want := range wants {
 		got, err := l.replies.ReadString('\n')
 		if prefix, open := strings.CutSuffix(want, "…"); got != want+"\r\n" && (!open || !strings.HasPrefix(got, prefix)) {

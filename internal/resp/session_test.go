@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/internal/testdb"
 )
@@ -134,8 +135,8 @@ func TestShutdownAnswersTheCommandInProgressUnlessTimeRunsOut(t *testing.T) {
 	a := open(t, db)
 	for _, inTime := range []bool{true, false} {
 		s := serve(t, a, service.Config{})
-		lock := must(db.Begin())
-		must(lock.Exec("UPDATE id_generator SET step = step WHERE biz_tag = 'order'"))
+		lock := expect.Value(db.Begin())
+		expect.Value(lock.Exec("UPDATE id_generator SET step = step WHERE biz_tag = 'order'"))
 		idle, waiting := s.dial().do("PING", "+PONG"), s.dial().do("INCR ordered:order")
 		for db.Int(t, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") == 0 {
 			time.Sleep(10 * time.Millisecond)
@@ -172,7 +173,7 @@ func FuzzSession(f *testing.F) {
 	}
 	// The token reaches no tag that the fuzzer would find, so replies do not depend on a database.
 	limited := []service.Token{{Secret: drawToken, Scopes: service.Draw, Tags: []string{"7c1e9b40d2a35f68"}}}
-	s := New(must(service.New(nil, service.Config{Tokens: limited, MaxCount: 10, Logger: quiet})), nil, quiet)
+	s := New(expect.Value(service.New(nil, service.Config{Tokens: limited, MaxCount: 10, Logger: quiet})), nil, quiet)
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		whole, split := newSession(t.Context(), s, "127.0.0.1:9"), newSession(t.Context(), s, "127.0.0.1:9")
 		a, b := whole.feed(text, maxCommand), split.feed(text, int(size)+1)

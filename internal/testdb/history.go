@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/allot/allot/internal/core/history"
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 // GrantRequired gives a user what every scheme needs, apart from id_generator.
 func (db *DB) GrantRequired(t testing.TB, user string) {
 	t.Helper()
-	d := sqlgen.Dialect(db.Kind)
+	d := sqltext.Dialect(db.Kind)
 	for _, g := range d.Grants(false) {
 		if g.Required {
 			db.MustExec(t, d.GrantTo(g, user))
@@ -24,5 +24,5 @@ func (db *DB) GrantRequired(t testing.TB, user string) {
 func (db *DB) PretendFailover(t testing.TB) {
 	t.Helper()
 	db.MustExec(t, "UPDATE allot_history SET server_name = 'elsewhere', revision = revision + 1")
-	time.Sleep(history.Fresh)
+	time.Sleep(history.FreshFor)
 }

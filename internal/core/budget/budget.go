@@ -16,14 +16,14 @@ import (
 )
 
 const (
-	// Delay bounds the time from reading the clock to writing a payment that was
+	// MaxWriteDelay bounds the time from reading the clock to writing a payment that was
 	// worked out from it. The statement fails after that.
-	Delay = 5000
+	MaxWriteDelay = 5000
 
 	// margin starts a lost interval before the copy's last heartbeat. A payment
 	// that is dated before the heartbeat can commit after it: by Delay, and by a
 	// wait for the row's lock.
-	margin = 2 * Delay
+	margin = 2 * MaxWriteDelay
 
 	// A time that is this far in the future was written under a wrong clock.
 	wrongClock = 3_600_000
@@ -44,8 +44,8 @@ type Bucket struct {
 // Full returns a bucket that has always been full, whatever its size.
 func Full() Bucket { return Bucket{Left: math.MaxInt64, At: 1} }
 
-// A Loss is an interval whose commits the database may have lost.
-type Loss struct {
+// A LostInterval is an interval whose commits the database may have lost.
+type LostInterval struct {
 	From int64 `db:"from_ms"` // the last heartbeat that the database holds
 	To   int64 `db:"to_ms"`   // when the loss was recorded
 
@@ -70,7 +70,7 @@ func (b Bucket) Refilled(of Budget, now int64) Bucket {
 
 // Jump returns the most that the old server can have taken from the bucket by
 // the end of a loss, and the bucket once that much has been skipped.
-func (b Bucket) Jump(of Budget, l Loss) (skip int64, after Bucket) {
+func (b Bucket) Jump(of Budget, l LostInterval) (skip int64, after Bucket) {
 	b.Left = min(b.Left, of.Burst)
 	if start := l.From - margin; start > b.At {
 		b = b.Refilled(of, start)

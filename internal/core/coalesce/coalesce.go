@@ -23,10 +23,10 @@ const maxShare = 1 << 14
 // maxYields bounds how long a trip waits for the riders of the last to come back.
 const maxYields = 4
 
-// A Draw goes to the store once. It sets the first n of ids, at least one, to new
+// A Fetch goes to the store once. It sets the first n of ids, at least one, to new
 // IDs of the tag in rising order, or fails. It must end in bounded time by
 // itself. ctx is cancelled only if most of ids are no longer wanted.
-type Draw func(ctx context.Context, tag string, ids []int64) (n int, err error)
+type Fetch func(ctx context.Context, tag string, ids []int64) (n int, err error)
 
 // A Group keeps one trip a tag under way. It remembers nothing of an idle tag.
 // The zero value is ready for use.
@@ -55,12 +55,12 @@ type trip struct {
 type Generator struct {
 	group *Group
 	tag   string
-	draw  Draw
+	draw  Fetch
 }
 
 // Generator returns a generator that shares trips with the tag's others in g.
 // They must all have the same draw.
-func (g *Group) Generator(tag string, draw Draw) Generator { return Generator{g, tag, draw} }
+func (g *Group) Generator(tag string, draw Fetch) Generator { return Generator{g, tag, draw} }
 
 // Next returns one ID.
 func (g Generator) Next(ctx context.Context) (int64, error) {
@@ -218,8 +218,8 @@ func (g Generator) travel(ctx context.Context, t *trip) {
 	}
 }
 
-// Run sets ids to first, first+1 and so on, and returns their number.
-func Run(ids []int64, first int64) int {
+// FillConsecutive sets ids to first, first+1 and so on, and returns their number.
+func FillConsecutive(ids []int64, first int64) int {
 	for i := range ids {
 		ids[i] = first + int64(i)
 	}

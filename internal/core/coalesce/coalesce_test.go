@@ -31,7 +31,7 @@ func (c *counter) generator() Generator {
 		if c.limit > 0 {
 			ids = ids[:min(int64(len(ids)), c.limit-c.last)]
 		}
-		n := Run(ids, c.last+1)
+		n := FillConsecutive(ids, c.last+1)
 		c.last += int64(n)
 		time.Sleep(time.Second)
 		if n == 0 {
@@ -150,7 +150,7 @@ func TestASlowTagHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := new(counter)
 		slow, start := c.call(t.Context()), time.Now()
-		ordertest.Gives(t, c.Generator("other", func(_ context.Context, _ string, ids []int64) (int, error) { return Run(ids, 7), nil }), 7)
+		ordertest.Gives(t, c.Generator("other", func(_ context.Context, _ string, ids []int64) (int, error) { return FillConsecutive(ids, 7), nil }), 7)
 		if waited := time.Since(start); waited > 0 {
 			t.Fatalf("waited %v", waited)
 		}
@@ -176,7 +176,7 @@ func TestOrderIsStrictAmongAnyGroupsOnOneStore(t *testing.T) {
 		draw := func(_ context.Context, _ string, ids []int64) (int, error) {
 			ids = ids[:min(len(ids), most)]
 			defer runtime.Gosched()
-			return Run(ids, last.Add(int64(len(ids)))-int64(len(ids))+1), nil
+			return FillConsecutive(ids, last.Add(int64(len(ids)))-int64(len(ids))+1), nil
 		}
 		calls, err := ordertest.Record(t.Context(), &clock, rapid.IntRange(1, 8).Draw(t, "callers"), func(made int) bool { return made < 10 },
 			new(Group).Generator("t", draw), new(Group).Generator("t", draw))

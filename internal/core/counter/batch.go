@@ -35,7 +35,7 @@ func inBatches[T any](ctx context.Context, items []T, do func(batch []T) error) 
 // Lock reads the rows of up to [BatchSize] tags and holds them until tx ends.
 // A tag that has no row is not in the map.
 func (s *Store) Lock(ctx context.Context, tx *sqltx.Tx, tags ...string) (map[string]Row, error) {
-	return s.read(ctx, tx, true, tags...)
+	return s.readRows(ctx, tx, true, tags...)
 }
 
 // A Claim gives a tag its settings and moves it past an ID, as one change: no
@@ -70,7 +70,7 @@ func (s *Store) Claim(ctx context.Context, tx *sqltx.Tx, locked map[string]Row, 
 		}
 		c.outcomes = append(c.outcomes, o)
 	}
-	return s.store(ctx, tx, c)
+	return s.writeRows(ctx, tx, c)
 }
 
 // AwaitWatchers waits until running processes have heard of a claim, if any of
@@ -91,7 +91,7 @@ func AwaitWatchers(ctx context.Context, rows ...Row) error {
 // changed. It passes over a tag that no longer has those of from.
 func (s *Store) SetSteps(ctx context.Context, tags []string, from, to Settings) (changed int64, err error) {
 	for batch := range slices.Chunk(tags, BatchSize) {
-		if err := (Row{Tag: batch[0], Settings: to}).valid(); err != nil {
+		if err := (Row{Tag: batch[0], Settings: to}).checkSettings(); err != nil {
 			return changed, err
 		}
 		var n int64

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // Config holds a store's settings. It has no defaults.
@@ -31,7 +31,7 @@ type Store struct {
 	History *history.History
 	Logger  *slog.Logger
 
-	table              sqlgen.TagTable
+	table              sqltext.TagTable
 	selectTag, reserve string
 
 	// noInsertID is set once a MySQL server has answered Reserve's statement without
@@ -63,8 +63,8 @@ func Open(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
 		r.Close()
 		return nil, err
 	}
-	versions := slices.DeleteFunc(strings.Split(h.Server().Integers, ","), func(column string) bool { return !versionColumn.MatchString(column) })
-	table := sqlgen.TagTable{Dialect: r.Dialect, LockTimeout: r.LockTimeout(), Versions: versions}
+	versions := slices.DeleteFunc(strings.Split(h.Server().IntegerColumns, ","), func(column string) bool { return !versionColumn.MatchString(column) })
+	table := sqltext.TagTable{Dialect: r.Dialect, LockTimeout: r.LockTimeout(), Versions: versions}
 	return &Store{
 		Runner: r, History: h, Logger: cfg.Logger,
 		table: table, selectTag: r.Dialect.SelectTagsIn(1, false), reserve: table.Reserve(),
@@ -92,8 +92,8 @@ func (s *Store) Counts() Counts {
 	return Counts{s.reservations.Load(), s.Retries(), s.jumps.Load(), s.repairs.Load()}
 }
 
-// recall returns what this process knows of a tag, which may be nothing.
-func (s *Store) recall(tag string) memory {
+// memoryOf returns what this process knows of a tag, which may be nothing.
+func (s *Store) memoryOf(tag string) memory {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if own := s.memories[tag]; own != nil {
@@ -113,15 +113,3 @@ func (s *Store) remember(tag string, update func(*memory)) {
 	}
 	update(own)
 }
-
-// A Ref, embedded in a public type, lets Allot's other packages reach its store
-// through [Of] without the store becoming public.
-type Ref struct{ s *Store }
-
-// NewRef returns a Ref to s.
-func NewRef(s *Store) Ref { return Ref{s} }
-
-func (r Ref) held() *Store { return r.s }
-
-// Of returns the store of an *allocator.Allocator.
-func Of(holder interface{ held() *Store }) *Store { return holder.held() }

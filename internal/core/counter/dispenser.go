@@ -29,8 +29,8 @@ func NextRange(size int64, age time.Duration) int64 {
 	return int64(min(max(float64(size)*growth, 0), maxRange))
 }
 
-// A Supply is a dispenser that lives in the store's own database.
-type Supply struct {
+// A Dispenser is a dispenser that lives in the store's own database.
+type Dispenser struct {
 	// Need is called under the lock of the tag's row, and says what to reserve.
 	// A Want of 0 reserves nothing.
 	Need func(context.Context, *sqltx.Tx, history.View) (Request, error)
@@ -38,10 +38,10 @@ type Supply struct {
 	Install func(context.Context, *sqltx.Tx, allot.Segment) error
 }
 
-// Supply reserves a segment and installs it in one transaction, so segments are
+// Refill reserves a segment and installs it in one transaction, so segments are
 // installed once each and in order. It may return nil with nothing installed;
 // the caller looks at its dispenser again.
-func (s *Store) Supply(ctx context.Context, tag string, to Supply) error {
+func (s *Store) Refill(ctx context.Context, tag string, to Dispenser) error {
 	var (
 		c   change
 		seg allot.Segment
@@ -60,7 +60,7 @@ func (s *Store) Supply(ctx context.Context, tag string, to Supply) error {
 		}
 		return c.view, err
 	})
-	if err = s.settleOne(ctx, c, err); err == nil && seg.Last > 0 {
+	if err = s.afterCommitOne(ctx, c, err); err == nil && seg.Last > 0 {
 		s.reserved(tag, seg, c)
 	}
 	return err

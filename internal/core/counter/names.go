@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // MaxTagLength is the width of the biz_tag column, in characters.
@@ -67,20 +67,20 @@ func without(class *unicode.RangeTable, text string) string {
 
 // LookAlikes returns the stored tags that a reader would take for this one, among
 // them the tag itself if it exists.
-func LookAlikes(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect, tag string) ([]string, error) {
+func LookAlikes(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect, tag string) ([]string, error) {
 	found, err := similar(ctx, tx, d, tag)
 	if err != nil || len(found) > 0 || !strings.ContainsFunc(tag, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return found, err
 	}
 	// No index knows all the spellings of such a name.
-	err = tx.Select(ctx, &found, sqlgen.TagNames)
+	err = tx.Select(ctx, &found, sqltext.TagNames)
 	look := Appearance(tag)
 	return slices.DeleteFunc(found, func(name string) bool { return Appearance(name) != look }), err
 }
 
 // similar returns the tags that match a likely spelling of any of the names, in all
 // but case. It uses the index.
-func similar(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect, names ...string) (tags []string, err error) {
+func similar(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect, names ...string) (tags []string, err error) {
 	var spellings []string
 	for _, name := range names {
 		// SQLite's lower knows only ASCII, and PostgreSQL's depends on the locale.

@@ -62,7 +62,7 @@ func (s *Store) Reserve(ctx context.Context, tag string, req Request) (allot.Seg
 		}}
 		err := s.History.Issue(ctx, sqltx.Write|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) (v history.View, err error) {
 			c = change{}
-			if own := s.recall(tag); tx.Autocommit && own.last > 0 {
+			if own := s.memoryOf(tag); tx.Autocommit && own.last > 0 {
 				if seg, v, err = s.reservePaid(ctx, tx, own, req); !errors.Is(err, sqltx.ErrConflict) {
 					return v, err
 				}
@@ -79,7 +79,7 @@ func (s *Store) Reserve(ctx context.Context, tag string, req Request) (allot.Seg
 			}
 			return v, err
 		})
-		if err := s.settleOne(ctx, c, err); err != nil {
+		if err := s.afterCommitOne(ctx, c, err); err != nil {
 			return allot.Segment{}, err
 		}
 		if len(c.outcomes) > 0 && c.outcomes[0].moved == repair {
@@ -167,7 +167,7 @@ func (s *Store) ReserveMany(ctx context.Context, tags []string) (map[string]allo
 			return c.view, err
 		})
 		if err == nil {
-			err = s.settle(ctx, c)
+			err = s.afterCommit(ctx, c)
 		}
 		if err != nil {
 			return err
@@ -192,10 +192,10 @@ type Tail struct {
 	Issued int64 // since the tag's last reservation
 }
 
-// Release hands tails back, each if it still ends its counter, and returns how many
+// HandBack hands tails back, each if it still ends its counter, and returns how many
 // it got to. It tries once: had a lost attempt succeeded, the same IDs could by now
 // be another process's, with the counter at the same value.
-func (s *Store) Release(ctx context.Context, tails ...Tail) (int, error) {
+func (s *Store) HandBack(ctx context.Context, tails ...Tail) (int, error) {
 	var done atomic.Int64
 	err := inBatches(ctx, tails, func(batch []Tail) error {
 		tags, byTag := make([]string, len(batch)), make(map[string]Tail, len(batch))
@@ -221,7 +221,7 @@ func (s *Store) Release(ctx context.Context, tails ...Tail) (int, error) {
 			return err
 		})
 		if err == nil {
-			err = s.settle(ctx, c)
+			err = s.afterCommit(ctx, c)
 		}
 		if err == nil {
 			done.Add(int64(len(batch)))

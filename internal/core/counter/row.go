@@ -62,7 +62,7 @@ func (v value) arg() any {
 	return v.integer
 }
 
-// values returns the row's columns in the order of [sqlgen.TagColumns].
+// values returns the row's columns in the order of [sqltext.TagColumns].
 func (r Row) values() (all [23]value) {
 	u := r.Usage
 	integers := [...]int64{
@@ -96,9 +96,9 @@ func (r Row) UsedShare() float64 {
 // Used reports whether Allot has ever reserved from the row.
 func (r Row) Used() bool { return r.Usage.At != 0 }
 
-// Secured returns the row as a new process would find it fit to reserve from,
+// AfterJumps returns the row as a new process would find it fit to reserve from,
 // after any jump, or the error that the process would get.
-func (r Row) Secured(v history.View) (Row, error) {
+func (r Row) AfterJumps(v history.View) (Row, error) {
 	o := outcome{old: r, exists: true}.edited(v, edit{apply: unchanged})
 	return o.row, o.err
 }
@@ -113,8 +113,8 @@ func (s Settings) Highest() int64 {
 	return s.Limit
 }
 
-// sound refuses a row that a hand edit has made unfit to reserve from.
-func (r Row) sound() error {
+// checkStored refuses a row that a hand edit has made unfit to reserve from.
+func (r Row) checkStored() error {
 	switch {
 	case r.MaxID < 0:
 		return fmt.Errorf("%w: the row of tag %q has a max_id that is negative or not an integer; set it above the highest ID in use", allot.ErrUnsafe, r.Tag)
@@ -132,8 +132,8 @@ func (r Row) sound() error {
 	return nil
 }
 
-// valid refuses settings that an operator must not store.
-func (r Row) valid() error {
+// checkSettings refuses settings that an operator must not store.
+func (r Row) checkSettings() error {
 	var problem string
 	switch {
 	case r.Step < 1 || r.Step > math.MaxInt32:

@@ -92,12 +92,12 @@ const (
 // opened returns a row that Allot has never written, with a full bucket. It may
 // stand for one that a recent failover lost, so it has those failovers to apply.
 func (r Row) opened(v history.View) Row {
-	r.Bucket, r.Failover = budget.Full(), v.BeforeCreation()
+	r.Bucket, r.Failover = budget.Full(), v.FailoverBeforeCreation()
 	return r
 }
 
 // jumped returns the row after a loss.
-func (r Row) jumped(l budget.Loss) Row {
+func (r Row) jumped(l budget.LostInterval) Row {
 	// The settings may have been lowered by hand since the old server last paid.
 	b := r.Settings.Budget()
 	b = budget.Budget{Burst: max(b.Burst, r.Enforced.Burst), Rate: max(b.Rate, r.Enforced.Rate)}
@@ -111,8 +111,8 @@ func (r Row) jumped(l budget.Loss) Row {
 	return r
 }
 
-// secure moves MaxID past everything that a lost version of the row may have reserved.
-func (r Row) secure(v history.View, own memory) (Row, move) {
+// applyJumps moves MaxID past everything that a lost version of the row may have reserved.
+func (r Row) applyJumps(v history.View, own memory) (Row, move) {
 	if r.Bucket.At == 0 {
 		r = r.opened(v)
 	}
@@ -124,8 +124,8 @@ func (r Row) secure(v history.View, own memory) (Row, move) {
 	if r.MaxID < r.JumpedTo { // the upgrade from schema 5 leaves a due jump in this way
 		r.MaxID, m = r.JumpedTo, jump
 	}
-	for _, f := range v.After(r.Failover) {
-		r, m = r.jumped(f.Loss), jump
+	for _, f := range v.FailoversAfter(r.Failover) {
+		r, m = r.jumped(f.LostInterval), jump
 		r.Failover = f.To
 	}
 	// A jump covers every segment from before it, unless it was made from a row
@@ -134,10 +134,10 @@ func (r Row) secure(v history.View, own memory) (Row, move) {
 	if r.MaxID >= max(own.last, r.AdvancedPast) && !fellShort {
 		return r, m
 	}
-	r = r.jumped(budget.Loss{From: v.Now, To: v.Now})
+	r = r.jumped(budget.LostInterval{From: v.Now, To: v.Now})
 	r.MaxID = max(r.MaxID, r.AdvancedPast, own.last)
 	if own.last > 0 {
-		r.MaxID = max(r.MaxID, own.row.jumped(budget.Loss{From: own.at, To: v.Now}).MaxID)
+		r.MaxID = max(r.MaxID, own.row.jumped(budget.LostInterval{From: own.at, To: v.Now}).MaxID)
 	}
 	r.PaidTo, r.JumpedTo, r.AdvancedPast = r.MaxID, r.MaxID, r.MaxID
 	return r, repair
@@ -244,7 +244,7 @@ func (r Row) overBudget(short int64, waited bool) error {
 		return fmt.Errorf("%w: %w: %s", allot.ErrUnavailable, allot.ErrOverBudget, reason)
 	}
 	delay := min(r.Enforced.Wait(short), time.Hour.Milliseconds())
-	return &sqltx.NotYetError{Delay: time.Duration(delay) * time.Millisecond, Reason: reason, Kind: allot.ErrOverBudget}
+	return &sqltx.RetryAfterError{Delay: time.Duration(delay) * time.Millisecond, Reason: reason, Kind: allot.ErrOverBudget}
 }
 
 // handBack returns an unused tail if it still ends the counter.

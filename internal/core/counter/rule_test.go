@@ -84,15 +84,15 @@ func (w *world) failOver() {
 		w.line = w.line[:pickOf(w, 1+w.rand.IntN(len(w.line)), max(len(w.line)-w.rand.IntN(4), 1))]
 	}
 	db := w.db()
-	loss := budget.Loss{From: db.heartbeat, To: w.now}
+	loss := budget.LostInterval{From: db.heartbeat, To: w.now}
 	switch w.flaw {
 	case noRefill:
 		loss.From = loss.To
 	case noMargin:
-		loss.From += 2 * budget.Delay
+		loss.From += 2 * budget.MaxWriteDelay
 	default:
 	}
-	db.heartbeat, db.failovers = w.now, append(slices.Clip(db.failovers), history.Failover{Loss: loss})
+	db.heartbeat, db.failovers = w.now, append(slices.Clip(db.failovers), history.Failover{LostInterval: loss})
 	w.commit(db)
 	clear(w.held)
 }
@@ -109,7 +109,7 @@ func (w *world) row(tag string, at int64) Row {
 		r, _ = created(NewTag{Name: tag, Settings: Settings{Step: 10, MaxRate: 50}, NeverUsed: w.flaw == lostTagAtOne}, v)
 		return r
 	}
-	due := len(v.After(r.Failover)) > 0
+	due := len(v.FailoversAfter(r.Failover)) > 0
 	switch {
 	case due && w.flaw == noPaidAhead:
 		r.PaidTo = r.MaxID
@@ -118,7 +118,7 @@ func (w *world) row(tag string, at int64) Row {
 	case due && w.flaw == newSettings:
 		r.Enforced = budget.Budget{}
 	}
-	r, _ = r.Secured(v)
+	r, _ = r.AfterJumps(v)
 	if due && w.flaw == fullAfterJump {
 		r = r.holding(r.Enforced.Burst)
 	}
@@ -192,7 +192,7 @@ func (w *world) step() (repeats bool) {
 		return w.use(tag, stored.segment(size))
 	default:
 		// The clock may have been read a while before the write.
-		at := max(w.now-pickOf[int64](w, 0, 0, budget.Delay), w.db().view(w.now).LastFailover, stored.Bucket.At)
+		at := max(w.now-pickOf[int64](w, 0, 0, budget.MaxWriteDelay), w.db().view(w.now).LastFailover, stored.Bucket.At)
 		r := w.row(tag, at)
 		if w.flaw == noThrottle {
 			r = r.holding(r.Enforced.Burst)
@@ -253,9 +253,9 @@ func after(t *testing.T, s Settings, issued, idle, lost int64) Row {
 	if err == nil && issued > 0 {
 		r, _, err = r.reserve(epoch, Request{Want: issued, Exact: true})
 	}
-	loss := budget.Loss{From: epoch + idle, To: epoch + idle + lost}
+	loss := budget.LostInterval{From: epoch + idle, To: epoch + idle + lost}
 	if err == nil {
-		r, err = r.Secured(database{failovers: []history.Failover{{Loss: loss}}}.view(loss.To))
+		r, err = r.AfterJumps(database{failovers: []history.Failover{{LostInterval: loss}}}.view(loss.To))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -326,9 +326,9 @@ func TestAnyRowGivesARisingSegmentUnderItsLimitOrAnError(t *testing.T) {
 		}}
 		var db database
 		if rapid.Bool().Draw(t, "failover") {
-			db.failovers = []history.Failover{{Loss: budget.Loss{From: 1, To: epoch}}}
+			db.failovers = []history.Failover{{LostInterval: budget.LostInterval{From: 1, To: epoch}}}
 		}
-		r, err := old.Secured(db.view(epoch + minute))
+		r, err := old.AfterJumps(db.view(epoch + minute))
 		if err != nil {
 			return
 		}

@@ -12,8 +12,8 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/budget"
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A NewTag is a tag to create.
@@ -29,13 +29,13 @@ type NewTag struct {
 // created returns the first row of a tag.
 func created(t NewTag, v history.View) (Row, error) {
 	row := Row{Tag: t.Name, MaxID: t.MaxID, Settings: t.Settings}
-	if err := cmp.Or(CheckTag(t.Name), row.valid()); err != nil {
+	if err := cmp.Or(CheckTag(t.Name), row.checkSettings()); err != nil {
 		return row, err
 	}
 	if t.NeverUsed {
 		row.Bucket, row.Failover = budget.Full(), v.LastFailover
 	}
-	row, err := row.Secured(v)
+	row, err := row.AfterJumps(v)
 	if errors.Is(err, allot.ErrExhausted) {
 		return row, fmt.Errorf("%w: %w: tag %q may be one that the failover of the last day lost, and starting past its IDs would pass its limit, %d. "+
 			"If it is new, or starts above every ID that it has issued, create it with `allot tag create --never-used` or Tag.NeverUsed", allot.ErrUnsafe, allot.ErrExhausted, t.Name, row.Highest())
@@ -46,10 +46,10 @@ func created(t NewTag, v history.View) (Row, error) {
 // Create adds a tag, and reports whether it was new. A name that looks like another
 // gives [allot.ErrTagExists].
 func (s *Store) Create(ctx context.Context, t NewTag) (isNew bool, err error) {
-	if err := cmp.Or(storable(t.Name), Row{Tag: t.Name, MaxID: t.MaxID, Settings: t.Settings}.valid()); err != nil {
+	if err := cmp.Or(storable(t.Name), Row{Tag: t.Name, MaxID: t.MaxID, Settings: t.Settings}.checkSettings()); err != nil {
 		return false, err
 	}
-	if s.recall(t.Name).last > 0 { // if its row is gone, this puts it back
+	if s.memoryOf(t.Name).last > 0 { // if its row is gone, this puts it back
 		_, err := s.edit(ctx, t.Name, edit{whileSealed: true})
 		return false, err
 	}
@@ -65,7 +65,7 @@ func (s *Store) Create(ctx context.Context, t NewTag) (isNew bool, err error) {
 	o := outcome{tag: t.Name}
 	err = s.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
 		v, err := s.History.Read(ctx, tx)
-		if err == nil && tx.Again {
+		if err == nil && tx.IsRetry {
 			err = find(ctx, tx)
 		}
 		switch {
@@ -80,7 +80,7 @@ func (s *Store) Create(ctx context.Context, t NewTag) (isNew bool, err error) {
 			err = v.Writable()
 		}
 		if err == nil {
-			err = s.store(ctx, tx, change{v, []outcome{o}})
+			err = s.writeRows(ctx, tx, change{v, []outcome{o}})
 		}
 		isNew = err == nil
 		return err
@@ -98,7 +98,7 @@ func (s *Store) Get(ctx context.Context, tag string) (row Row, v history.View, e
 		return row, v, fmt.Errorf("%w: %w", allot.ErrUnknownTag, err)
 	}
 	err = s.Do(ctx, sqltx.Read|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
-		rows, err := s.read(ctx, tx, false, tag)
+		rows, err := s.readRows(ctx, tx, false, tag)
 		if err != nil {
 			return err
 		}
@@ -155,10 +155,10 @@ func (s *Store) Retire(ctx context.Context, tag string, retired bool) error {
 // Resume is Advance on an operator's word that no ID above past is in use or in
 // any process's memory. It takes the place of a jump.
 func (s *Store) Resume(ctx context.Context, tag string, past int64) error {
-	if own := s.recall(tag); own.last > past {
+	if own := s.memoryOf(tag); own.last > past {
 		return fmt.Errorf("%w: this process has reserved IDs of tag %q up to %d; resume past that, or from a process that has not used the tag", allot.ErrUnsafe, tag, own.last)
 	}
-	return s.announce(ctx, tag, edit{before: func(r Row, v history.View) (Row, error) { return r.resumed(v, past), r.canPass(past) }})
+	return s.announce(ctx, tag, edit{before: func(r Row, v history.View) (Row, error) { return r.resumed(v, past), r.checkAdvance(past) }})
 }
 
 // announce makes an edit that drops IDs. It returns once a stream of tickets, which
@@ -166,7 +166,7 @@ func (s *Store) Resume(ctx context.Context, tag string, past int64) error {
 func (s *Store) announce(ctx context.Context, tag string, e edit) error {
 	_, err := s.edit(ctx, tag, e)
 	if err == nil {
-		time.Sleep(history.Fresh)
+		time.Sleep(history.FreshFor)
 	}
 	return err
 }
@@ -174,7 +174,7 @@ func (s *Store) announce(ctx context.Context, tag string, e edit) error {
 // SetRegion makes the database a region, unless a counter is past that region's IDs.
 func (s *Store) SetRegion(ctx context.Context, region history.Region) error {
 	var highest []Row
-	err := s.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error { return tx.Select(ctx, &highest, sqlgen.HighestTag) })
+	err := s.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error { return tx.Select(ctx, &highest, sqltext.HighestTag) })
 	if err != nil {
 		return err
 	}
@@ -186,10 +186,10 @@ func (s *Store) SetRegion(ctx context.Context, region history.Region) error {
 }
 
 func advancing(past int64) func(Row, history.View) (Row, error) {
-	return func(r Row, _ history.View) (Row, error) { return r.advance(past), r.canPass(past) }
+	return func(r Row, _ history.View) (Row, error) { return r.advance(past), r.checkAdvance(past) }
 }
 
-func (r Row) canPass(past int64) error {
+func (r Row) checkAdvance(past int64) error {
 	if past > r.Region.Ceiling() {
 		return fmt.Errorf("%w: cannot advance tag %q past %d, which is another region's ID; those of region %d end at %d", allot.ErrInvalid, r.Tag, past, r.Region.Number, r.Region.Ceiling())
 	}

@@ -40,8 +40,8 @@ type progress struct {
 	swept   int // the place in Store.followed of the next row to reread
 }
 
-// Notify adds a watcher, until stop is called.
-func (s *Store) Notify(w *Watcher) (stop func()) {
+// AddWatcher adds a watcher, until stop is called.
+func (s *Store) AddWatcher(w *Watcher) (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.watchers[w] = struct{}{}
@@ -90,7 +90,7 @@ func (s *Store) Watch(ctx context.Context) {
 		case <-ticker.C:
 		}
 		// An outage is logged once, not at every tick.
-		switch err := s.Reread(ctx); {
+		switch err := s.Refresh(ctx); {
 		case err == nil:
 			reported = ""
 		case ctx.Err() == nil && reported != kindOf(err):
@@ -107,8 +107,8 @@ func kindOf(err error) string {
 	return "refusal"
 }
 
-// Reread is one round of Watch.
-func (s *Store) Reread(ctx context.Context) error {
+// Refresh is one round of Watch.
+func (s *Store) Refresh(ctx context.Context) error {
 	s.watching.Lock()
 	defer s.watching.Unlock()
 	v, err := s.History.Poll(ctx)
@@ -131,15 +131,15 @@ func (s *Store) Reread(ctx context.Context) error {
 			}
 		})
 	}
-	beatErr := s.History.Beat(ctx, v)
+	beatErr := s.History.HeartbeatIfDue(ctx, v)
 
 	s.mu.Lock()
 	tags := s.followed
 	s.mu.Unlock()
-	if newEpoch && slices.ContainsFunc(v.After(s.progress.epoch.LastFailover), func(f history.Failover) bool { return f.Late }) {
+	if newEpoch && slices.ContainsFunc(v.FailoversAfter(s.progress.epoch.LastFailover), func(f history.Failover) bool { return f.Late }) {
 		for _, tag := range tags {
 			// At once, as the rows may take a while. Segments from after the failover stay.
-			if own := s.recall(tag); own.row.Failover < v.LastFailover {
+			if own := s.memoryOf(tag); own.row.Failover < v.LastFailover {
 				s.drop(tag, own.last)
 			}
 		}
@@ -191,11 +191,11 @@ func (s *Store) readNotices(ctx context.Context, v history.View) error {
 func (s *Store) sweep(ctx context.Context, tags []string) (refusal, err error) {
 	known := make([]memory, len(tags))
 	for i, tag := range tags {
-		known[i] = s.recall(tag) // before the rows are read, so that each must be at or above it
+		known[i] = s.memoryOf(tag) // before the rows are read, so that each must be at or above it
 	}
 	var rows map[string]Row
 	err = s.Runner.Do(ctx, sqltx.UrgentRead|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		rows, err = s.read(ctx, tx, false, tags...)
+		rows, err = s.readRows(ctx, tx, false, tags...)
 		return err
 	})
 	if err != nil {
@@ -205,7 +205,7 @@ func (s *Store) sweep(ctx context.Context, tags []string) (refusal, err error) {
 	var due []string
 	for i, tag := range tags {
 		row, exists := rows[tag]
-		if _, moved := row.secure(v, known[i]); (exists && moved != stay) || (!exists && known[i].last > 0) {
+		if _, moved := row.applyJumps(v, known[i]); (exists && moved != stay) || (!exists && known[i].last > 0) {
 			due = append(due, tag)
 		}
 		s.drop(tag, max(row.AdvancedPast, v.Region.Floor()))
@@ -224,5 +224,5 @@ func (s *Store) sweep(ctx context.Context, tags []string) (refusal, err error) {
 	for _, o := range c.outcomes {
 		refusal = cmp.Or(refusal, o.err)
 	}
-	return refusal, s.settle(ctx, c)
+	return refusal, s.afterCommit(ctx, c)
 }

@@ -14,8 +14,9 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/budget"
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // An edit is a change to a row. Any of its steps may be nil.
@@ -56,7 +57,7 @@ func (o outcome) edited(v history.View, e edit) outcome {
 		}
 	}
 	if row.MaxID >= 0 {
-		row, o.moved = row.secure(v, o.own)
+		row, o.moved = row.applyJumps(v, o.own)
 	}
 	if e.settings != nil {
 		e.settings(&row.Settings)
@@ -65,11 +66,11 @@ func (o outcome) edited(v history.View, e edit) outcome {
 	stored := row
 	stored.MaxID = o.old.MaxID
 	if e.settings != nil {
-		if err := stored.valid(); err != nil {
+		if err := stored.checkSettings(); err != nil {
 			return refuse(err)
 		}
 	}
-	if err := stored.sound(); err != nil {
+	if err := stored.checkStored(); err != nil {
 		return refuse(err)
 	}
 	if err := row.stopped(o.old.MaxID); err != nil && o.moved != stay {
@@ -109,9 +110,9 @@ func (s *Store) change(ctx context.Context, tx *sqltx.Tx, e edit, tags ...string
 	c.outcomes = make([]outcome, len(tags))
 	for i, tag := range tags {
 		// Taken before the rows are read, so that each must be at or above it.
-		c.outcomes[i] = outcome{tag: tag, own: s.recall(tag)}
+		c.outcomes[i] = outcome{tag: tag, own: s.memoryOf(tag)}
 	}
-	rows, err := s.read(ctx, tx, !tx.Autocommit, tags...)
+	rows, err := s.readRows(ctx, tx, !tx.Autocommit, tags...)
 	if err != nil {
 		return c, err
 	}
@@ -136,11 +137,11 @@ func (s *Store) change(ctx context.Context, tx *sqltx.Tx, e edit, tags ...string
 		}
 		c.outcomes[i] = o
 	}
-	return c, s.store(ctx, tx, c)
+	return c, s.writeRows(ctx, tx, c)
 }
 
-// read returns the rows of those of the tags that exist, spelt exactly so.
-func (s *Store) read(ctx context.Context, tx *sqltx.Tx, lock bool, tags ...string) (map[string]Row, error) {
+// readRows returns the rows of those of the tags that exist, spelt exactly so.
+func (s *Store) readRows(ctx context.Context, tx *sqltx.Tx, lock bool, tags ...string) (map[string]Row, error) {
 	query := s.selectTag
 	if lock || len(tags) > 1 {
 		query = s.Dialect.SelectTagsIn(len(tags), lock)
@@ -152,8 +153,8 @@ func (s *Store) read(ctx context.Context, tx *sqltx.Tx, lock bool, tags ...strin
 	return ByTag(rows), nil
 }
 
-// store writes the rows that a change has altered, and posts their notices.
-func (s *Store) store(ctx context.Context, tx *sqltx.Tx, c change) error {
+// writeRows writes the rows that a change has altered, and posts their notices.
+func (s *Store) writeRows(ctx context.Context, tx *sqltx.Tx, c change) error {
 	var (
 		updated, inserted []*outcome
 		noticed           []string
@@ -187,7 +188,7 @@ func (s *Store) store(ctx context.Context, tx *sqltx.Tx, c change) error {
 	if len(noticed) == 0 {
 		return nil
 	}
-	if _, err := tx.Exec(ctx, sqlgen.NextNotice); err != nil {
+	if _, err := tx.Exec(ctx, sqltext.NextNotice); err != nil {
 		return err
 	}
 	_, err := tx.Exec(ctx, s.Dialect.PostNotice(len(noticed)), sqltx.Args(noticed)...)
@@ -201,7 +202,7 @@ func (s *Store) update(ctx context.Context, tx *sqltx.Tx, v history.View, outcom
 		return nil
 	}
 	var (
-		names              = sqlgen.TagColumns()
+		names              = sqltext.TagColumns()
 		shared, each       []string
 		sharedArgs, byRow  []any
 		own                []int
@@ -224,7 +225,7 @@ func (s *Store) update(ctx context.Context, tx *sqltx.Tx, v history.View, outcom
 		}
 	}
 	if o := outcomes[0]; len(outcomes) == 1 {
-		return tx.Swap(ctx, s.table.Swap(shared), v.Guard(append(sharedArgs, o.tag, o.old.MaxID, o.old.Revision, v.Now+budget.Delay)...)...)
+		return tx.CompareAndSwap(ctx, s.table.CompareAndSwap(shared), v.Guard(append(sharedArgs, o.tag, o.old.MaxID, o.old.Revision, v.Now+budget.MaxWriteDelay)...)...)
 	}
 	for _, o := range outcomes {
 		row := o.row.values()
@@ -256,17 +257,17 @@ func (s *Store) insert(ctx context.Context, tx *sqltx.Tx, outcomes []*outcome) e
 	}
 	_, err := tx.Exec(ctx, s.Dialect.InsertTags(len(outcomes)), args...)
 	switch {
-	case s.Dialect.Classify(err) != sqlgen.Duplicate:
+	case sqlerr.Classify(s.Dialect, err) != sqlerr.Duplicate:
 		return err
-	case !tx.Again || outcomes[0].own.last > 0:
+	case !tx.IsRetry || outcomes[0].own.last > 0:
 		return sqltx.ErrConflict // look again at what got there first
 	}
 	return fmt.Errorf("%w: the table's collation takes %q or another new tag for one that it has; choose another name (%w)", allot.ErrTagExists, outcomes[0].tag, err)
 }
 
-// settle acts on a committed change: it remembers the rows, tells the watchers,
+// afterCommit acts on a committed change: it remembers the rows, tells the watchers,
 // and counts and reports what was repaired.
-func (s *Store) settle(ctx context.Context, c change) error {
+func (s *Store) afterCommit(ctx context.Context, c change) error {
 	var repaired []outcome
 	for _, o := range c.outcomes {
 		if !o.stored() {
@@ -300,7 +301,7 @@ func (s *Store) settle(ctx context.Context, c change) error {
 		return o.exists && o.old.MaxID < o.own.last && o.own.row.Failover == c.view.LastFailover
 	}
 	if i := slices.IndexFunc(repaired, unexplained); i >= 0 {
-		return s.History.Rewound(ctx, c.view, fmt.Sprintf("a running process saw the counter of tag %q go back", repaired[i].tag))
+		return s.History.RecordRewind(ctx, c.view, fmt.Sprintf("a running process saw the counter of tag %q go back", repaired[i].tag))
 	}
 	return nil
 }
@@ -315,7 +316,7 @@ func (s *Store) edit(ctx context.Context, tag string, e edit) (Row, error) {
 		c, err = s.changeOne(ctx, tx, e, tag)
 		return err
 	})
-	if settled := s.settleOne(ctx, c, err); settled != nil {
+	if settled := s.afterCommitOne(ctx, c, err); settled != nil {
 		return Row{}, settled
 	}
 	return c.outcomes[0].row, c.outcomes[0].err
@@ -341,13 +342,13 @@ func (s *Store) changeOne(ctx context.Context, tx *sqltx.Tx, e edit, tag string)
 	return c, nil
 }
 
-// settleOne follows a transaction that called changeOne and ended with err.
-func (s *Store) settleOne(ctx context.Context, c change, err error) error {
+// afterCommitOne follows a transaction that called changeOne and ended with err.
+func (s *Store) afterCommitOne(ctx context.Context, c change, err error) error {
 	if err == nil {
-		return s.settle(ctx, c)
+		return s.afterCommit(ctx, c)
 	}
 	if len(c.outcomes) > 0 && c.outcomes[0].row == c.outcomes[0].old {
-		_ = s.settle(ctx, c) // nothing was written, so it does no I/O
+		_ = s.afterCommit(ctx, c) // nothing was written, so it does no I/O
 	}
 	return err
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/budget"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 const (
@@ -168,7 +168,7 @@ func (h *History) examine(ctx context.Context, starting bool) (v View, err error
 		h.servers[s.Fingerprint], h.inspected = s, asked
 		before := h.view
 		if v = h.accept(r, failovers, asked); !before.asked.IsZero() {
-			h.unreported = append(h.unreported, v.After(before.LastFailover)...)
+			h.unreported = append(h.unreported, v.FailoversAfter(before.LastFailover)...)
 		}
 		return nil
 	})
@@ -202,11 +202,11 @@ func (h *History) look(ctx context.Context, tx *sqltx.Tx) (Server, reading, erro
 // list reads the failovers. If the record's latest is missing from the table, it
 // stands in for that one with an interval of a day.
 func list(ctx context.Context, tx *sqltx.Tx, r Record) (failovers []Failover, err error) {
-	if err := tx.Select(ctx, &failovers, sqlgen.SelectFailovers); err != nil {
+	if err := tx.Select(ctx, &failovers, sqltext.SelectFailovers); err != nil {
 		return nil, err
 	}
 	if n := len(failovers); r.LastFailover != 0 && (n == 0 || failovers[n-1].To < r.LastFailover) {
-		failovers = append(failovers, Failover{budget.Loss{From: r.LastFailover - day, To: r.LastFailover}, "its row of allot_failovers is gone"})
+		failovers = append(failovers, Failover{budget.LostInterval{From: r.LastFailover - day, To: r.LastFailover}, "its row of allot_failovers is gone"})
 	}
 	return failovers, nil
 }
@@ -259,7 +259,7 @@ func (h *History) update(ctx context.Context, decide decision) error {
 			return err
 		}
 		for _, f := range recorded {
-			if err := tx.Insert(ctx, h.runner.Dialect.InsertFailover(), f.From, f.To, sqltx.Flag(f.Late), f.Reason); err != nil {
+			if err := tx.Insert(ctx, h.runner.Dialect.InsertFailover(), f.From, f.To, sqltx.BoolArg(f.Late), f.Reason); err != nil {
 				return err
 			}
 		}
@@ -294,7 +294,7 @@ func (h *History) write(ctx context.Context, tx *sqltx.Tx, old, r Record) error 
 			return err
 		}
 	}
-	return tx.Swap(ctx, h.runner.Dialect.UpdateHistory(),
-		r.Server, r.Cluster, r.Marker, r.Boot, sqltx.Flag(r.Lossy), r.Heartbeat, r.SilenceFrom, r.SilenceTo, r.LastFailover, r.SealedAt,
+	return tx.CompareAndSwap(ctx, h.runner.Dialect.UpdateHistory(),
+		r.Server, r.Cluster, r.Marker, r.Boot, sqltx.BoolArg(r.Lossy), r.Heartbeat, r.SilenceFrom, r.SilenceTo, r.LastFailover, r.SealedAt,
 		r.Region.Number, r.FirstWorker, r.Workers, r.Revision, old.Revision)
 }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"time"
 
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 const (
 	// PollInterval is how often a process reads the history. It is well under
-	// [sqltx.Patience], so it also keeps one connection alive.
+	// [sqltext.IdleTimeout], so it also keeps one connection alive.
 	PollInterval = 2 * time.Second
 
 	// A process writes the heartbeat if it is older than this many milliseconds, so
@@ -25,8 +25,8 @@ const (
 	deadAge = 30_000
 )
 
-// Beat writes the heartbeat if it is due, as of a view that was just read.
-func (h *History) Beat(ctx context.Context, v View) error {
+// HeartbeatIfDue writes the heartbeat if it is due, as of a view that was just read.
+func (h *History) HeartbeatIfDue(ctx context.Context, v View) error {
 	if v.Sealed() {
 		return nil // a sealed copy must show when it stopped
 	}
@@ -35,7 +35,7 @@ func (h *History) Beat(ctx context.Context, v View) error {
 	first := !h.counted
 	h.mu.Unlock()
 	if d.IsMySQL() && (first || v.Processes == 0) {
-		if err := h.count(ctx, sqltx.Write, sqlgen.AddProcess, v.Now-deadAge); err != nil {
+		if err := h.count(ctx, sqltx.Write, sqltext.AddProcess, v.Now-deadAge); err != nil {
 			return err
 		}
 	}
@@ -44,7 +44,7 @@ func (h *History) Beat(ctx context.Context, v View) error {
 	h.mu.Unlock()
 
 	due := int64(beatAge)
-	if d == sqlgen.SQLite {
+	if d == sqltext.SQLite {
 		due = sqliteBeatAge
 	}
 	// A new process always writes one, so that it can tell any earlier copy.
@@ -98,7 +98,7 @@ func (h *History) Close() {
 	defer cancel()
 	switch {
 	case counted && h.runner.Dialect.IsMySQL():
-		_ = h.count(ctx, sqltx.WriteOnce, sqlgen.RemoveProcess)
+		_ = h.count(ctx, sqltx.WriteOnce, sqltext.RemoveProcess)
 	case counted && file != "":
 		// Tells the file from a backup that missed only the last few writes.
 		if v, err := h.Poll(ctx); err == nil && !v.Sealed() {

@@ -16,14 +16,14 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 const (
-	// Fresh is how long a reading stands for the present. No replica is promoted and
+	// FreshFor is how long a reading stands for the present. No replica is promoted and
 	// no dump is loaded within it, so a stream of writes reads the history only this often.
-	Fresh = 10 * time.Millisecond
+	FreshFor = 10 * time.Millisecond
 
 	// A write that checked the history itself is good if its reply came this soon.
 	// Otherwise it may have waited for a lock until after a seal.
@@ -59,7 +59,7 @@ func (v View) Writable() error {
 	return nil
 }
 
-// Guard returns args with the parameters of [sqlgen.Dialect.Guard] added.
+// Guard returns args with the parameters of [sqltext.Dialect.Guard] added.
 func (v View) Guard(args ...any) []any {
 	if v.token == "" {
 		return args
@@ -99,7 +99,7 @@ func Open(ctx context.Context, r *sqltx.Runner, logger *slog.Logger) (*History, 
 		return nil, err
 	}
 	// A user who may only read can still list tags. An old heartbeat is safe.
-	if err := h.Beat(ctx, v); err != nil && ctx.Err() == nil {
+	if err := h.HeartbeatIfDue(ctx, v); err != nil && ctx.Err() == nil {
 		logger.Warn("allot: cannot write the heartbeat", "error", err)
 	}
 	return h, nil
@@ -128,8 +128,8 @@ func (h *History) Read(ctx context.Context, tx *sqltx.Tx) (View, error) {
 	h.mu.Lock()
 	v, current := h.view, h.current
 	h.mu.Unlock()
-	guarded := h.runner.Dialect == sqlgen.Postgres
-	if tx.Autocommit && current && !v.Sealed() && (guarded || time.Since(v.asked) < Fresh) {
+	guarded := h.runner.Dialect == sqltext.Postgres
+	if tx.Autocommit && current && !v.Sealed() && (guarded || time.Since(v.asked) < FreshFor) {
 		v.Now += time.Since(v.heard).Milliseconds()
 		if v.pinned = guarded; guarded {
 			v.asked = time.Now()
@@ -147,7 +147,7 @@ func (h *History) Recent(ctx context.Context, tx *sqltx.Tx) (View, error) {
 	h.mu.Lock()
 	v, current := h.view, h.current
 	h.mu.Unlock()
-	if !current || v.Sealed() || h.runner.Dialect == sqlgen.Postgres {
+	if !current || v.Sealed() || h.runner.Dialect == sqltext.Postgres {
 		return h.Read(ctx, tx)
 	}
 	v.Now += time.Since(v.heard).Milliseconds()
@@ -198,9 +198,9 @@ func (h *History) confirm(ctx context.Context, v View) error {
 	h.mu.Lock()
 	last, current, flushed, file := h.view, h.current, h.flushed, h.server.File
 	h.mu.Unlock()
-	fresh := (v.pinned && time.Since(v.asked) < prompt) || (current && time.Since(last.asked) < Fresh)
+	fresh := (v.pinned && time.Since(v.asked) < prompt) || (current && time.Since(last.asked) < FreshFor)
 	if file != "" {
-		fresh = time.Since(flushed) < Fresh // only a heartbeat tells the file from a backup made before the write
+		fresh = time.Since(flushed) < FreshFor // only a heartbeat tells the file from a backup made before the write
 	}
 	if !fresh {
 		var err error

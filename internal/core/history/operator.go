@@ -7,8 +7,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 const declared = "an operator declared a restore"
@@ -26,16 +27,16 @@ func (h *History) Restored(ctx context.Context) error {
 			_, err := tx.Exec(ctx, h.runner.Dialect.InsertHistory(), rand.Text())
 			return err
 		})
-		if err == nil || h.runner.Dialect.Classify(err) == sqlgen.Duplicate {
+		if err == nil || sqlerr.Classify(h.runner.Dialect, err) == sqlerr.Duplicate {
 			err = h.update(ctx, restored)
 		}
 	}
 	return h.thenCheck(ctx, err)
 }
 
-// Rewound records a failover because a process found less in a table than it had
+// RecordRewind records a failover because a process found less in a table than it had
 // itself written there. It does nothing if one has been recorded since v.
-func (h *History) Rewound(ctx context.Context, v View, reason string) error {
+func (h *History) RecordRewind(ctx context.Context, v View, reason string) error {
 	return h.thenCheck(ctx, h.update(ctx, func(r reading, s Server, _ Record) (Record, *sign, error) {
 		if r.LastFailover != v.LastFailover || r.SealedAt != 0 {
 			return r.Record, nil, nil
@@ -112,7 +113,7 @@ type Report struct {
 }
 
 // Examine reads the history without acting on it, on any server.
-func Examine(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (report Report, err error) {
+func Examine(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect) (report Report, err error) {
 	if report.Server, err = inspect(ctx, tx, d); err != nil {
 		return report, err
 	}

@@ -29,12 +29,12 @@ const (
 // A Failover is one row of allot_failovers. To rises from each to the next, so a
 // counter remembers the To of the last one that it has applied.
 type Failover struct {
-	budget.Loss
+	budget.LostInterval
 	Reason string `db:"reason"`
 }
 
-// A Place is a server, and one copy of Allot's tables on it.
-type Place struct {
+// A Identity is a server, and one copy of Allot's tables on it.
+type Identity struct {
 	Server  string `db:"server_name"`
 	Cluster string `db:"cluster_name"` // Galera's UUID and name, if any
 	Marker  string `db:"marker"`       // a restore makes it anew
@@ -44,7 +44,7 @@ type Place struct {
 // A Record is the row of allot_history.
 type Record struct {
 	DatabaseID string `db:"database_id"` // random, and the same in every copy
-	Place
+	Identity
 	Lossy bool `db:"lossy"` // the server does not flush each commit
 
 	Heartbeat int64 `db:"heartbeat_ms"`
@@ -59,7 +59,7 @@ type Record struct {
 
 	LastFailover int64 `db:"failover_ms"` // the To of the latest, or 0
 	SealedAt     int64 `db:"sealed_ms"`   // or 0
-	Notices      int64 `db:"notices"`     // see sqlgen.NextNotice
+	Notices      int64 `db:"notices"`     // see sqltext.NextNotice
 	Revision     int64 `db:"revision"`    // rises with each heartbeat, failover and seal
 }
 
@@ -171,7 +171,7 @@ func (r Record) on(s Server) Record {
 	if s.Cluster != "" && s.Cluster == r.Cluster {
 		return r
 	}
-	r.Place, r.Lossy = s.Place, s.lossy()
+	r.Identity, r.Lossy = s.Identity, s.lossy()
 	return r
 }
 
@@ -189,27 +189,27 @@ func (r Record) failedOver(why sign, now int64, seen Record) (Record, Failover) 
 		r.Region = seen.Region // if that too was lost
 	}
 	r.Revision = max(r.Revision, seen.Revision) + 1
-	return r, Failover{budget.Loss{From: min(from, to), To: to, Late: why.late}, why.reason}
+	return r, Failover{budget.LostInterval{From: min(from, to), To: to, Late: why.late}, why.reason}
 }
 
-// After returns the failovers that came after the one whose To is applied.
-func (v View) After(applied int64) []Failover {
+// FailoversAfter returns the failovers that came after the one whose To is applied.
+func (v View) FailoversAfter(applied int64) []Failover {
 	i, _ := slices.BinarySearchFunc(v.Failovers, applied+1, func(f Failover, to int64) int { return cmp.Compare(f.To, to) })
 	return v.Failovers[i:]
 }
 
-// FailedOver returns the view as it would be after a prompt failover now.
-func (v View) FailedOver() View {
+// WithFailoverNow returns the view as it would be after a prompt failover now.
+func (v View) WithFailoverNow() View {
 	v.LastFailover = max(v.Now, v.LastFailover+1)
-	v.Failovers = append(slices.Clip(v.Failovers), Failover{Loss: budget.Loss{From: v.Now, To: v.LastFailover}})
+	v.Failovers = append(slices.Clip(v.Failovers), Failover{LostInterval: budget.LostInterval{From: v.Now, To: v.LastFailover}})
 	return v
 }
 
-// BeforeCreation returns the To of the last failover that a counter created now
+// FailoverBeforeCreation returns the To of the last failover that a counter created now
 // need not apply, or 0. The counter may be one that was lost, if a failover came
 // within the last day. The lost one was created in that failover's interval, and
 // so had itself applied the failovers of the day before.
-func (v View) BeforeCreation() int64 {
+func (v View) FailoverBeforeCreation() int64 {
 	created := v.Now
 	for _, f := range slices.Backward(v.Failovers) {
 		if f.To < created-day {

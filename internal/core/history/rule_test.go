@@ -14,10 +14,10 @@ const epoch = 1_800_000_000_000
 // healthy returns a durable MySQL server, and a reading of a database that is in use on it.
 func healthy() (Server, reading) {
 	s := Server{
-		Place: Place{Server: "a", Marker: "m", Boot: "1"}, mysql: true,
-		Writes: true, Flushes: true, SyncsLog: true, CrashSafe: true, Keyed: true, Wide: true,
+		Identity: Identity{Server: "a", Marker: "m", Boot: "1"}, mysql: true,
+		WritesCommits: true, FlushesCommits: true, SyncsBinlog: true, CrashSafe: true, HasPrimaryKey: true, HasBigintCounter: true,
 	}
-	return s, reading{Record: Record{Place: s.Place, Heartbeat: epoch, Processes: 1, Revision: 9}, Now: epoch + 1000}
+	return s, reading{Record: Record{Identity: s.Identity, Heartbeat: epoch, Processes: 1, Revision: 9}, Now: epoch + 1000}
 }
 
 func TestEachSignOfLostCommitsAndEachInnocentChange(t *testing.T) {
@@ -44,9 +44,9 @@ func TestEachSignOfLostCommitsAndEachInnocentChange(t *testing.T) {
 		"a snapshot":                      {func(c scene) { c.s.Boot = "2" }, "as a snapshot does"},
 		"a restart after an hour":         {func(c scene) { c.watched(); c.s.Boot, c.r.Now = "2", epoch+hour }, "as a snapshot does"},
 		"a process that was cut off":      {func(c scene) { c.watched(); c.s.Boot, c.r.Heartbeat, c.r.Revision = "2", epoch+minute, 40 }, "as a snapshot does"},
-		"SET GLOBAL sync_binlog":          {func(c scene) { c.s.SyncsLog = false }, ""},
+		"SET GLOBAL sync_binlog":          {func(c scene) { c.s.SyncsBinlog = false }, ""},
 		"a power cut":                     {func(c scene) { c.watched(); c.s.Boot, c.r.Lossy = "2", true }, "does not flush"},
-		"Neon waking, with fsync off":     {func(c scene) { c.s.Boot, c.s.Flushes, c.r.Processes = "2", false, 0 }, "does not flush"},
+		"Neon waking, with fsync off":     {func(c scene) { c.s.Boot, c.s.FlushesCommits, c.r.Processes = "2", false, 0 }, "does not flush"},
 		"Aurora under one server_uuid":    {func(c scene) { c.watched(); c.s.Boot, c.s.Aurora = "2", true }, "Aurora"},
 		"another Galera node":             {func(c scene) { galera(c); c.s.Server, c.s.Marker, c.s.Boot = "b", "n", "2" }, ""},
 		"a cluster seeded from a copy":    {func(c scene) { galera(c); c.s.Cluster = "uuid/west" }, "another server"},
@@ -84,7 +84,7 @@ func TestARestoreThatIsDeclaredLateStillCoversTheSilence(t *testing.T) {
 	restarted := int64(epoch + 5*hour) // a cold copy is put back, and a process starts
 	record := r.beat(restarted).beat(restarted + 2000)
 	_, f := record.failedOver(sign{late: true}, restarted+minute, Record{})
-	if want := (budget.Loss{From: epoch, To: restarted + minute, Late: true}); f.Loss != want {
-		t.Errorf("got %+v, want %+v", f.Loss, want)
+	if want := (budget.LostInterval{From: epoch, To: restarted + minute, Late: true}); f.LostInterval != want {
+		t.Errorf("got %+v, want %+v", f.LostInterval, want)
 	}
 }

@@ -6,39 +6,39 @@ import (
 	"strings"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A Server is what a database server says of itself and of id_generator.
 type Server struct {
 	Fingerprint string `db:"fingerprint"`
-	Place
+	Identity
 	Aurora bool   `db:"aurora"` // its name does not show a failover
 	File   string `db:"file"`   // SQLite's, unless it is in memory
 
-	Writes   bool `db:"writes"`    // a commit leaves the server's memory before it is acknowledged
-	Flushes  bool `db:"flushes"`   // and reaches the disk
-	SyncsLog bool `db:"syncs_log"` // so does the binary log, which crash recovery goes by
-	ReadOnly bool `db:"read_only"`
+	WritesCommits  bool `db:"writes"`    // a commit leaves the server's memory before it is acknowledged
+	FlushesCommits bool `db:"flushes"`   // and reaches the disk
+	SyncsBinlog    bool `db:"syncs_log"` // so does the binary log, which crash recovery goes by
+	ReadOnly       bool `db:"read_only"`
 
-	Storage   string `db:"storage"`
-	CrashSafe bool   `db:"crash_safe"`
-	Keyed     bool   `db:"keyed"`
-	Wide      bool   `db:"wide"`     // max_id has 64 bits
-	Integers  string `db:"integers"` // the table's integer columns, between commas
-	Migrated  int    `db:"migrated"` // is read only so that the query fails on an old schema
+	Storage          string `db:"storage"`
+	CrashSafe        bool   `db:"crash_safe"`
+	HasPrimaryKey    bool   `db:"keyed"`
+	HasBigintCounter bool   `db:"wide"`     // max_id has 64 bits
+	IntegerColumns   string `db:"integers"` // the table's integer columns, between commas
+	Migrated         int    `db:"migrated"` // is read only so that the query fails on an old schema
 
 	mysql bool
 }
 
 // lossy reports whether a power cut can take commits from the server.
-func (s Server) lossy() bool { return !s.Flushes || !s.SyncsLog }
+func (s Server) lossy() bool { return !s.FlushesCommits || !s.SyncsBinlog }
 
 // Refusal says why IDs reserved here could be issued twice, or returns nil.
-func (s Server) Refusal(d sqlgen.Dialect) error {
+func (s Server) Refusal(d sqltext.Dialect) error {
 	remedy := func(mysql, postgres, sqlite string) string {
-		return map[sqlgen.Dialect]string{sqlgen.MySQL: mysql, sqlgen.MariaDB: mysql, sqlgen.Postgres: postgres, sqlgen.SQLite: sqlite}[d]
+		return map[sqltext.Dialect]string{sqltext.MySQL: mysql, sqltext.MariaDB: mysql, sqltext.Postgres: postgres, sqltext.SQLite: sqlite}[d]
 	}
 	const addKey = "run ALTER TABLE id_generator ADD PRIMARY KEY (biz_tag)"
 	switch {
@@ -47,22 +47,22 @@ func (s Server) Refusal(d sqlgen.Dialect) error {
 	case !s.CrashSafe:
 		return fmt.Errorf("%w: id_generator is %s, which can lose a counter in a crash; %s", allot.ErrUnsafe, s.Storage,
 			remedy("run ALTER TABLE id_generator ENGINE = InnoDB", "run ALTER TABLE id_generator SET LOGGED", "use journal_mode=WAL or DELETE"))
-	case !s.Keyed:
+	case !s.HasPrimaryKey:
 		return fmt.Errorf("%w: id_generator has no primary key; %s", allot.ErrUnsafe,
 			remedy(addKey, addKey, "rebuild the table with biz_tag as its primary key"))
-	case !s.Wide:
+	case !s.HasBigintCounter:
 		return fmt.Errorf("%w: id_generator.max_id is not a BIGINT, so the counter could be clamped or rounded; %s", allot.ErrUnsafe,
 			remedy("run ALTER TABLE id_generator MODIFY max_id BIGINT NOT NULL", "run ALTER TABLE id_generator ALTER max_id TYPE BIGINT", "rebuild the table with max_id BIGINT"))
-	case !s.Writes:
+	case !s.WritesCommits:
 		return fmt.Errorf("%w: with innodb_flush_log_at_trx_commit = 0 any crash of the server loses commits; set it to 1", allot.ErrUnsafe)
-	case s.Cluster != "" && !s.Flushes:
+	case s.Cluster != "" && !s.FlushesCommits:
 		return fmt.Errorf("%w: a crash of this whole Galera cluster would lose commits and leave no trace; set innodb_flush_log_at_trx_commit = 1 on every node", allot.ErrUnsafe)
 	}
 	return nil
 }
 
 // inspect asks the server about itself, and does not judge the answer.
-func inspect(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (Server, error) {
+func inspect(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect) (Server, error) {
 	s := Server{mysql: d.IsMySQL()}
 	err := tx.Get(ctx, &s, d.Inspect())
 	return s, explainAliases(err)

@@ -10,8 +10,8 @@ import (
 	"fmt"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A Path is what a connection's search path means for Allot. Names are quoted
@@ -60,7 +60,7 @@ func Explain(ctx context.Context, db *sql.DB, err error) error {
 	if !errors.Is(err, allot.ErrSchema) {
 		return err
 	}
-	if d, _ := sqltx.Detect(ctx, db); d != sqlgen.Postgres {
+	if d, _ := sqltx.Detect(ctx, db); d != sqltext.Postgres {
 		return err
 	}
 	path, readErr := Read(ctx, db)

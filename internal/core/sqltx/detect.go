@@ -12,7 +12,8 @@ import (
 	"github.com/jmoiron/sqlx/reflectx"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 var mysqlVersion = regexp.MustCompile(`^\d+\.\d+\.\d+`)
@@ -25,7 +26,7 @@ var lookalikes = []struct{ inVersion, name string }{
 }
 
 // Detect finds the dialect of db, and refuses a server that Allot does not run on.
-func Detect(ctx context.Context, db *sql.DB) (sqlgen.Dialect, error) {
+func Detect(ctx context.Context, db *sql.DB) (sqltext.Dialect, error) {
 	d, version, err := identify(ctx, db)
 	for _, other := range lookalikes {
 		if strings.Contains(version, other.inVersion) {
@@ -38,19 +39,19 @@ func Detect(ctx context.Context, db *sql.DB) (sqlgen.Dialect, error) {
 
 // identify finds the dialect that db speaks, which is all that reading another
 // system's tables needs, and the server's version.
-func identify(ctx context.Context, db *sql.DB) (_ sqlgen.Dialect, version string, _ error) {
-	rows, err := Column[string](ctx, db, sqlgen.ServerVersion)
+func identify(ctx context.Context, db *sql.DB) (_ sqltext.Dialect, version string, _ error) {
+	rows, err := Column[string](ctx, db, sqltext.ServerVersion)
 	switch version = strings.Join(rows, " "); {
-	case err != nil && (strings.Contains(err.Error(), "no such function") || sqlgen.SQLite.Classify(err) == sqlgen.Locked):
-		return sqlgen.SQLite, version, nil
+	case err != nil && (strings.Contains(err.Error(), "no such function") || sqlerr.Classify(sqltext.SQLite, err) == sqlerr.Locked):
+		return sqltext.SQLite, version, nil
 	case err != nil:
 		return "", version, ConnectionError(err)
 	case strings.HasPrefix(version, "PostgreSQL"):
-		return sqlgen.Postgres, version, nil
+		return sqltext.Postgres, version, nil
 	case strings.Contains(version, "MariaDB"):
-		return sqlgen.MariaDB, version, nil
+		return sqltext.MariaDB, version, nil
 	case mysqlVersion.MatchString(version):
-		return sqlgen.MySQL, version, nil
+		return sqltext.MySQL, version, nil
 	}
 	return "", version, fmt.Errorf("%w: the server says it is %q; Allot runs on MySQL, MariaDB, PostgreSQL and SQLite", allot.ErrInvalid, version)
 }

@@ -3,18 +3,18 @@ package sqltx
 import (
 	"context"
 
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqlerr"
 )
 
-// DoForeign is [Runner.Do] for tables that are not Allot's. A missing table or
+// DoUserTable is [Runner.Do] for tables that are not Allot's. A missing table or
 // grant is returned as the server worded it, since migrating would not cure it.
-func (r *Runner) DoForeign(ctx context.Context, mode Mode, body func(context.Context, *Tx) error) error {
+func (r *Runner) DoUserTable(ctx context.Context, mode Mode, body func(context.Context, *Tx) error) error {
 	var last error
 	err := r.Do(ctx, mode, func(ctx context.Context, tx *Tx) error {
 		last = body(ctx, tx)
 		return last
 	})
-	if fault := r.Dialect.Classify(last); fault == sqlgen.Missing || fault == sqlgen.Denied {
+	if fault := sqlerr.Classify(r.Dialect, last); fault == sqlerr.Missing || fault == sqlerr.Denied {
 		return last
 	}
 	return err
@@ -23,8 +23,8 @@ func (r *Runner) DoForeign(ctx context.Context, mode Mode, body func(context.Con
 // SelectIfMigrated reads one of Allot's tables in a transaction of its own. A
 // table that has yet to be created counts as empty.
 func SelectIfMigrated[T any](ctx context.Context, r *Runner, query string, args ...any) (rows []T, err error) {
-	err = r.DoForeign(ctx, Read, func(ctx context.Context, tx *Tx) error { return tx.Select(ctx, &rows, query, args...) })
-	if fault := r.Dialect.Classify(err); fault != sqlgen.Missing {
+	err = r.DoUserTable(ctx, Read, func(ctx context.Context, tx *Tx) error { return tx.Select(ctx, &rows, query, args...) })
+	if fault := sqlerr.Classify(r.Dialect, err); fault != sqlerr.Missing {
 		return rows, explain(err, fault, r.Dialect)
 	}
 	return nil, nil
@@ -40,8 +40,8 @@ func (t *Tx) ExecAll(ctx context.Context, statements ...string) error {
 	return nil
 }
 
-// Flag returns the parameter for an integer column that holds a yes or a no.
-func Flag(yes bool) int64 {
+// BoolArg returns the parameter for an integer column that holds a yes or a no.
+func BoolArg(yes bool) int64 {
 	if yes {
 		return 1
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 var errQueue = errors.New("the database did not answer earlier requests in time")
@@ -34,7 +34,7 @@ func (s *session) end() {
 // fill that while they wait for IDs, and a refill must not wait for them.
 type pool struct {
 	db      *sqlx.DB
-	dialect sqlgen.Dialect
+	dialect sqltext.Dialect
 	setUp   []string      // run on each new connection
 	turns   chan struct{} // one token for each session in use
 
@@ -44,7 +44,7 @@ type pool struct {
 	closed  bool
 }
 
-func newPool(db *sql.DB, d sqlgen.Dialect, size int, setUp []string) *pool {
+func newPool(db *sql.DB, d sqltext.Dialect, size int, setUp []string) *pool {
 	return &pool{db: sqlx.NewDb(db, string(d)), dialect: d, setUp: setUp, turns: make(chan struct{}, size)}
 }
 
@@ -69,7 +69,7 @@ func (p *pool) leave() { <-p.turns }
 func (p *pool) get(ctx context.Context) (*session, error) {
 	p.mu.Lock()
 	// MySQL is about to close these itself.
-	for p.dialect == sqlgen.MySQL && len(p.idle) > 0 && time.Since(p.idle[0].used) > Patience-time.Second {
+	for p.dialect == sqltext.MySQL && len(p.idle) > 0 && time.Since(p.idle[0].used) > sqltext.IdleTimeout-time.Second {
 		p.idle[0].end()
 		p.idle = p.idle[1:]
 	}
@@ -136,7 +136,7 @@ func (p *pool) connect(ctx context.Context, prove bool) (*session, error) {
 	s := &session{conn: conn, prepared: map[string]*sqlx.Stmt{}}
 	setUp := p.setUp
 	if prove && len(setUp) == 0 {
-		setUp = []string{sqlgen.Ping}
+		setUp = []string{sqltext.Ping}
 	}
 	for _, statement := range setUp {
 		if _, err := conn.ExecContext(ctx, statement); err != nil {

@@ -15,11 +15,9 @@ import (
 	"github.com/sethvargo/go-retry"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 )
-
-// Patience is how long the server lets a silent client hold a lock.
-const Patience = 5 * time.Second
 
 // grace is ample time for a transaction on a healthy server.
 const grace = 400 * time.Millisecond
@@ -55,19 +53,19 @@ var ErrConflict = errors.New("another process changed the row first")
 // connection.
 var ErrWrongServer = errors.New("the server is read-only")
 
-// A NotYetError, returned by a body, asks for another attempt after a delay.
-type NotYetError struct {
+// A RetryAfterError, returned by a body, asks for another attempt after a delay.
+type RetryAfterError struct {
 	Delay  time.Duration
 	Reason string
 	Kind   error // an error of package allot that it wraps, if any
 }
 
-func (e *NotYetError) Error() string { return e.Reason }
-func (e *NotYetError) Unwrap() error { return e.Kind }
+func (e *RetryAfterError) Error() string { return e.Reason }
+func (e *RetryAfterError) Unwrap() error { return e.Kind }
 
 // A Runner runs transactions on one database. It is safe for concurrent use.
 type Runner struct {
-	Dialect sqlgen.Dialect
+	Dialect sqltext.Dialect
 
 	pool     *pool
 	timeout  time.Duration
@@ -84,7 +82,7 @@ func New(ctx context.Context, db *sql.DB, conns int, timeout time.Duration) (*Ru
 	// pgx speaks only to PostgreSQL, so a connection that opens saves the five round
 	// trips of identify. If it does not open, identify says why.
 	if t := reflect.TypeOf(db.Driver()); t.Kind() == reflect.Pointer && strings.HasPrefix(t.Elem().PkgPath(), "github.com/jackc/pgx/") {
-		r := newRunner(db, sqlgen.Postgres, conns, timeout)
+		r := newRunner(db, sqltext.Postgres, conns, timeout)
 		if s, err := r.pool.get(ctx); err == nil {
 			r.pool.put(s)
 			return r, nil
@@ -97,19 +95,19 @@ func New(ctx context.Context, db *sql.DB, conns int, timeout time.Duration) (*Ru
 	return newRunner(db, d, conns, timeout), nil
 }
 
-func newRunner(db *sql.DB, d sqlgen.Dialect, conns int, timeout time.Duration) *Runner {
-	if d == sqlgen.SQLite {
+func newRunner(db *sql.DB, d sqltext.Dialect, conns int, timeout time.Duration) *Runner {
+	if d == sqltext.SQLite {
 		conns = 1 // it has one writer at a time
 	}
 	r := &Runner{Dialect: d, timeout: timeout}
-	r.pool = newPool(db, d, conns, d.SetUpSession(r.LockTimeout(), Patience))
+	r.pool = newPool(db, d, conns, d.SetUpSession(r.LockTimeout(), sqltext.IdleTimeout))
 	return r
 }
 
 // LockTimeout is how long a statement waits for a lock. It is shorter than an
 // attempt, so that a locked row is reported as that and not as a silent server.
 func (r *Runner) LockTimeout() time.Duration {
-	return max(min(r.timeout/4, Patience), time.Millisecond)
+	return max(min(r.timeout/4, sqltext.IdleTimeout), time.Millisecond)
 }
 
 // Close ends the runner's connections, but not the db that they came from.
@@ -149,19 +147,19 @@ func (r *Runner) Do(ctx context.Context, mode Mode, body func(context.Context, *
 		}
 
 		pause, _ := backoff.Next()
-		fault := r.Dialect.Classify(err)
-		if wait, ok := errors.AsType[*NotYetError](err); ok {
+		fault := sqlerr.Classify(r.Dialect, err)
+		if wait, ok := errors.AsType[*RetryAfterError](err); ok {
 			pause += wait.Delay
-		} else if !connected && fault != sqlgen.Locked && fault != sqlgen.LostStatement {
+		} else if !connected && fault != sqlerr.Locked && fault != sqlerr.LostStatement {
 			pause *= 5 // spare a server that is starting up
 		}
-		if fault == sqlgen.LostStatement {
+		if fault == sqlerr.LostStatement {
 			r.pooler.Store(true)
 		}
-		if !passing(err, fault, connected) {
+		if !retryable(err, fault, connected) {
 			return explain(err, fault, r.Dialect)
 		}
-		unwritten := fault == sqlgen.Locked || fault == sqlgen.LostStatement || errors.Is(err, ErrConflict)
+		unwritten := fault == sqlerr.Locked || fault == sqlerr.LostStatement || errors.Is(err, ErrConflict)
 		if (mode.kind() == WriteOnce && !unwritten) || time.Until(deadline) < pause {
 			return r.giveUp(ctx, cause, err)
 		}
@@ -181,7 +179,7 @@ func (r *Runner) queue(ctx context.Context, mode Mode, deadline *time.Time) (lea
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if mode.kind() == UrgentRead && r.Dialect != sqlgen.SQLite {
+	if mode.kind() == UrgentRead && r.Dialect != sqltext.SQLite {
 		if r.pool.enter(ctx, time.Now().Add(grace)) != nil {
 			return func() {}, ctx.Err()
 		}
@@ -213,7 +211,7 @@ func (r *Runner) attempt(caller context.Context, limit time.Duration, mode Mode,
 	if err != nil {
 		return false, err
 	}
-	tx := &Tx{Again: again, session: s, dialect: r.Dialect, pooler: r.pooler.Load(), writing: mode.kind() >= Write}
+	tx := &Tx{IsRetry: again, session: s, dialect: r.Dialect, pooler: r.pooler.Load(), writing: mode.kind() >= Write}
 	// Behind a pooler, a statement can be prepared only within a transaction.
 	tx.Autocommit = mode&Autocommit != 0 && !again && !tx.pooler
 
@@ -224,13 +222,13 @@ func (r *Runner) attempt(caller context.Context, limit time.Duration, mode Mode,
 	} else {
 		connected, err = r.transact(ctx, tx, body)
 	}
-	fault := r.Dialect.Classify(err)
-	if !connected || fault == sqlgen.Away || fault == sqlgen.LostStatement || errors.Is(err, ErrWrongServer) {
+	fault := sqlerr.Classify(r.Dialect, err)
+	if !connected || fault == sqlerr.Unavailable || fault == sqlerr.LostStatement || errors.Is(err, ErrWrongServer) {
 		r.pool.drop(s)
 		return false, err
 	}
 	r.pool.put(s)
-	if err == nil || !passing(err, fault, true) {
+	if err == nil || !retryable(err, fault, true) {
 		r.finished.Add(1)
 	}
 	return true, err
@@ -241,30 +239,30 @@ func (r *Runner) attempt(caller context.Context, limit time.Duration, mode Mode,
 // write lock at once.
 func (r *Runner) transact(ctx context.Context, tx *Tx, body func(context.Context, *Tx) error) (connected bool, err error) {
 	conn := tx.session.conn
-	_, err = conn.ExecContext(ctx, r.Dialect.Begin(tx.writing, r.LockTimeout(), Patience))
-	if r.Dialect.Classify(err) == sqlgen.Locked {
+	_, err = conn.ExecContext(ctx, r.Dialect.Begin(tx.writing, r.LockTimeout(), sqltext.IdleTimeout))
+	if sqlerr.Classify(r.Dialect, err) == sqlerr.Locked {
 		return true, err // SQLite is busy, and nothing has begun
 	}
 	if err == nil {
 		err = body(ctx, tx)
 	}
 	if err == nil {
-		_, err = conn.ExecContext(ctx, sqlgen.Commit)
+		_, err = conn.ExecContext(ctx, sqltext.Commit)
 	}
 	if err == nil {
 		return true, nil
 	}
-	_, lost := conn.ExecContext(ctx, sqlgen.Rollback)
+	_, lost := conn.ExecContext(ctx, sqltext.Rollback)
 	return lost == nil, err
 }
 
-// passing reports whether another attempt may end better.
-func passing(err error, fault sqlgen.Fault, connected bool) bool {
+// retryable reports whether another attempt may end better.
+func retryable(err error, fault sqlerr.Class, connected bool) bool {
 	switch fault {
-	case sqlgen.Conflict, sqlgen.Locked, sqlgen.Away, sqlgen.LostStatement:
+	case sqlerr.Conflict, sqlerr.Locked, sqlerr.Unavailable, sqlerr.LostStatement:
 		return true
-	case sqlgen.NoCode:
-		_, wait := errors.AsType[*NotYetError](err)
+	case sqlerr.NoCode:
+		_, wait := errors.AsType[*RetryAfterError](err)
 		return wait || errors.Is(err, ErrConflict) || (!connected && !errors.Is(err, allot.ErrClosed))
 	default:
 		return errors.Is(err, context.DeadlineExceeded)
@@ -283,8 +281,8 @@ func (r *Runner) giveUp(ctx context.Context, earlier, err error) error {
 	if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
 		err = fmt.Errorf("%w: %w", ctx.Err(), err)
 	}
-	switch locked := r.Dialect.Classify(err) == sqlgen.Locked; {
-	case locked && r.Dialect == sqlgen.SQLite:
+	switch locked := sqlerr.Classify(r.Dialect, err) == sqlerr.Locked; {
+	case locked && r.Dialect == sqltext.SQLite:
 		err = fmt.Errorf("%w; another transaction holds the SQLite file, so give Allot a file of its own rather than the application's", err)
 	case locked:
 		err = fmt.Errorf("%w; the row or its table is locked by another transaction, so end that one, and keep Allot's tables out of the application's transactions", err)
@@ -293,11 +291,11 @@ func (r *Runner) giveUp(ctx context.Context, earlier, err error) error {
 }
 
 // explain adds the remedy to a refusal by the server.
-func explain(err error, fault sqlgen.Fault, d sqlgen.Dialect) error {
+func explain(err error, fault sqlerr.Class, d sqltext.Dialect) error {
 	switch fault {
-	case sqlgen.Missing:
+	case sqlerr.Missing:
 		return fmt.Errorf("%w: run `allot migrate up` or call migrations.Up on this database (%w)", allot.ErrSchema, err)
-	case sqlgen.Denied:
+	case sqlerr.Denied:
 		return fmt.Errorf("%w: the tables are missing or the user lacks a grant; see `allot sql grants --dialect %s` (%w)", allot.ErrSchema, d, err)
 	default:
 		return err

@@ -7,7 +7,8 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 // maxPrepared bounds the statements that a session keeps prepared between transactions.
@@ -15,16 +16,16 @@ const maxPrepared = 32
 
 // A Tx is one attempt at a transaction.
 type Tx struct {
-	// Again is whether an earlier attempt failed. A body that first reads without
+	// IsRetry is whether an earlier attempt failed. A body that first reads without
 	// a lock should now take one.
-	Again bool
+	IsRetry bool
 
 	// Autocommit is whether there is no transaction after all, so that each
 	// statement commits by itself. See the mode of that name.
 	Autocommit bool
 
 	session    *session
-	dialect    sqlgen.Dialect
+	dialect    sqltext.Dialect
 	pooler     bool
 	writing    bool
 	unanswered bool // a statement failed with no word from the server
@@ -52,8 +53,8 @@ func (t *Tx) Exec(ctx context.Context, query string, args ...any) (result sql.Re
 	return result, err
 }
 
-// Swap runs a compare-and-swap, and returns [ErrConflict] unless it changed one row.
-func (t *Tx) Swap(ctx context.Context, query string, args ...any) error {
+// CompareAndSwap runs a compare-and-swap, and returns [ErrConflict] unless it changed one row.
+func (t *Tx) CompareAndSwap(ctx context.Context, query string, args ...any) error {
 	result, err := t.Exec(ctx, query, args...)
 	if err != nil {
 		return err
@@ -69,7 +70,7 @@ func (t *Tx) Swap(ctx context.Context, query string, args ...any) error {
 // process has added it since.
 func (t *Tx) Insert(ctx context.Context, query string, args ...any) error {
 	_, err := t.Exec(ctx, query, args...)
-	if t.dialect.Classify(err) == sqlgen.Duplicate {
+	if sqlerr.Classify(t.dialect, err) == sqlerr.Duplicate {
 		return ErrConflict
 	}
 	return err
@@ -77,12 +78,12 @@ func (t *Tx) Insert(ctx context.Context, query string, args ...any) error {
 
 func (t *Tx) run(ctx context.Context, query string, args []any, direct func() error, prepared func(*sqlx.Stmt) error) error {
 	err := t.send(ctx, query, args, direct, prepared)
-	if err == nil || t.dialect.Classify(err) != sqlgen.NoCode {
+	if err == nil || sqlerr.Classify(t.dialect, err) != sqlerr.NoCode {
 		return err
 	}
 	// When Galera aborts a transaction during a subquery, the subquery gives NULL and
 	// only the next statement fails. So a row that is missing or does not scan may mean that.
-	if ended := t.stillOpen(ctx); errors.Is(ended, ErrConflict) || t.dialect.Classify(ended) == sqlgen.Conflict {
+	if ended := t.stillOpen(ctx); errors.Is(ended, ErrConflict) || sqlerr.Classify(t.dialect, ended) == sqlerr.Conflict {
 		return ErrConflict
 	}
 	t.unanswered = t.unanswered || !errors.Is(err, sql.ErrNoRows)
@@ -103,7 +104,7 @@ func (t *Tx) send(ctx context.Context, query string, args []any, direct func() e
 	stmt := s.prepared[query]
 	if stmt == nil {
 		// pgx keeps its own cache, as far as the application's settings allow.
-		if t.dialect == sqlgen.Postgres || len(args) == 0 {
+		if t.dialect == sqltext.Postgres || len(args) == 0 {
 			return direct()
 		}
 		var err error
@@ -121,11 +122,11 @@ func (t *Tx) send(ctx context.Context, query string, args []any, direct func() e
 // stillOpen checks that Galera has not aborted a writing transaction. It never reports
 // an abort that meets a PREPARE, and what follows would commit statement by statement.
 func (t *Tx) stillOpen(ctx context.Context) error {
-	if !t.writing || t.Autocommit || t.dialect != sqlgen.MariaDB {
+	if !t.writing || t.Autocommit || t.dialect != sqltext.MariaDB {
 		return nil
 	}
 	var open bool
-	err := t.session.conn.GetContext(ctx, &open, sqlgen.InTransaction)
+	err := t.session.conn.GetContext(ctx, &open, sqltext.InTransaction)
 	if err == nil && !open {
 		return ErrConflict
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
@@ -152,7 +153,7 @@ func TestEveryKindOfSequenceCutsOver(t *testing.T) {
 func TestStartingAboveTheHighestIDCollidesWithAutoIncrement(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.create("orders")
-		must(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "orders", Start: 1_000_000_000}))
+		expect.NoError(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "orders", Start: 1_000_000_000}))
 		f.MustExec(t, "INSERT INTO orders (id) VALUES (?)", f.next("orders"))
 		f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
 		if _, err := f.Exec("INSERT INTO orders (id) VALUES (?)", f.next("orders")); err == nil || !strings.Contains(err.Error(), "Error 1062") {
@@ -166,11 +167,11 @@ func TestFinishSeesAnOldWriterThatHasCachedSequenceValues(t *testing.T) {
 		f.create("orders")
 		f.MustExec(t, "ALTER SEQUENCE orders_id_seq CACHE 1000000")
 		session, err := f.Conn(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		defer session.Close()
 		insert := func() {
 			_, err := session.ExecContext(t.Context(), "INSERT INTO orders (n) VALUES (1)")
-			must(t, err)
+			expect.NoError(t, err)
 		}
 		insert()
 		before := f.begin(orders)
@@ -185,15 +186,15 @@ func TestAnOpenTransactionDelaysBeginButDoesNotStallOtherWriters(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.create("orders")
 		tx, err := f.Begin()
-		must(t, err)
+		expect.NoError(t, err)
 		defer func() { _ = tx.Rollback() }()
 		_, err = tx.Exec("INSERT INTO orders (id, n) VALUES (" + f.pick("5000", "nextval('orders_id_seq')") + ", 1)")
-		must(t, err)
+		expect.NoError(t, err)
 
 		// These inserts queue behind the ALTER, and would wait for ever if it did.
 		result := f.waiting(begin(t, orders), func() { f.MustExec(t, "INSERT INTO orders (n) VALUES (1)") })
-		must(t, tx.Commit())
-		must(t, result())
+		expect.NoError(t, tx.Commit())
+		expect.NoError(t, result())
 		if id, highest := f.next("orders"), f.Int(t, "SELECT MAX(id) FROM orders WHERE id < ?", f.status("orders").Fence); id <= highest {
 			t.Errorf("the tag gives %d, and the table has %d", id, highest)
 		}
@@ -204,15 +205,15 @@ func TestBeginGivesUpOnALockAndCanBeRunAgain(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.create("orders")
 		tx, err := f.Begin()
-		must(t, err)
+		expect.NoError(t, err)
 		defer func() { _ = tx.Rollback() }()
 		_, err = tx.Exec("INSERT INTO orders (n) VALUES (1)")
-		must(t, err)
+		expect.NoError(t, err)
 		_, err = open(t, f.DB, 4*time.Second).mover().Begin(t.Context(), orders)
 		if !errors.Is(err, allot.ErrUnavailable) {
 			t.Fatalf("got %v; want ErrUnavailable", err)
 		}
-		must(t, tx.Commit())
+		expect.NoError(t, tx.Commit())
 		f.begin(orders)
 	}, testdb.MariaDB, testdb.Postgres)
 }
@@ -319,7 +320,7 @@ func TestTheFenceOutlastsARebuildAndACrash(t *testing.T) {
 	server := testdb.Start(t, testdb.MariaDB)
 	db := server.NewDB(t)
 	db.SetMaxIdleConns(0)
-	must(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	f := open(t, db, time.Minute)
 	f.create("orders")
 	fence := f.begin(orders).Fence

@@ -5,8 +5,8 @@ import (
 	"hash/fnv"
 	"strings"
 
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/ops/catalog"
-	"github.com/allot/allot/sqlgen"
 )
 
 // setUpDDL returns the settings under which DDL runs.
@@ -18,12 +18,12 @@ import (
 //
 // The MySQL family checks every column's default at each ALTER TABLE, so a strict
 // sql_mode would reject a table that has DEFAULT '0000-00-00'.
-func setUpDDL(d sqlgen.Dialect, queue bool) string {
-	if d == sqlgen.Postgres {
+func setUpDDL(d sqltext.Dialect, queue bool) string {
+	if d == sqltext.Postgres {
 		return "SET LOCAL lock_timeout = '300ms'"
 	}
 	seconds := 1
-	if d == sqlgen.MariaDB && !queue {
+	if d == sqltext.MariaDB && !queue {
 		seconds = 0
 	}
 	return fmt.Sprintf("SET SESSION lock_wait_timeout = %[1]d, innodb_lock_wait_timeout = %[1]d, sql_mode = 'ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'", seconds)
@@ -33,7 +33,7 @@ func setUpDDL(d sqlgen.Dialect, queue bool) string {
 // copy the table. It takes its lock once, for milliseconds; with LOCK = NONE it
 // would need the lock twice.
 func raiseAutoIncrement(t catalog.Table, fence int64) string {
-	return fmt.Sprintf("ALTER TABLE %s AUTO_INCREMENT = %d, ALGORITHM = INPLACE, LOCK = EXCLUSIVE", t.SQL(sqlgen.MySQL), fence)
+	return fmt.Sprintf("ALTER TABLE %s AUTO_INCREMENT = %d, ALGORITHM = INPLACE, LOCK = EXCLUSIVE", t.SQL(sqltext.MySQL), fence)
 }
 
 // guardPrefix starts the name of the trigger that rejects inserts without an ID.
@@ -44,14 +44,14 @@ const guardPrefix = "allot_require_id_"
 func guardName(t catalog.Table) string {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(t.Name))
-	return catalog.Table{Schema: t.Schema, Name: fmt.Sprintf("%s%016x", guardPrefix, hash.Sum64())}.SQL(sqlgen.MySQL)
+	return catalog.Table{Schema: t.Schema, Name: fmt.Sprintf("%s%016x", guardPrefix, hash.Sum64())}.SQL(sqltext.MySQL)
 }
 
 // requireID creates the trigger. Taking AUTO_INCREMENT off the column would copy
 // the table.
-func requireID(d sqlgen.Dialect, t catalog.Table, column string) string {
+func requireID(d sqltext.Dialect, t catalog.Table, column string) string {
 	unlessExists := "IF NOT EXISTS"
-	if d == sqlgen.MySQL {
+	if d == sqltext.MySQL {
 		unlessExists = "/*!80029 IF NOT EXISTS */" // older versions lack it
 	}
 	return fmt.Sprintf("CREATE TRIGGER %s %s BEFORE INSERT ON %s FOR EACH ROW\n"+
@@ -62,7 +62,7 @@ func requireID(d sqlgen.Dialect, t catalog.Table, column string) string {
 func dropGuard(t catalog.Table) string { return "DROP TRIGGER IF EXISTS " + guardName(t) }
 
 func alterSequence(sequence catalog.Table) string {
-	return "ALTER SEQUENCE " + sequence.SQL(sqlgen.Postgres)
+	return "ALTER SEQUENCE " + sequence.SQL(sqltext.Postgres)
 }
 
 // capSequence stops a sequence at the fence. Sessions drop the values that they
@@ -78,17 +78,17 @@ func uncapSequence(sequence catalog.Table) string {
 
 // raiseSequence makes a sequence go on after last. It never lowers it.
 func raiseSequence(sequence catalog.Table, last int64) string {
-	return fmt.Sprintf("SELECT setval(tableoid, GREATEST(last_value, %d)) FROM %s", last, sequence.SQL(sqlgen.Postgres))
+	return fmt.Sprintf("SELECT setval(tableoid, GREATEST(last_value, %d)) FROM %s", last, sequence.SQL(sqltext.Postgres))
 }
 
 // ownSequence ties a sequence to a column, as SERIAL does. That is how undo finds
 // it once the column's default is gone.
 func ownSequence(sequence catalog.Table, c catalog.Column) string {
-	return alterSequence(sequence) + " OWNED BY " + c.Table.SQL(sqlgen.Postgres) + "." + sqlgen.Postgres.Quote(c.Name)
+	return alterSequence(sequence) + " OWNED BY " + c.Table.SQL(sqltext.Postgres) + "." + sqltext.Postgres.Quote(c.Name)
 }
 
 func alterColumn(c catalog.Column) string {
-	return "ALTER TABLE " + c.Table.SQL(sqlgen.Postgres) + " ALTER " + sqlgen.Postgres.Quote(c.Name)
+	return "ALTER TABLE " + c.Table.SQL(sqltext.Postgres) + " ALTER " + sqltext.Postgres.Quote(c.Name)
 }
 
 // allowExplicitIDs lets inserts give an identity column its value.
@@ -105,13 +105,13 @@ func dropDefault(c catalog.Column) string { return alterColumn(c) + " DROP DEFAU
 // setDefault gives a column the default that SERIAL would. An escape string means the
 // same whatever the server makes of a backslash in a plain one.
 func setDefault(c catalog.Column, sequence catalog.Table) string {
-	name := strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(sequence.SQL(sqlgen.Postgres))
+	name := strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(sequence.SQL(sqltext.Postgres))
 	return alterColumn(c) + " SET DEFAULT nextval(E'" + name + "'::regclass)"
 }
 
 // ddlScript returns statements that lock an application's table as a script for
 // the database's own client, which must stop at the first error.
-func ddlScript(d sqlgen.Dialect, statements []string) string {
+func ddlScript(d sqltext.Dialect, statements []string) string {
 	if len(statements) == 0 {
 		return ""
 	}

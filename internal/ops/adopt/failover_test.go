@@ -7,6 +7,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/testdb"
 )
@@ -51,7 +52,7 @@ func TestTheFenceDoesNotThrottleABusyTable(t *testing.T) {
 		}
 
 		f.create("items")
-		must(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "items", MaxRate: 10_000}))
+		expect.NoError(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "items", MaxRate: 10_000}))
 		for _, step := range []func(...adopt.Request) adopt.Status{f.begin, f.finish, f.undo} {
 			if s := step(adopt.Request{Table: "items"}); f.row("items").MaxRate != 10_000 {
 				t.Errorf("%s, the operator's max rate became %d", s.Stage, f.row("items").MaxRate)
@@ -65,7 +66,7 @@ func TestANarrowTableJustAfterAFailoverNeedsATagThatIsKnownToBeNew(t *testing.T)
 		f.MustExec(t, "CREATE TABLE orders (id "+f.pick("SMALLINT AUTO_INCREMENT", "SMALLSERIAL")+" PRIMARY KEY)")
 		f.PretendFailover(t)
 		refused(t, begin(t, orders)(f.mover()), allot.ErrUnsafe, "allot tag create --never-used")
-		must(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "orders", NeverUsed: true}))
+		expect.NoError(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "orders", NeverUsed: true}))
 		f.begin(orders)
 		f.finish(orders)
 		f.MustExec(t, "INSERT INTO orders VALUES (?)", f.next("orders"))
@@ -79,8 +80,8 @@ func TestARetiredTagIsRefused(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.create("orders")
 		a := f.allocator()
-		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "orders"}))
-		must(t, a.RetireTag(t.Context(), "orders"))
+		expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "orders"}))
+		expect.NoError(t, a.RetireTag(t.Context(), "orders"))
 		refused(t, begin(t, orders)(f.mover()), allot.ErrInvalid, "is retired")
 	}, testdb.Postgres)
 }
@@ -88,7 +89,7 @@ func TestARetiredTagIsRefused(t *testing.T) {
 func TestAutoIncrementIsNotFencedOutsideRegionZero(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.create("orders")
-		must(t, f.allocator().SetRegion(t.Context(), allocator.Region{Number: 1, FirstWorker: 32, LastWorker: 63}))
+		expect.NoError(t, f.allocator().SetRegion(t.Context(), allocator.Region{Number: 1, FirstWorker: 32, LastWorker: 63}))
 		refused(t, begin(t, orders)(f.mover()), allot.ErrInvalid, "in region 0")
 		if n := f.Int(t, "SELECT COUNT(*) FROM allot_adoptions"); n != 0 {
 			t.Errorf("the refusal left %d records", n)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
@@ -33,23 +34,16 @@ func each(t *testing.T, f func(*testing.T, fixture), kinds ...testdb.Kind) {
 		kinds = []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres}
 	}
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		f(t, open(t, db, time.Minute))
 	}, kinds...)
 }
 
 func open(t *testing.T, db *testdb.DB, timeout time.Duration) fixture {
 	s, err := counter.Open(t.Context(), db.DB, counter.Config{Conns: 1, Timeout: timeout, Logger: slog.New(slog.DiscardHandler)})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(s.Close)
 	return fixture{db, t, s}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func refused(t *testing.T, err, sentinel error, text string) {
@@ -83,7 +77,7 @@ func (f fixture) mover() adopt.Mover { return adopt.Mover{Store: f.store, DB: f.
 // reached checks that a step has left every table at a stage, and returns the first.
 func (f fixture) reached(all []adopt.Status, err error, stage string) adopt.Status {
 	f.t.Helper()
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	for _, s := range all {
 		if s.Stage != stage || s.Problem != "" || stage == adopt.Finished && s.Native != nil {
 			f.t.Fatalf("want stage %s with no problem: %+v", stage, s)
@@ -113,14 +107,14 @@ func (f fixture) undo(requests ...adopt.Request) adopt.Status {
 func (f fixture) status(table string) adopt.Status {
 	f.t.Helper()
 	all, err := adopt.StatusOf(f.t.Context(), f.store.Runner, table)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return all[0]
 }
 
 func (f fixture) plan(req adopt.Request) adopt.Plan {
 	f.t.Helper()
 	plans, err := adopt.Prepare(f.t.Context(), f.store.Runner, req)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return plans[0]
 }
 
@@ -150,14 +144,14 @@ func (f fixture) waiting(step func(adopt.Mover) error, meanwhile func()) (result
 func (f fixture) row(tag string) counter.Row {
 	f.t.Helper()
 	row, _, err := f.store.Get(f.t.Context(), tag)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return row
 }
 
 func (f fixture) allocator() *allocator.Allocator {
 	f.t.Helper()
 	a, err := allocator.Open(f.t.Context(), f.Driver, f.DSN, allocator.Config{Timeout: time.Minute})
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	f.t.Cleanup(func() { _ = a.Close() })
 	return a
 }
@@ -165,7 +159,7 @@ func (f fixture) allocator() *allocator.Allocator {
 func (f fixture) next(tag string) int64 {
 	f.t.Helper()
 	seg, err := f.store.Reserve(f.t.Context(), tag, counter.Request{Want: 1, Exact: true})
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return seg.First
 }
 
@@ -173,12 +167,12 @@ func (f fixture) next(tag string) int64 {
 func (f fixture) asDBA(script string) {
 	f.t.Helper()
 	db, err := sql.Open(f.Driver, f.DSN)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	defer db.Close()
 	db.SetMaxOpenConns(1)
 	for _, statement := range statements(script) {
 		_, err := db.ExecContext(f.t.Context(), statement)
-		must(f.t, err)
+		expect.NoError(f.t, err)
 	}
 }
 

@@ -8,9 +8,10 @@ import (
 	"strings"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/ops/catalog"
-	"github.com/allot/allot/sqlgen"
 )
 
 // The kinds of native counter that need their own statements.
@@ -72,13 +73,13 @@ func (k key) sequence() catalog.Table {
 
 // examine runs reads of an application's table.
 func examine(ctx context.Context, r *sqltx.Runner, t catalog.Table, read func(context.Context, *sqltx.Tx) error) error {
-	err := r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+	err := r.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 		if err := tx.ExecAll(ctx, readExactly(r.Dialect)...); err != nil {
 			return err
 		}
 		return read(ctx, tx)
 	})
-	if r.Dialect.Classify(err) == sqlgen.Denied {
+	if sqlerr.Classify(r.Dialect, err) == sqlerr.Denied {
 		return fmt.Errorf("reading table %s: %w; the user needs SELECT on all of its rows, and on its sequence if it has one", t, err)
 	}
 	return err
@@ -171,7 +172,7 @@ func (k key) highestUpTo(ctx context.Context, r *sqltx.Runner, bound int64, unco
 	return id, err
 }
 
-func (k key) readCounter(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (c nativeCounter, err error) {
+func (k key) readCounter(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect) (c nativeCounter, err error) {
 	switch {
 	case k.SequenceName != "":
 		err = tx.Get(ctx, &c, selectSequence(k.sequence()))
@@ -184,7 +185,7 @@ func (k key) readCounter(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (c
 // findNarrowest returns the column that an ID outgrows first. Many schemas
 // declare no foreign keys, so order_id counts as a reference to orders, unless it
 // is too narrow for the IDs that the table already has.
-func (k key) findNarrowest(ctx context.Context, tx *sqltx.Tx, d sqlgen.Dialect) (catalog.Column, error) {
+func (k key) findNarrowest(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect) (catalog.Column, error) {
 	declared, err := k.References(ctx, tx, d)
 	if err != nil {
 		return k.Column, err

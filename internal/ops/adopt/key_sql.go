@@ -1,20 +1,20 @@
 package adopt
 
 import (
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/ops/catalog"
-	"github.com/allot/allot/sqlgen"
 )
 
 // The statements here read the catalogue's entries on native counters.
 
 // readExactly returns the statements after which the catalogue's counters are
 // current, and a read of an application's table is neither filtered nor a scan.
-func readExactly(d sqlgen.Dialect) []string {
+func readExactly(d sqltext.Dialect) []string {
 	switch d {
-	case sqlgen.MySQL:
+	case sqltext.MySQL:
 		// MySQL 5.7 has no such cache. It runs this as an empty statement.
 		return []string{"/*!80003 SET SESSION information_schema_stats_expiry = 0 */"}
-	case sqlgen.Postgres:
+	case sqltext.Postgres:
 		return []string{"SET LOCAL row_security = off", "SET LOCAL enable_seqscan = off", "SET LOCAL jit = off"}
 	default:
 		return nil
@@ -25,7 +25,7 @@ func readExactly(d sqlgen.Dialect) []string {
 // it, and what keeps that from being fenced. On PostgreSQL the sequence is the
 // one in the column's default or else, as after finish, the one that it owns.
 // Parameters: the schema and the name, twice.
-func selectCounterColumns(d sqlgen.Dialect) string {
+func selectCounterColumns(d sqltext.Dialect) string {
 	return catalog.Pick(d, `SELECT column_name AS name, is_nullable = 'YES' AS nullable, IF(extra LIKE '%auto_increment%', 'auto_increment', '') AS counter,
   (SELECT IF(engine = 'InnoDB', '', CONCAT('uses the ', engine, ' engine; convert it to InnoDB')) FROM information_schema.tables WHERE `+catalog.MySQLTable+`) AS obstacle
 FROM information_schema.columns WHERE `+catalog.MySQLTable+` ORDER BY ordinal_position`,
@@ -58,7 +58,7 @@ WHERE attrelid = `+catalog.PostgresTable+` AND attnum > 0 AND NOT attisdropped O
 
 // selectNamesakes selects the columns of a schema that have one of four names.
 // Parameters: the schema and the names, in lower case.
-func selectNamesakes(d sqlgen.Dialect) string {
+func selectNamesakes(d sqltext.Dialect) string {
 	return catalog.Pick(d, `SELECT IF(table_schema = DATABASE(), '', table_schema) AS table_schema, table_name AS table_name, column_name AS name, column_type AS type
 FROM information_schema.columns WHERE table_schema = `+catalog.MySQLSchema+` AND LOWER(column_name) IN (?, ?, ?, ?) ORDER BY 2, 3`,
 
@@ -69,7 +69,7 @@ WHERE relkind IN ('r', 'p') AND NOT attisdropped AND nspname = ?::text AND lower
 
 // selectCountedTables selects the tables of the connection's own schema that have
 // a native counter. A partition is left to its parent.
-func selectCountedTables(d sqlgen.Dialect) string {
+func selectCountedTables(d sqltext.Dialect) string {
 	return catalog.Pick(d, `SELECT '' AS table_schema, table_name AS table_name FROM information_schema.columns
 WHERE table_schema = DATABASE() AND extra LIKE '%auto_increment%' ORDER BY 2`,
 
@@ -84,21 +84,21 @@ WHERE nspname = current_schema() AND relkind IN ('r', 'p') AND NOT relispartitio
 // answers each later run of a prepared statement with the counter of the first.
 func selectAutoIncrement(t catalog.Table) string {
 	return "SELECT CAST(LEAST(GREATEST(COALESCE(auto_increment, 1), 1) - 1, 9223372036854775807) AS SIGNED) AS last " +
-		"FROM information_schema.tables WHERE table_schema = " + mysqlSchemaOf(t) + " AND table_name = " + sqlgen.MySQL.Literal(t.Name)
+		"FROM information_schema.tables WHERE table_schema = " + mysqlSchemaOf(t) + " AND table_name = " + sqltext.MySQL.Literal(t.Name)
 }
 
 func mysqlSchemaOf(t catalog.Table) string {
 	if t.Schema == "" {
 		return "DATABASE()"
 	}
-	return sqlgen.MySQL.Literal(t.Schema)
+	return sqltext.MySQL.Literal(t.Schema)
 }
 
 // selectSequence selects a PostgreSQL sequence's settings, and the last value
 // that it has given or that a session has cached.
 func selectSequence(sequence catalog.Table) string {
 	return "SELECT GREATEST(last_value - (NOT is_called)::int, 0) AS last, seqmax AS highest, seqincrement AS increment, seqcache AS cache, seqcycle AS cycles, " +
-		"format_type(seqtypid, NULL) AS type FROM " + sequence.SQL(sqlgen.Postgres) + " s, pg_sequence WHERE seqrelid = s.tableoid"
+		"format_type(seqtypid, NULL) AS type FROM " + sequence.SQL(sqltext.Postgres) + " s, pg_sequence WHERE seqrelid = s.tableoid"
 }
 
 // selectGuard selects whether a table has the trigger of [requireID], and whether

@@ -11,10 +11,11 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/ops/catalog"
 	"github.com/allot/allot/internal/ops/keycheck"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A Request names a table. The other fields have defaults.
@@ -40,7 +41,7 @@ func Candidates(ctx context.Context, r *sqltx.Runner) (tables, tools []catalog.T
 		return nil, nil, err
 	}
 	var all []catalog.Table
-	err = r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+	err = r.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 		return tx.Select(ctx, &all, selectCountedTables(r.Dialect))
 	})
 	for _, t := range all {
@@ -55,8 +56,8 @@ func Candidates(ctx context.Context, r *sqltx.Runner) (tables, tools []catalog.T
 	return tables, tools, err
 }
 
-func needFence(d sqlgen.Dialect) error {
-	if d == sqlgen.SQLite {
+func needFence(d sqltext.Dialect) error {
+	if d == sqltext.SQLite {
 		return fmt.Errorf("%w: SQLite has no fence to put between two kinds of writer; stop the application, run `allot tag create TAG --start N` with N above the table's highest ID, and start the new code", allot.ErrInvalid)
 	}
 	return nil
@@ -209,11 +210,11 @@ func (m *move) admit(ctx context.Context, r reader, others []Adoption) error {
 		return nil
 	}
 	var alike []string
-	err := r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
+	err := r.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
 		alike, err = counter.LookAlikes(ctx, tx, m.d, m.Tag)
 		return err
 	})
-	if m.d.Classify(err) == sqlgen.Missing {
+	if sqlerr.Classify(m.d, err) == sqlerr.Missing {
 		return nil // before the migrations there is no tag
 	}
 	if len(alike) > 0 {

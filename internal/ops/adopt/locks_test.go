@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/testdb"
 )
@@ -23,15 +24,15 @@ func (f fixture) survives(step func(adopt.Mover) error, first, second string) {
 	t := f.t
 	t.Helper()
 	tx, err := f.Begin()
-	must(t, err)
+	expect.NoError(t, err)
 	defer func() { _ = tx.Rollback() }()
 	_, err = tx.Exec(first)
-	must(t, err)
+	expect.NoError(t, err)
 	result := f.waiting(step, func() {})
 	_, err = tx.Exec(second)
-	must(t, err)
-	must(t, tx.Commit())
-	must(t, result())
+	expect.NoError(t, err)
+	expect.NoError(t, tx.Commit())
+	expect.NoError(t, result())
 }
 
 func TestATransactionThatReadsAndThenWritesSurvivesEveryStep(t *testing.T) {
@@ -84,10 +85,10 @@ func TestQueueGetsATableThatIsNeverFreeAtThePriceOfATransaction(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.create("orders")
 		tx, err := f.Begin()
-		must(t, err)
+		expect.NoError(t, err)
 		defer func() { _ = tx.Rollback() }()
 		_, err = tx.Exec("SELECT COUNT(*) FROM orders")
-		must(t, err)
+		expect.NoError(t, err)
 		refused(t, begin(t, orders)(open(t, f.DB, 4*time.Second).mover()), allot.ErrUnavailable, "add --queue")
 
 		mover, done := f.mover(), make(chan error, 1)
@@ -100,13 +101,13 @@ func TestQueueGetsATableThatIsNeverFreeAtThePriceOfATransaction(t *testing.T) {
 			t.Errorf("the transaction got %v; want a deadlock", err)
 		}
 		_ = tx.Rollback()
-		must(t, <-done)
+		expect.NoError(t, <-done)
 	}, testdb.MariaDB)
 }
 
 // ddlWaits reports whether a statement has just started to wait for a table.
 func (f fixture) ddlWaits(ctx context.Context) bool {
 	var n int
-	must(f.t, f.QueryRowContext(ctx, "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND state = 'Waiting for table metadata lock' AND time_ms < 100").Scan(&n))
+	expect.NoError(f.t, f.QueryRowContext(ctx, "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND state = 'Waiting for table metadata lock' AND time_ms < 100").Scan(&n))
 	return n > 0
 }

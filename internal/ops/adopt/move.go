@@ -19,8 +19,8 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/ops/keycheck"
-	"github.com/allot/allot/sqlgen"
 )
 
 const (
@@ -36,7 +36,7 @@ type move struct {
 	Adoption
 	request Request
 	stored  Adoption // zero until it is recorded
-	d       sqlgen.Dialect
+	d       sqltext.Dialect
 	key     key
 	row     counter.Row // zero until the tag exists
 }

@@ -11,8 +11,9 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // lockPause lets the application's statements through between two waits for a lock.
@@ -77,7 +78,7 @@ func (mv Mover) each(ctx context.Context, name string, moves []*move, step func(
 	return statuses(ctx, mv.reader(), moves)
 }
 
-func (c change) script(d sqlgen.Dialect) string { return ddlScript(d, slices.Concat(c.ddl, c.record)) }
+func (c change) script(d sqltext.Dialect) string { return ddlScript(d, slices.Concat(c.ddl, c.record)) }
 
 // alter makes a change to m's table, and reads the table again.
 func (mv Mover) alter(ctx context.Context, m *move, c change) error {
@@ -90,7 +91,7 @@ func (mv Mover) alter(ctx context.Context, m *move, c change) error {
 	}
 	err := run(ctx, m, c)
 	// With a binary log, MySQL wants SUPER for a trigger, under a number of its own.
-	if err != nil && (m.d.Classify(err) == sqlgen.Denied || strings.Contains(err.Error(), "Error 1419")) {
+	if err != nil && (sqlerr.Classify(m.d, err) == sqlerr.Denied || strings.Contains(err.Error(), "Error 1419")) {
 		return &deniedError{err, c.script(m.d)}
 	}
 	if err != nil {
@@ -103,16 +104,16 @@ func (mv Mover) alter(ctx context.Context, m *move, c change) error {
 // holds up every statement behind it, so it waits briefly, steps aside and tries again.
 func (mv Mover) alterPostgres(ctx context.Context, m *move, c change) error {
 	var told bool
-	return mv.Store.DoForeign(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
+	return mv.Store.DoUserTable(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
 		err := tx.ExecAll(ctx, slices.Concat([]string{setUpDDL(m.d, mv.Queue)}, c.ddl, c.record)...)
-		if m.d.Classify(err) != sqlgen.Locked {
+		if sqlerr.Classify(m.d, err) != sqlerr.Locked {
 			return err
 		}
 		if !told {
 			told = true
 			mv.report(waitingFor, m.Table)
 		}
-		return &sqltx.NotYetError{
+		return &sqltx.RetryAfterError{
 			Delay:  lockPause,
 			Reason: fmt.Sprintf("an open transaction holds table %s; end it or allow a longer --wait, and run this again", m.Table),
 		}

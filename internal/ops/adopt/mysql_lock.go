@@ -25,8 +25,9 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/ops/catalog"
-	"github.com/allot/allot/sqlgen"
 )
 
 const (
@@ -63,7 +64,7 @@ func (mv Mover) alterMySQL(ctx context.Context, m *move, c change) error {
 	return nil
 }
 
-func (mv Mover) connect(ctx context.Context, d sqlgen.Dialect) (*sqlx.Conn, error) {
+func (mv Mover) connect(ctx context.Context, d sqltext.Dialect) (*sqlx.Conn, error) {
 	conn, err := sqlx.NewDb(mv.DB, "mysql").Unsafe().Connx(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", allot.ErrUnavailable, err)
@@ -86,7 +87,7 @@ func (mv Mover) runDDL(ctx context.Context, conn *sqlx.Conn, m *move, statement 
 		_, err := conn.ExecContext(ctx, statement)
 		return err
 	}
-	if m.d == sqlgen.MySQL && !mv.Queue {
+	if m.d == sqltext.MySQL && !mv.Queue {
 		w, err := mv.watch(ctx, conn, m.Table, strings.HasPrefix(statement, "ALTER"))
 		if err != nil {
 			return err
@@ -103,9 +104,9 @@ func (mv Mover) runDDL(ctx context.Context, conn *sqlx.Conn, m *move, statement 
 			return nil
 		case errors.Is(err, errCancelled):
 			pause, cancelPause = cancelPause, min(2*cancelPause, lockPause)
-		case errors.Is(err, errHeld), m.d == sqlgen.MariaDB && !mv.Queue && m.d.Classify(err) == sqlgen.Locked:
+		case errors.Is(err, errHeld), m.d == sqltext.MariaDB && !mv.Queue && sqlerr.Classify(m.d, err) == sqlerr.Locked:
 			pause = rand.N(2 * lookPause) // at random, so as not to keep in step with a steady writer
-		case m.d.Classify(err) == sqlgen.Locked, m.d.Classify(err) == sqlgen.Conflict:
+		case sqlerr.Classify(m.d, err) == sqlerr.Locked, sqlerr.Classify(m.d, err) == sqlerr.Conflict:
 			pause = lockPause
 		default:
 			return fmt.Errorf("changing table %s: %w", m.Table, err)
@@ -141,7 +142,7 @@ const selectSeesLocks = "SELECT EXISTS (SELECT 1 FROM performance_schema.metadat
 // foreign keys refer to t.
 func (mv Mover) watch(ctx context.Context, ddl *sqlx.Conn, t catalog.Table, withChildren bool) (_ *lockWatcher, err error) {
 	w := &lockWatcher{}
-	if w.conn, err = mv.connect(ctx, sqlgen.MySQL); err != nil {
+	if w.conn, err = mv.connect(ctx, sqltext.MySQL); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -216,7 +217,7 @@ func (w *lockWatcher) run(ctx context.Context, exec func() error) error {
 	switch {
 	case err != nil && watchErr != nil:
 		return watchErr
-	case cancelled && sqlgen.MySQL.Classify(err) == sqlgen.Conflict:
+	case cancelled && sqlerr.Classify(sqltext.MySQL, err) == sqlerr.Conflict:
 		return errCancelled
 	}
 	return err

@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A Plan is what [Mover.Begin] and [Mover.Finish] would do to one table. The
@@ -87,16 +87,16 @@ func loadPlans(ctx context.Context, r reader, requests []Request, load loader) (
 func serverNotes(ctx context.Context, r *sqltx.Runner) ([]string, error) {
 	const order = "From begin on, ORDER BY id is no longer the order of insertion."
 	switch r.Dialect {
-	case sqlgen.Postgres:
+	case sqltext.Postgres:
 		return []string{order, "No transaction of the application fails. While begin or finish waits for a table, statements on it pause for up to 0.3 s at a time."}, nil
-	case sqlgen.MariaDB:
+	case sqltext.MariaDB:
 		return []string{order, "No transaction of the application fails: begin and finish take a table's lock only at a moment when no transaction holds it."}, nil
 	}
 	var version string
 	var seesLocks bool
-	err := r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+	err := r.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 		seesLocks = tx.Get(ctx, &seesLocks, selectSeesLocks) == nil && seesLocks
-		return tx.Get(ctx, &version, sqlgen.ServerVersion)
+		return tx.Get(ctx, &version, sqltext.ServerVersion)
 	})
 	const fails = "MySQL fails a transaction with error 1213 if it has read a table and writes to it while DDL waits for that table. "
 	notes := []string{order, fails + "Begin and finish wait until no such transaction is open, so only one that starts in the next few milliseconds can fail. The script below has no such care: it waits for up to 1 s."}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/ops/catalog"
-	"github.com/allot/allot/sqlgen"
 )
 
 // The stages of an adoption, as they are stored.
@@ -44,28 +44,28 @@ const selectAdoptions = "SELECT " + adoptionColumns + " FROM allot_adoptions ORD
 // The statements on an adoption carry their values, because a DBA may run them.
 
 // insertAdoption records a, unless its table has a record.
-func insertAdoption(d sqlgen.Dialect, a Adoption) string {
+func insertAdoption(d sqltext.Dialect, a Adoption) string {
 	return fmt.Sprintf("INSERT INTO allot_adoptions (%s)\n  VALUES (%s, %s, %s, %s, %s, %d, %d, %d)\n  %s", adoptionColumns,
 		d.Literal(a.Schema), d.Literal(a.Name), d.Literal(a.Column), d.Literal(a.Tag), d.Literal(a.Stage), a.Fence, a.Native, a.OwnLimit,
 		catalog.Pick(d, "ON DUPLICATE KEY UPDATE stage = stage", "ON CONFLICT DO NOTHING", "ON CONFLICT DO NOTHING"))
 }
 
 // updateAdoption stores a, if its record still has old's stage and fence.
-func updateAdoption(d sqlgen.Dialect, old, a Adoption) string {
+func updateAdoption(d sqltext.Dialect, old, a Adoption) string {
 	return fmt.Sprintf("UPDATE allot_adoptions SET stage = %s, fence = %d, native_id = %d, own_limit = %d\n  WHERE %s AND stage = %s AND fence = %d",
 		d.Literal(a.Stage), a.Fence, a.Native, a.OwnLimit, adoptionOf(d, a.Table), d.Literal(old.Stage), old.Fence)
 }
 
 // DeleteAdoption forgets a table's adoption.
-func DeleteAdoption(d sqlgen.Dialect, t catalog.Table) string {
+func DeleteAdoption(d sqltext.Dialect, t catalog.Table) string {
 	return "DELETE FROM allot_adoptions WHERE " + adoptionOf(d, t)
 }
 
 // deleteAt forgets a table's adoption if it is at a certain stage.
-func deleteAt(d sqlgen.Dialect, t catalog.Table, stage string) string {
+func deleteAt(d sqltext.Dialect, t catalog.Table, stage string) string {
 	return DeleteAdoption(d, t) + " AND stage = " + d.Literal(stage)
 }
 
-func adoptionOf(d sqlgen.Dialect, t catalog.Table) string {
+func adoptionOf(d sqltext.Dialect, t catalog.Table) string {
 	return "table_schema = " + d.Literal(t.Schema) + " AND table_name = " + d.Literal(t.Name)
 }

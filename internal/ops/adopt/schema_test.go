@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/ops/catalog"
 	"github.com/allot/allot/internal/testdb"
@@ -60,7 +61,7 @@ func TestCandidatesLeaveOutToolsPartitionsAndTablesWithNoCounter(t *testing.T) {
 			return list
 		}
 		tables, tools, err := adopt.Candidates(t.Context(), f.store.Runner)
-		must(t, err)
+		expect.NoError(t, err)
 		if !slices.Equal(names(tables), []string{"immigrations", "orders", "parted"}) || !slices.Equal(names(tools), []string{"django_migrations", "goose_db_version"}) {
 			t.Errorf("got tables %v and tools %v", tables, tools)
 		}
@@ -96,7 +97,7 @@ func TestASequenceBehindItsTableIsReportedWithACure(t *testing.T) {
 		if notes := f.plan(orders).Notes; !strings.Contains(notes[0], behind) {
 			t.Errorf("the plan says %q", notes)
 		}
-		must(t, begin(t, orders)(f.mover()))
+		expect.NoError(t, begin(t, orders)(f.mover()))
 		f.MustExec(t, "INSERT INTO orders (id) VALUES (?)", f.next("orders")) // above the fence, so it does not count
 		s := f.status("orders")
 		if !strings.Contains(s.Problem, behind) {

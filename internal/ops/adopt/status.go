@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/ops/catalog"
 	"github.com/allot/allot/internal/ops/keycheck"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A Status is where an adoption stands.
@@ -156,7 +156,7 @@ func (m *move) problem(highest int64) (problem, remedy string) {
 // sequenceBehind says whether a PostgreSQL sequence that is in use has yet to
 // give IDs that the table holds, as after a load with explicit IDs.
 func (m *move) sequenceBehind(ctx context.Context, r *sqltx.Runner) (problem, remedy string, err error) {
-	if m.d != sqlgen.Postgres || m.sealed() {
+	if m.d != sqltext.Postgres || m.sealed() {
 		return "", "", nil
 	}
 	var (

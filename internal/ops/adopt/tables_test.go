@@ -10,8 +10,8 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/ops/catalog"
 	"github.com/allot/allot/internal/testdb"
@@ -136,14 +136,14 @@ func TestAnExistingTagKeepsItsSettingsAndItsProcessesFollow(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.create("orders")
 		a := f.allocator()
-		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "ahead", Start: 5e9}))
-		must(t, a.CreateTag(t.Context(), allocator.Tag{Name: "order", Step: 77, Limit: 1<<53 - 1}))
-		must(t, a.Warm(t.Context(), "order"))
+		expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "ahead", Start: 5e9}))
+		expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "order", Step: 77, Limit: 1<<53 - 1}))
+		expect.NoError(t, a.Warm(t.Context(), "order"))
 		_, err := f.mover().Begin(t.Context(), adopt.Request{Table: "orders", Tag: "ORDER"})
 		refused(t, err, allot.ErrTagExists, "only by case")
 
 		f.begin(adopt.Request{Table: "orders", Tag: "order"})
-		must(t, counter.Of(a).Reread(t.Context())) // its watcher has, unless the machine is slow
+		expect.NoError(t, a.Store().Refresh(t.Context())) // its watcher has, unless the machine is slow
 		if id, err := a.Next(t.Context(), "order"); id <= 3 {
 			t.Errorf("a process that held IDs from 1 gives %d (%v)", id, err)
 		}
@@ -210,10 +210,10 @@ func TestNoStepScansTheTable(t *testing.T) {
 		f.SetMaxIdleConns(0)
 		// Both count for the store's one connection.
 		read := func() (n int64) {
-			must(t, f.store.Do(t.Context(), sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+			expect.NoError(t, f.store.Do(t.Context(), sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 				return tx.ExecAll(ctx, f.pick("DO 0", "SELECT pg_stat_force_next_flush()"))
 			}))
-			must(t, f.store.Do(t.Context(), sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+			expect.NoError(t, f.store.Do(t.Context(), sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 				return tx.Get(ctx, &n, f.pick(
 					"SELECT SUM(variable_value) FROM information_schema.session_status WHERE variable_name = 'ROWS_READ'",
 					"SELECT seq_tup_read + pg_stat_get_tuples_returned('orders_pkey'::regclass) FROM pg_stat_user_tables WHERE relname = 'orders'"))
@@ -226,7 +226,7 @@ func TestNoStepScansTheTable(t *testing.T) {
 		f.status("orders")
 		f.finish(orders)
 		steps := read()
-		must(t, f.store.Do(t.Context(), sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+		expect.NoError(t, f.store.Do(t.Context(), sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 			return tx.ExecAll(ctx, "SELECT SUM(n) FROM orders")
 		}))
 		if scan := read() - steps; steps-before > rows/10 || scan < rows {
@@ -239,7 +239,7 @@ func TestPlanWorksBeforeTheMigrationsAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		r, err := sqltx.New(t.Context(), db.DB, 1, time.Minute)
-		must(t, err)
+		expect.NoError(t, err)
 		defer r.Close()
 		if db.Kind == testdb.SQLite {
 			_, err := adopt.Prepare(t.Context(), r, orders)
@@ -248,7 +248,7 @@ func TestPlanWorksBeforeTheMigrationsAndChangesNothing(t *testing.T) {
 		}
 		fixture{DB: db, t: t}.create("orders")
 		plans, err := adopt.Prepare(t.Context(), r, orders)
-		must(t, err)
+		expect.NoError(t, err)
 		p := plans[0]
 		db.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
 		if id := db.Int(t, "SELECT MAX(id) FROM orders"); id != 4 || p.Fence != 100_000_000 {

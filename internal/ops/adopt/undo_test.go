@@ -9,6 +9,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/testdb"
 )
@@ -115,7 +116,7 @@ func TestTwoTablesOfOneTagAreBothUndone(t *testing.T) {
 		}
 		// Lifting the limit for one would let the tag into the other's native IDs.
 		refused(t, begin(t, both[0])(f.mover()), allot.ErrExhausted, "too few")
-		must(t, f.store.Set(t.Context(), "doc", func(s *counter.Settings) { s.Limit = 0 }))
+		expect.NoError(t, f.store.Set(t.Context(), "doc", func(s *counter.Settings) { s.Limit = 0 }))
 		if s := f.status("quotes"); !strings.Contains(s.Problem, "cross the fence") {
 			t.Errorf("with the limit lifted by hand, status says %q", s.Problem)
 		}

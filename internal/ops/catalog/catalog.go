@@ -71,7 +71,7 @@ func Find(ctx context.Context, r *sqltx.Runner, typed string) (Table, error) {
 		return Table{}, err
 	}
 	var found []Table
-	err = r.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+	err = r.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 		return tx.Select(ctx, &found, findTables(r.Dialect), schema.text, table.text)
 	})
 	if err != nil {

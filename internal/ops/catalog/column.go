@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 // A Querier scans the rows of a query into the slice that dest points to.
@@ -77,7 +77,7 @@ func Named(columns []Column, name string) []Column {
 
 // Columns describes the columns of t. A missing table has none. That is no error
 // on any server, so it does not abort the transaction that q may be in.
-func Columns(ctx context.Context, q Querier, d sqlgen.Dialect, t Table) ([]Column, error) {
+func Columns(ctx context.Context, q Querier, d sqltext.Dialect, t Table) ([]Column, error) {
 	var columns []Column
 	args := []any{t.Schema, t.Name}
 	if d.IsMySQL() {
@@ -93,7 +93,7 @@ func Columns(ctx context.Context, q Querier, d sqlgen.Dialect, t Table) ([]Colum
 // selectColumns takes the schema and the name; in the MySQL family, twice. The
 // version comments leave out the indexes that a server hides from its optimizer.
 // SQLite stores 64 bits whatever integer type a column declares.
-func selectColumns(d sqlgen.Dialect) string {
+func selectColumns(d sqltext.Dialect) string {
 	return Pick(d, `SELECT column_name AS name, column_type AS type, column_key = 'PRI' AS is_primary, FIND_IN_SET('select', privileges) > 0 AS readable,
   column_name IN (SELECT column_name FROM information_schema.statistics WHERE `+MySQLTable+` AND seq_in_index = 1 AND index_type = 'BTREE'
     /*!80000 AND is_visible = 'YES' */ /*M!100600 AND ignored = 'NO' */) AS is_indexed
@@ -115,8 +115,8 @@ FROM (SELECT COALESCE(NULLIF(?, ''), 'main') AS s, ? AS t) asked, pragma_table_i
 // References returns the columns that have a foreign key to c and may be
 // narrower than it. Only PostgreSQL has such: in the MySQL family both ends of a
 // foreign key are of one type.
-func (c Column) References(ctx context.Context, q Querier, d sqlgen.Dialect) (columns []Column, err error) {
-	if d == sqlgen.Postgres {
+func (c Column) References(ctx context.Context, q Querier, d sqltext.Dialect) (columns []Column, err error) {
+	if d == sqltext.Postgres {
 		err = q.Select(ctx, &columns, Bind(d, selectReferences), c.Schema, c.Table.Name, c.Name)
 	}
 	return columns, err
@@ -130,14 +130,14 @@ WHERE (attrelid, attnum) IN (
 
 // SelectHighest selects c's highest value up to a bound, or no row if it has
 // none. It reads one entry of an index if c is Indexed.
-func (c Column) SelectHighest(d sqlgen.Dialect, upTo int64) string {
+func (c Column) SelectHighest(d sqltext.Dialect, upTo int64) string {
 	// With the cast, a prepared statement outlives a change of the column's type.
 	return fmt.Sprintf("SELECT %[1]s%[2]s AS id FROM %[3]s t WHERE %[1]s <= %[4]d ORDER BY %[1]s DESC LIMIT 1",
 		"t."+d.Quote(c.Name), Pick(d, "", "::bigint", ""), c.Table.SQL(d), upTo)
 }
 
 // HighestID returns the highest positive value of c up to a bound, or 0.
-func (c Column) HighestID(ctx context.Context, q Querier, d sqlgen.Dialect, upTo int64) (int64, error) {
+func (c Column) HighestID(ctx context.Context, q Querier, d sqltext.Dialect, upTo int64) (int64, error) {
 	var rows []struct {
 		ID int64 `db:"id"`
 	}

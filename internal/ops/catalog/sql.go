@@ -3,7 +3,7 @@ package catalog
 import (
 	"github.com/jmoiron/sqlx"
 
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 // A Table is a table or sequence that is not Allot's, named as the catalogue
@@ -15,7 +15,7 @@ type Table struct {
 
 // String spells t so that a user can type it back.
 func (t Table) String() string {
-	show := sqlgen.Postgres.QuoteUnlessPlain
+	show := sqltext.Postgres.QuoteUnlessPlain
 	if t.Schema == "" {
 		return show(t.Name)
 	}
@@ -23,10 +23,10 @@ func (t Table) String() string {
 }
 
 // Quoted spells t so that [Find] takes it for no table that differs only by case.
-func (t Table) Quoted() string { return t.SQL(sqlgen.Postgres) }
+func (t Table) Quoted() string { return t.SQL(sqltext.Postgres) }
 
 // SQL returns t as it is written in a statement.
-func (t Table) SQL(d sqlgen.Dialect) string {
+func (t Table) SQL(d sqltext.Dialect) string {
 	if t.Schema == "" {
 		return d.Quote(t.Name)
 	}
@@ -34,11 +34,11 @@ func (t Table) SQL(d sqlgen.Dialect) string {
 }
 
 // Pick returns the text for d's family, with its placeholders bound.
-func Pick(d sqlgen.Dialect, mysql, postgres, sqlite string) string {
+func Pick(d sqltext.Dialect, mysql, postgres, sqlite string) string {
 	switch d {
-	case sqlgen.Postgres:
+	case sqltext.Postgres:
 		return Bind(d, postgres)
-	case sqlgen.SQLite:
+	case sqltext.SQLite:
 		return sqlite
 	default:
 		return mysql
@@ -47,7 +47,7 @@ func Pick(d sqlgen.Dialect, mysql, postgres, sqlite string) string {
 
 // Bind turns each ? into the dialect's placeholder. It is for Allot's own text,
 // not for text that holds a user's names.
-func Bind(d sqlgen.Dialect, query string) string {
+func Bind(d sqltext.Dialect, query string) string {
 	return sqlx.Rebind(sqlx.BindType(string(d)), query)
 }
 
@@ -71,7 +71,7 @@ const (
 
 // findTables selects the tables whose names match in all but case.
 // Parameters: the schema, which may be empty, and the name.
-func findTables(d sqlgen.Dialect) string {
+func findTables(d sqltext.Dialect) string {
 	return Pick(d,
 		`SELECT IF(table_schema = DATABASE(), '', table_schema) AS table_schema, table_name AS table_name
 FROM information_schema.tables WHERE table_schema = `+MySQLSchema+` AND LOWER(table_name) = LOWER(?) AND table_type <> 'VIEW'`,

@@ -11,10 +11,10 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/ops/tune"
 	"github.com/allot/allot/snowflake"
-	"github.com/allot/allot/sqlgen"
 )
 
 const (
@@ -30,7 +30,7 @@ func (e *exam) tags() (string, error) {
 	const raise = "widen the columns that hold its IDs, then raise it with `allot tag set --limit`; for a table that is being adopted, run `allot adopt finish`"
 	now := time.UnixMilli(e.view.Now)
 	for _, row := range e.rows {
-		secured, err := row.Secured(e.view)
+		secured, err := row.AfterJumps(e.view)
 		switch {
 		case row.RetiredAt != 0:
 			continue
@@ -43,7 +43,7 @@ func (e *exam) tags() (string, error) {
 			continue
 		}
 		forecast := tune.Advise(row, e.view.Now).Forecast
-		_, afterFailover := secured.Secured(e.view.FailedOver())
+		_, afterFailover := secured.AfterJumps(e.view.WithFailoverNow())
 		switch share := secured.UsedShare(); {
 		case secured.MaxID >= row.Highest():
 			e.add(Error, row.Tag, fmt.Sprintf("it has reached its limit, %d", row.Highest()), raise)
@@ -51,7 +51,7 @@ func (e *exam) tags() (string, error) {
 			e.add(Warning, row.Tag, fmt.Sprintf("at its present pace it reaches its limit, %d, on %s", row.Highest(), forecast.LimitAt.Format(time.DateOnly)), raise)
 		case share >= nearShare:
 			e.add(Warning, row.Tag, fmt.Sprintf("its counter is at %.0f%% of its limit, %d", math.Floor(100*share), row.Highest()), raise)
-		case afterFailover != nil && e.Dialect != sqlgen.SQLite:
+		case afterFailover != nil && e.Dialect != sqltext.SQLite:
 			e.add(Warning, row.Tag, fmt.Sprintf("a failover now would stop it, as the jump would pass its limit, %d", row.Highest()),
 				"make the jump smaller with `allot tag set --max-rate`, raise the limit, or be ready to run `allot tag resume`")
 		}
@@ -60,7 +60,7 @@ func (e *exam) tags() (string, error) {
 }
 
 func (e *exam) layout(ctx context.Context) (string, error) {
-	fleets, err := sqltx.SelectIfMigrated[string](ctx, e.Runner, sqlgen.SelectFleetLayout)
+	fleets, err := sqltx.SelectIfMigrated[string](ctx, e.Runner, sqltext.SelectFleetLayout)
 	if len(fleets) == 0 {
 		return "", unlessDenied(err)
 	}

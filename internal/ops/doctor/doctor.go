@@ -13,10 +13,11 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/ops/importer"
 	"github.com/allot/allot/migrations"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A Level says how much a finding matters.
@@ -115,18 +116,18 @@ func (e *exam) grant() string {
 
 // schema also reads all that the later checks share.
 func (e *exam) schema(ctx context.Context, db *sql.DB) (string, error) {
-	err := e.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
+	err := e.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
 		if err := tx.Select(ctx, &e.rows, e.Dialect.SelectTags()); err != nil {
 			return err
 		}
 		e.history, err = history.Examine(ctx, tx, e.Dialect)
 		return err
 	})
-	switch fault := e.Dialect.Classify(err); {
-	case fault == sqlgen.Missing:
+	switch fault := sqlerr.Classify(e.Dialect, err); {
+	case fault == sqlerr.Missing:
 		e.add(Error, "id_generator", "the table, one of its columns or allot_history is missing", e.migrate())
 		return "", nil
-	case fault == sqlgen.Denied:
+	case fault == sqlerr.Denied:
 		e.add(Error, "id_generator", "the table or allot_history is missing, or the user may not read it", e.grant())
 		return "", nil
 	case err != nil:
@@ -138,7 +139,7 @@ func (e *exam) schema(ctx context.Context, db *sql.DB) (string, error) {
 	}
 
 	all, err := migrations.Status(ctx, db)
-	if e.Dialect.Classify(err) == sqlgen.Denied {
+	if sqlerr.Classify(e.Dialect, err) == sqlerr.Denied {
 		return "id_generator has every column", nil // the grants check names the rest
 	}
 	for _, m := range all {
@@ -150,7 +151,7 @@ func (e *exam) schema(ctx context.Context, db *sql.DB) (string, error) {
 }
 
 func (e *exam) grants(ctx context.Context) (string, error) {
-	if e.Dialect == sqlgen.SQLite || e.server.ReadOnly {
+	if e.Dialect == sqltext.SQLite || e.server.ReadOnly {
 		return "", nil
 	}
 	for _, g := range e.Dialect.Grants(false) {
@@ -174,18 +175,18 @@ func (e *exam) grants(ctx context.Context) (string, error) {
 	return "the user may use every scheme", nil
 }
 
-func (e *exam) may(ctx context.Context, g sqlgen.Grant, privilege string) (bool, error) {
+func (e *exam) may(ctx context.Context, g sqltext.Grant, privilege string) (bool, error) {
 	has := true
-	err := e.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-		if e.Dialect == sqlgen.Postgres {
+	err := e.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+		if e.Dialect == sqltext.Postgres {
 			return tx.Get(ctx, &has, e.Dialect.ProbeGrant(g, privilege))
 		}
 		return tx.ExecAll(ctx, e.Dialect.ProbeGrant(g, privilege))
 	})
-	switch e.Dialect.Classify(err) {
-	case sqlgen.Denied:
+	switch sqlerr.Classify(e.Dialect, err) {
+	case sqlerr.Denied:
 		return false, nil
-	case sqlgen.Missing:
+	case sqlerr.Missing:
 		return true, nil // a pending migration, which has its own finding
 	default:
 		return has, err

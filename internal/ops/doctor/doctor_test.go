@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/ops/doctor"
 	"github.com/allot/allot/internal/ops/importer"
@@ -20,17 +21,10 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 
 var servers = []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func migrated(t *testing.T, db *testdb.DB) *counter.Store {
-	must(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	s, err := counter.Open(t.Context(), db.DB, counter.Config{Conns: 1, Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -72,7 +66,7 @@ func TestSchemaAndTags(t *testing.T) {
 		s := migrated(t, db)
 		for _, tag := range []string{"fine", "full", "nearly", "soon", "damaged", "tight"} {
 			_, err := s.Create(t.Context(), counter.NewTag{Name: tag, Settings: counter.Settings{Step: 10, Limit: 1e9}})
-			must(t, err)
+			expect.NoError(t, err)
 		}
 		finds(t, db)
 
@@ -102,13 +96,13 @@ func TestTheHistory(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		s := migrated(t, db)
 		_, err := s.Create(t.Context(), counter.NewTag{Name: "stuck", Settings: counter.Settings{Step: 10, Limit: 5000}})
-		must(t, err)
+		expect.NoError(t, err)
 		db.PretendFailover(t)
 		finds(t, db, "warning history: another server took over", "error tags: allot tag resume")
-		must(t, s.Resume(t.Context(), "stuck", 0))
-		must(t, s.Retire(t.Context(), "stuck", true))
+		expect.NoError(t, s.Resume(t.Context(), "stuck", 0))
+		expect.NoError(t, s.Retire(t.Context(), "stuck", true))
 		finds(t, db)
-		must(t, s.History.Seal(t.Context()))
+		expect.NoError(t, s.History.Seal(t.Context()))
 		finds(t, db, "error history: allot db unseal")
 		db.MustExec(t, "DELETE FROM allot_history")
 		finds(t, db, "error history: allot db restored")
@@ -188,7 +182,7 @@ func TestAdoptedTables(t *testing.T) {
 		db.MustExec(t, "CREATE TABLE orders (id "+pick(db, "BIGINT AUTO_INCREMENT", "BIGSERIAL")+" PRIMARY KEY)")
 		mover := adopt.Mover{Store: s, DB: db.DB}
 		_, err := mover.Begin(t.Context(), req)
-		must(t, err)
+		expect.NoError(t, err)
 		finds(t, db)
 
 		if db.Kind == testdb.Postgres {
@@ -203,13 +197,13 @@ func TestAdoptedTables(t *testing.T) {
 			finds(t, db, "warning adopted: Allot has only", "warning tags: 90%")
 		}
 		_, err = mover.Finish(t.Context(), time.Millisecond, req)
-		must(t, err)
+		expect.NoError(t, err)
 		finds(t, db)
 
 		db.MustExec(t, "INSERT INTO orders VALUES (200000000)")
 		db.MustExec(t, "CREATE TABLE items (order_id INT)")
 		finds(t, db, "error adopted: allot tag advance --past 200000000", "warning adopted: --limit 2147483647")
-		must(t, s.Advance(t.Context(), "orders", 3e9))
+		expect.NoError(t, s.Advance(t.Context(), "orders", 3e9))
 		finds(t, db, "error adopted: has outgrown")
 		db.MustExec(t, "DROP TABLE orders")
 		finds(t, db, "warning adopted: the table is gone")
@@ -223,8 +217,8 @@ func TestAnImportedSystemThatStillRuns(t *testing.T) {
 		db.MustExec(t, "CREATE TABLE leaf_alloc (biz_tag VARCHAR(128), max_id BIGINT, step INT)")
 		db.MustExec(t, "INSERT INTO leaf_alloc VALUES ('order', 1, 10)")
 		plan, err := importer.Prepare(t.Context(), s.Runner, importer.Request{System: importer.Leaf, Sources: []importer.Source{{Runner: s.Runner}}})
-		must(t, err)
-		must(t, plan.Apply(t.Context(), s))
+		expect.NoError(t, err)
+		expect.NoError(t, plan.Apply(t.Context(), s))
 		leafAt := func(maxID int64) { db.MustExec(t, "UPDATE leaf_alloc SET max_id = ?", maxID) }
 
 		leafAt(200_000_000)
@@ -236,7 +230,7 @@ func TestAnImportedSystemThatStillRuns(t *testing.T) {
 		leafAt(1_000_000_003)
 		finds(t, db, "error imported: Allot has reserved nothing yet")
 		_, err = s.Reserve(t.Context(), "order", counter.Request{})
-		must(t, err)
+		expect.NoError(t, err)
 		finds(t, db, "error imported: IDs from 1000000001 to 1000000002 may have been issued twice")
 		db.MustExec(t, "DROP TABLE leaf_alloc")
 		finds(t, db, "warning imported: --forget")

@@ -6,8 +6,8 @@ import (
 
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A Site is one of several databases that should be regions of one system.
@@ -31,12 +31,12 @@ func readShare(ctx context.Context, site Site) (s share, err error) {
 		if s.region = report.Region; err != nil {
 			return err
 		}
-		return tx.Select(ctx, &s.highest, sqlgen.HighestTag)
+		return tx.Select(ctx, &s.highest, sqltext.HighestTag)
 	})
 	if err != nil {
 		return s, fmt.Errorf("%s: %w", site.Name, err)
 	}
-	layouts, err := sqltx.SelectIfMigrated[string](ctx, site.Runner, sqlgen.SelectFleetLayout)
+	layouts, err := sqltx.SelectIfMigrated[string](ctx, site.Runner, sqltext.SelectFleetLayout)
 	if len(layouts) > 0 {
 		s.layout = layouts[0]
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
-	"github.com/allot/allot/sqlgen"
 )
 
 const maxSkew = time.Minute
@@ -18,27 +18,27 @@ func (e *exam) durability() (string, error) {
 	}
 	const jumps = ", so a power cut can lose commits, and every restart counts as a failover and makes each counter jump"
 	switch {
-	case s.Cluster != "" || !s.Writes:
-	case !s.Flushes && e.Dialect == sqlgen.Postgres:
+	case s.Cluster != "" || !s.WritesCommits:
+	case !s.FlushesCommits && e.Dialect == sqltext.Postgres:
 		e.add(Warning, "", "fsync is off"+jumps, "set fsync = on")
-	case !s.Flushes:
+	case !s.FlushesCommits:
 		e.add(Warning, "", "innodb_flush_log_at_trx_commit is 2"+jumps, "set it to 1")
 	}
-	if s.Cluster == "" && !s.SyncsLog {
+	if s.Cluster == "" && !s.SyncsBinlog {
 		e.add(Warning, "", "the binary log is on and sync_binlog is not 1"+jumps, "set sync_binlog = 1")
 	}
 	return "commits are durable, and a clean restart moves no counter", nil
 }
 
 func (e *exam) replication(ctx context.Context) (string, error) {
-	if e.Dialect == sqlgen.SQLite {
+	if e.Dialect == sqltext.SQLite {
 		return "", nil
 	}
 	var rows []struct {
 		Name  string `db:"Variable_name"`
 		Value string `db:"Value"`
 	}
-	err := e.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+	err := e.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 		return tx.Select(ctx, &rows, e.Dialect.SelectReplication())
 	})
 	if err != nil {
@@ -66,7 +66,7 @@ func (e *exam) replication(ctx context.Context) (string, error) {
 	if n := settings["subscribed"]; n != "" && n != "0" {
 		e.add(Warning, "id_generator", "the table is a logical replica, and yet is writable", oneWriter)
 	}
-	if e.Dialect == sqlgen.MariaDB && settings["log_bin"] == "ON" && settings["server_id"] == "1" {
+	if e.Dialect == sqltext.MariaDB && settings["log_bin"] == "ON" && settings["server_id"] == "1" {
 		e.add(Warning, "", "server_id is the default, 1, and Allot tells MariaDB servers apart by it", "give each server and each restored copy a server_id of its own")
 	}
 	if settings["full_page_writes"] == "off" {

@@ -5,15 +5,15 @@ import (
 	"database/sql"
 	"slices"
 
+	"github.com/allot/allot/internal/core/sqlerr"
 	"github.com/allot/allot/migrations"
-	"github.com/allot/allot/sqlgen"
 )
 
 // table reports the problems that migrations.Up looks for. It runs after the
 // other checks, so that it repeats none of their findings.
 func (e *exam) table(ctx context.Context, db *sql.DB) (string, error) {
 	problems, err := migrations.Check(ctx, db)
-	if e.Dialect.Classify(err) == sqlgen.Denied {
+	if sqlerr.Classify(e.Dialect, err) == sqlerr.Denied {
 		return "", nil // another check has named the grant
 	}
 	for _, p := range problems {

@@ -129,7 +129,7 @@ func (o Outcome) afterFailovers(req Request, v history.View) Outcome {
 		return o
 	}
 	const neverUsed = "if Allot never issued from it, first run `allot tag create --never-used`"
-	row, err := counter.Row{Tag: o.Tag, MaxID: o.Fence, Settings: o.settings}.Secured(v)
+	row, err := counter.Row{Tag: o.Tag, MaxID: o.Fence, Settings: o.settings}.AfterJumps(v)
 	if err != nil {
 		return o.refused("a recent failover may have lost this tag, and skipping its IDs would pass the limit; " + neverUsed)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/importer"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
@@ -33,19 +34,12 @@ type fixture struct {
 func each(t *testing.T, f func(*testing.T, fixture), kinds ...testdb.Kind) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		s, err := counter.Open(t.Context(), db.DB, counter.Config{Conns: 1, Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)})
-		must(t, err)
+		expect.NoError(t, err)
 		t.Cleanup(s.Close)
 		f(t, fixture{db, t, s})
 	}, kinds...)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (f fixture) prepare(req importer.Request) *importer.Plan {
@@ -54,7 +48,7 @@ func (f fixture) prepare(req importer.Request) *importer.Plan {
 		req.Sources = []importer.Source{{Runner: f.store.Runner}}
 	}
 	p, err := importer.Prepare(f.t.Context(), f.store.Runner, req)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return p
 }
 
@@ -62,7 +56,7 @@ func (f fixture) prepare(req importer.Request) *importer.Plan {
 func (f fixture) run(req importer.Request, want map[string]string) {
 	f.t.Helper()
 	p := f.prepare(req)
-	must(f.t, p.Apply(f.t.Context(), f.store))
+	expect.NoError(f.t, p.Apply(f.t.Context(), f.store))
 	if len(p.Outcomes) != len(want) {
 		f.t.Errorf("got %d outcomes; want %d", len(p.Outcomes), len(want))
 	}
@@ -77,7 +71,7 @@ func (f fixture) run(req importer.Request, want map[string]string) {
 func (f fixture) reserve(tag string) allot.Segment {
 	f.t.Helper()
 	seg, err := f.store.Reserve(f.t.Context(), tag, counter.Request{})
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return seg
 }
 
@@ -132,10 +126,10 @@ func TestEachCounterIsCarriedOverOrRefusedWithItsReason(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		for tag, at := range map[string]int64{"ahead": 7e9, "behind": 5, "Taken": 0, "busy": 9000, "small": 0} {
 			_, err := f.store.Create(t.Context(), counter.NewTag{Name: tag, MaxID: at, Settings: counter.Settings{Step: 77}})
-			must(t, err)
+			expect.NoError(t, err)
 		}
 		f.reserve("busy")
-		must(t, f.store.Set(t.Context(), "small", func(s *counter.Settings) { s.Limit = 999_999 }))
+		expect.NoError(t, f.store.Set(t.Context(), "small", func(s *counter.Settings) { s.Limit = 999_999 }))
 		const hostile = `'); DROP TABLE id_generator; -- ? $1`
 		long := strings.Repeat("x", 65)
 		f.MustExec(t, leafTable)
@@ -169,9 +163,9 @@ func TestATagThatIsUsedBetweenThePlanAndItsApplicationIsDecidedAgain(t *testing.
 		f.MustExec(t, "INSERT INTO leaf_alloc VALUES ('order', 1, 10)")
 		p := f.prepare(importer.Request{System: importer.Leaf})
 		_, err := f.store.Create(t.Context(), counter.NewTag{Name: "order", Settings: counter.Settings{Step: 10}})
-		must(t, err)
+		expect.NoError(t, err)
 		f.reserve("order")
-		must(t, p.Apply(t.Context(), f.store))
+		expect.NoError(t, p.Apply(t.Context(), f.store))
 		if o := p.Outcomes[0]; o.Action != importer.Refuse {
 			t.Errorf("got %+v", o)
 		}
@@ -186,7 +180,7 @@ func TestTinyidNeedsEveryDatabaseThatSharesACounter(t *testing.T) {
 			db.MustExec(t, tinyidTable)
 			db.MustExec(t, "INSERT INTO tiny_id_info VALUES ('order', ?, 100, 2, ?), ('broken', 1, 100, 2, 2)", 300+400*remainder, remainder)
 			r, err := sqltx.New(t.Context(), db.DB, 1, time.Minute)
-			must(t, err)
+			expect.NoError(t, err)
 			defer r.Close()
 			sources = append(sources, importer.Source{Runner: r, Name: string(kind)})
 		}
@@ -195,7 +189,7 @@ func TestTinyidNeedsEveryDatabaseThatSharesACounter(t *testing.T) {
 		f.run(importer.Request{System: importer.TinyID, Sources: sources}, map[string]string{"order": "create 100700", "broken": broken})
 
 		records, err := importer.Records(t.Context(), f.store.Runner)
-		must(t, err)
+		expect.NoError(t, err)
 		if w := importer.Look(t.Context(), records, sources[:1]); w[0].Err == nil {
 			t.Error("one database was taken for both")
 		}
@@ -231,7 +225,7 @@ func TestMoreTagsThanOneBatchAreImportedAndForgotten(t *testing.T) {
 		f.MustExec(t, "INSERT INTO leaf_alloc VALUES "+strings.Join(values, ","))
 		f.run(importer.Request{System: importer.Leaf}, want)
 		forgotten, err := importer.Forget(t.Context(), f.store.Runner, importer.Leaf, nil)
-		must(t, err)
+		expect.NoError(t, err)
 		if len(forgotten) != tags || f.Int(t, "SELECT COUNT(*) FROM allot_imports") != 0 || f.Int(t, "SELECT COUNT(DISTINCT max_id) FROM id_generator") != tags {
 			t.Errorf("forgot %d of %d tags, or lost counters", len(forgotten), tags)
 		}

@@ -28,7 +28,7 @@ const (
 // A layout is what matters about a system's table.
 type layout struct {
 	table   string
-	columns []string // as sqlgen.selectCounters takes them
+	columns []string // as sqltext.selectCounters takes them
 	unused  int64    // how far the counter stands above the last ID reserved
 	grown   int64    // the size that its reservations can grow to from a smaller step
 }
@@ -100,7 +100,7 @@ func readCounters(ctx context.Context, system System, from origin, sources []Sou
 			columns []catalog.Column
 			rows    []sourceRow
 		)
-		err = source.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+		err = source.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 			all, err := catalog.Columns(ctx, tx, source.Dialect, t)
 			if err != nil {
 				return err

@@ -3,13 +3,13 @@ package importer
 import (
 	"strings"
 
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/ops/catalog"
-	"github.com/allot/allot/sqlgen"
 )
 
 // selectCounters reads another system's table. The columns are in the order name,
 // counter, step, delta, remainder; those after the second may be zero or left out.
-func selectCounters(d sqlgen.Dialect, t catalog.Table, columns []catalog.Column) string {
+func selectCounters(d sqltext.Dialect, t catalog.Table, columns []catalog.Column) string {
 	as := []string{"name", "counter", "step", "delta", "remainder"}
 	var list []string
 	for i, c := range columns {
@@ -26,12 +26,12 @@ const importColumns = "system_name, biz_tag, sources, source_table, source_name,
 const selectImports = "SELECT " + importColumns + " FROM allot_imports"
 
 // insertImports adds n rows. Parameters: the columns of [selectImports], n times.
-func insertImports(d sqlgen.Dialect, n int) string {
+func insertImports(d sqltext.Dialect, n int) string {
 	const row = "(?, ?, ?, ?, ?, ?, ?, ?)"
 	return catalog.Bind(d, "INSERT INTO allot_imports ("+importColumns+") VALUES "+row+strings.Repeat(", "+row, n-1))
 }
 
 // deleteImports forgets imports. Parameters: the system, then n tags.
-func deleteImports(d sqlgen.Dialect, n int) string {
+func deleteImports(d sqltext.Dialect, n int) string {
 	return catalog.Bind(d, "DELETE FROM allot_imports WHERE system_name = ? AND biz_tag IN (?"+strings.Repeat(", ?", n-1)+")")
 }

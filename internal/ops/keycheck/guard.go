@@ -14,8 +14,8 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/dualbuffer"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/ops/catalog"
-	"github.com/allot/allot/sqlgen"
 )
 
 const (
@@ -36,7 +36,7 @@ type Conn interface {
 // A Key is the column that an ORM fills from a tag.
 type Key struct {
 	Conn    Conn // nil if the table cannot be read
-	Dialect sqlgen.Dialect
+	Dialect sqltext.Dialect
 	Table   string // as the ORM writes it
 	Column  string // empty for the primary key
 
@@ -202,7 +202,7 @@ func (g *Guard) checkIDs(ctx context.Context, table tableReader, c catalog.Colum
 	}
 	const advance = "`allot tag advance %[3]s --past %[2]d`"
 	remedy := "move the table with `allot adopt begin --table %[4]s --tag %[3]s` or, if nothing else makes its IDs, run " + advance
-	if table.dialect == sqlgen.SQLite {
+	if table.dialect == sqltext.SQLite {
 		remedy = "SQLite cannot run `allot adopt`, so stop whatever else makes its IDs and run " + advance
 	}
 	return fmt.Errorf("%[5]w: %[1]s has IDs up to %[2]d, and tag %[3]q would issue some of them again; "+remedy, c, highest, g.tag, c.Table, allot.ErrUnsafe)

@@ -26,7 +26,7 @@ func Current(ctx context.Context, s *counter.Store, tag string) (counter.Row, er
 	if err != nil {
 		return row, err
 	}
-	return row.Secured(view)
+	return row.AfterJumps(view)
 }
 
 // Limit returns a tag's limit, lowered to the capacity of its column. As in a

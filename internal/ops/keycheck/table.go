@@ -7,15 +7,15 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/ops/catalog"
-	"github.com/allot/allot/sqlgen"
 )
 
 // A tableReader reads the application's database.
 type tableReader struct {
 	catalog.Querier
-	dialect sqlgen.Dialect
+	dialect sqltext.Dialect
 }
 
 // reader returns a reader on the caller's connection, unless that is to the SQLite
@@ -23,7 +23,7 @@ type tableReader struct {
 // Allot from writing, so Allot's own connection reads the table.
 func (g *Guard) reader(ctx context.Context, k Key) (tableReader, error) {
 	callers := tableReader{connQuerier{k.Conn}, k.Dialect}
-	if k.Dialect != sqlgen.SQLite || g.store.Dialect != sqlgen.SQLite {
+	if k.Dialect != sqltext.SQLite || g.store.Dialect != sqltext.SQLite {
 		return callers, nil
 	}
 	own := tableReader{storeQuerier{g}, k.Dialect}
@@ -105,5 +105,5 @@ type storeQuerier struct{ g *Guard }
 func (q storeQuerier) Select(ctx context.Context, dest any, query string, args ...any) error {
 	ctx, cancel := q.g.bounded(ctx)
 	defer cancel()
-	return q.g.store.DoForeign(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error { return tx.Select(ctx, dest, query, args...) })
+	return q.g.store.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error { return tx.Select(ctx, dest, query, args...) })
 }

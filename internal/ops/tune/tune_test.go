@@ -11,6 +11,7 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/ops/tune"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
@@ -18,47 +19,40 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestOneBusyProcessAndTwentyShortOnesGetOppositeAdvice(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		ctx := t.Context()
-		must(t, migrations.Up(ctx, db.DB))
+		expect.NoError(t, migrations.Up(ctx, db.DB))
 		start := func() *allocator.Allocator {
 			a, err := allocator.Open(ctx, db.Driver, db.DSN, allocator.Config{Timeout: time.Minute})
-			must(t, err)
+			expect.NoError(t, err)
 			t.Cleanup(func() { _ = a.Close() })
 			return a
 		}
 		busy := start()
-		s := counter.Of(busy)
+		s := busy.Store()
 		for _, tag := range []string{"busy", "closed", "killed"} {
-			must(t, busy.CreateTag(ctx, allocator.Tag{Name: tag, Step: 1000, MaxStep: 1000}))
+			expect.NoError(t, busy.CreateTag(ctx, allocator.Tag{Name: tag, Step: 1000, MaxStep: 1000}))
 		}
 		for range 19_500 {
 			_, err := busy.Next(ctx, "busy")
-			must(t, err)
+			expect.NoError(t, err)
 		}
 		// Each job ends after the next has begun, and the last is still running.
 		var previous *allocator.Allocator
 		for range 20 {
 			job := start()
-			must(t, job.Fill(ctx, "closed", make([]int64, 5)))
+			expect.NoError(t, job.Fill(ctx, "closed", make([]int64, 5)))
 			if previous != nil {
-				must(t, previous.Close())
+				expect.NoError(t, previous.Close())
 			}
 			previous = job
 			// To the row, a process that never closes is one that was killed.
-			must(t, start().Fill(ctx, "killed", make([]int64, 5)))
+			expect.NoError(t, start().Fill(ctx, "killed", make([]int64, 5)))
 		}
 
 		rows, view, err := s.List(ctx)
-		must(t, err)
+		expect.NoError(t, err)
 		for _, row := range rows {
 			a := tune.Advise(row, view.Now)
 			want := map[string]int64{"busy": 2000, "closed": 20, "killed": 100}[row.Tag]
@@ -70,18 +64,18 @@ func TestOneBusyProcessAndTwentyShortOnesGetOppositeAdvice(t *testing.T) {
 			}
 		}
 
-		must(t, busy.SetTag(ctx, "killed", allocator.TagChange{Step: new(int64(300))}))
+		expect.NoError(t, busy.SetTag(ctx, "killed", allocator.TagChange{Step: new(int64(300))}))
 		if changed, err := tune.Apply(ctx, s, rows, view.Now); changed != 2 || err != nil {
 			t.Fatalf("changed %d tags (%v); want all but the one that was set meanwhile", changed, err)
 		}
 		for tag, step := range map[string]int64{"busy": 2000, "closed": 20, "killed": 300} {
 			row, view, err := s.Get(ctx, tag)
-			must(t, err)
+			expect.NoError(t, err)
 			if again := tune.Advise(row, view.Now); row.Step != step || tag != "killed" && again.Recommended != step {
 				t.Errorf("after applying: %+v; want it settled at %d", again, step)
 			}
 		}
-		must(t, busy.Fill(ctx, "busy", make([]int64, 600)))
+		expect.NoError(t, busy.Fill(ctx, "busy", make([]int64, 600)))
 		if got := db.Int(t, "SELECT max_id FROM id_generator WHERE biz_tag = 'busy'"); got != 22_000 {
 			t.Errorf("the running process went on to %d; want one segment of the new step", got)
 		}

@@ -1,4 +1,4 @@
-package sqlgen
+package sqltext
 
 import (
 	"fmt"
@@ -10,6 +10,9 @@ const ServerVersion = "SELECT version()"
 
 // Ping asks for nothing but an answer.
 const Ping = "SELECT 1"
+
+// IdleTimeout is how long the server lets a silent client keep a transaction open.
+const IdleTimeout = 5 * time.Second
 
 // SetUpSession returns the statements to run on a new connection. A statement
 // waits at most lock for a lock. The server ends a transaction whose client is

@@ -1,4 +1,4 @@
-package sqlgen
+package sqltext
 
 // exactFloat is stored in two FLOAT columns in the MySQL family. A dump writes it
 // with six digits, as 16777200, so a row that was loaded from one gives itself

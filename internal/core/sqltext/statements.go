@@ -1,19 +1,18 @@
-package sqlgen
+package sqltext
 
 import (
 	"slices"
-	"time"
 )
 
 // A Statement is SQL with what it is for.
 type Statement struct {
-	Purpose string `json:"purpose"`
-	SQL     string `json:"sql"`
+	Purpose string
+	SQL     string
 }
 
 // Statements lists what a running application sends, for a DBA to review. Where
 // the text varies with a count or a number, it gives one example.
-func (d Dialect) Statements(idle time.Duration) []Statement {
+func (d Dialect) Statements() []Statement {
 	var list []Statement
 	add := func(purpose string, statements ...string) {
 		for _, s := range statements {
@@ -23,7 +22,7 @@ func (d Dialect) Statements(idle time.Duration) []Statement {
 		}
 	}
 	mysql := func(s string) string { return d.pick(s, "", "") }
-	lock := idle / 2
+	const idle, lock = IdleTimeout, IdleTimeout / 2
 	tags := TagTable{Dialect: d, LockTimeout: lock}
 
 	add("a new connection", append([]string{d.pick(ServerVersion, ServerVersion, ""), Ping}, d.SetUpSession(lock, idle)...)...)
@@ -32,7 +31,7 @@ func (d Dialect) Statements(idle time.Duration) []Statement {
 	add("the heartbeat, every two seconds", d.SelectHistory(), d.UpdateHistory(), mysql(AddProcess), mysql(RemoveProcess))
 	add("recording a failover", append([]string{SelectFailovers, d.InsertFailover(), d.InsertHistory()}, d.ResetMarkers()...)...)
 	add("reserving IDs that are paid for", tags.Reserve())
-	add("any other change of a tag; the row is locked only on a retry", d.SelectTagsIn(1, false), d.SelectTagsIn(1, true), tags.Swap([]string{"max_id", "revision"}))
+	add("any other change of a tag; the row is locked only on a retry", d.SelectTagsIn(1, false), d.SelectTagsIn(1, true), tags.CompareAndSwap([]string{"max_id", "revision"}))
 	add("changing many tags at once", tags.Update(2, []string{"revision"}, nil), tags.Update(2, []string{"revision"}, []string{"max_id"}))
 	add("telling running processes of an advance", NextNotice, d.PostNotice(1), d.SelectNotices())
 	add("creating and listing tags", d.SimilarTags(1), TagNames, d.InsertTags(1), d.SelectTags())

@@ -1,4 +1,4 @@
-package sqlgen_test
+package sqlerr_test
 
 import (
 	"fmt"
@@ -6,7 +6,8 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/allot/allot/sqlgen"
+	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
 func TestAProxyWithNoBackendIsAnOutage(t *testing.T) {
@@ -15,7 +16,7 @@ func TestAProxyWithNoBackendIsAnOutage(t *testing.T) {
 		2013: "Lost connection to MySQL server during query",
 		9001: "Max connect timeout reached while reaching hostgroup 0 after 10000ms",
 	} {
-		if got := sqlgen.MySQL.Classify(fmt.Errorf("reserving: %w", &mysql.MySQLError{Number: number, Message: message})); got != sqlgen.Away {
+		if got := sqlerr.Classify(sqltext.MySQL, fmt.Errorf("reserving: %w", &mysql.MySQLError{Number: number, Message: message})); got != sqlerr.Unavailable {
 			t.Errorf("error %d is fault %d", number, got)
 		}
 	}

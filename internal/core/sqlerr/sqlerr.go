@@ -1,21 +1,25 @@
-package sqlgen
+// Package sqlerr sorts the errors of every database and driver into a few classes,
+// without importing a driver.
+package sqlerr
 
 import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/allot/allot/internal/core/sqltext"
 )
 
-// A Fault is what a database's error means for the caller.
-type Fault int
+// A Class is what a database's error means for the caller.
+type Class int
 
-// The kinds of fault.
+// The classes.
 const (
-	NoCode        Fault = iota // the error did not come from the server
+	NoCode        Class = iota // the error did not come from the server
 	Other                      // the server refused, and would again
 	Conflict                   // another transaction won
 	Locked                     // a lock was held for too long
-	Away                       // this server cannot take the work now
+	Unavailable                // this server cannot take the work now
 	Duplicate                  // a unique key is taken
 	Exists                     // a table, column or index is there already
 	Missing                    // a table or column is not there
@@ -29,34 +33,34 @@ var mysqlNumber = regexp.MustCompile(`^Error (\d{4})\b`)
 
 // Classify says what the driver's error within err means. It reads only the
 // innermost errors, as the text around them may quote a user's.
-func (d Dialect) Classify(err error) Fault {
+func Classify(d sqltext.Dialect, err error) Class {
 	switch e := err.(type) {
 	case nil:
 		return NoCode
 	case interface{ SQLState() string }:
-		return postgresFault(e.SQLState())
+		return postgresClass(e.SQLState())
 	case interface{ Unwrap() error }:
-		return d.Classify(e.Unwrap())
+		return Classify(d, e.Unwrap())
 	case interface{ Unwrap() []error }:
 		for _, inner := range e.Unwrap() {
-			if fault := d.Classify(inner); fault != NoCode {
-				return fault
+			if class := Classify(d, inner); class != NoCode {
+				return class
 			}
 		}
 		return NoCode
 	}
 	if m := mysqlNumber.FindStringSubmatch(err.Error()); m != nil {
 		number, _ := strconv.Atoi(m[1])
-		return mysqlFault(number)
+		return mysqlClass(number)
 	}
-	if d == SQLite {
+	if d == sqltext.SQLite {
 		_, coded := err.(interface{ Code() int })
-		return sqliteFault(err.Error(), coded)
+		return sqliteClass(err.Error(), coded)
 	}
 	return NoCode
 }
 
-func mysqlFault(number int) Fault {
+func mysqlClass(number int) Class {
 	switch number {
 	case 1020, 1180, 1213, 1317, 1412, 1615, 3101: // Galera and Group Replication also lose with these
 		return Conflict
@@ -64,7 +68,7 @@ func mysqlFault(number int) Fault {
 		return Locked
 	case 1040, 1047, 1053, 1158, 1159, 1160, 1161, 1203, 1226, 1290, 1792, 1836, 1927, 3100, 4031,
 		2002, 2003, 2006, 2013, 9001, 9002: // MySQL Router and ProxySQL send these when they have no backend
-		return Away
+		return Unavailable
 	case 1062:
 		return Duplicate
 	case 1050, 1060, 1061:
@@ -77,14 +81,14 @@ func mysqlFault(number int) Fault {
 	return Other
 }
 
-func postgresFault(state string) Fault {
+func postgresClass(state string) Class {
 	switch state {
 	case "40001", "40P01":
 		return Conflict
 	case "55P03":
 		return Locked
 	case "25006", "25P03", "53300", "55000":
-		return Away
+		return Unavailable
 	case "23505":
 		return Duplicate
 	case "42P07", "42701", "42710":
@@ -97,14 +101,14 @@ func postgresFault(state string) Fault {
 		return LostStatement
 	}
 	if strings.HasPrefix(state, "08") || strings.HasPrefix(state, "57") {
-		return Away
+		return Unavailable
 	}
 	return Other
 }
 
-// sqliteFault goes by the message, which is SQLite's own under every driver and
+// sqliteClass goes by the message, which is SQLite's own under every driver and
 // is all that tells a missing table from other errors.
-func sqliteFault(message string, coded bool) Fault {
+func sqliteClass(message string, coded bool) Class {
 	has := func(s string) bool { return strings.Contains(message, s) }
 	switch {
 	case has("is locked"):

@@ -1,4 +1,4 @@
-package sqlgen
+package sqltext
 
 // A GaplessKey names one row of allot_gapless_counters.
 type GaplessKey struct{ Name, Scope, Period string }

@@ -1,4 +1,4 @@
-package sqlgen
+package sqltext
 
 import (
 	"slices"
@@ -95,10 +95,10 @@ func (t TagTable) Reserve() string {
 		d.pick("", "\nRETURNING max_id", " AND typeof(max_id) = 'integer'\nRETURNING max_id"))
 }
 
-// Swap sets columns of one row, if it is as it was read and that was not long ago.
+// CompareAndSwap sets columns of one row, if it is as it was read and that was not long ago.
 // Parameters: the columns' values; the tag; the max_id and revision that were
 // read; the last time at which to write; and those of [Dialect.Guard].
-func (t TagTable) Swap(columns []string) string {
+func (t TagTable) CompareAndSwap(columns []string) string {
 	d := t.Dialect
 	return d.bind("UPDATE id_generator SET " + strings.Join(columns, " = ?, ") + " = ?" + t.touch() +
 		"\nWHERE biz_tag = ? AND max_id = ? AND revision = ? AND " + d.now() + " <= ?\n  AND " + d.Guard(t.LockTimeout))

@@ -1,4 +1,4 @@
-package sqlgen
+package sqltext
 
 // VersionTable records which of Allot's migrations have run. It is apart from
 // any goose table of the application's.

@@ -1,4 +1,4 @@
-package sqlgen
+package sqltext
 
 import "time"
 

@@ -1,17 +1,10 @@
-// Package sqlgen holds the SQL that Allot runs, per dialect, as pure functions.
-// It does no I/O.
-//
-// Programs need only [Dialect], to name a database. The statements are exported
-// so that a DBA can review them; their text and parameters follow Allot's
-// schema and change with it.
-package sqlgen
+// Package sqltext holds the statements that the ID schemes send, as pure functions of
+// the dialect. It does no I/O. Package sqlgen lists them for a DBA.
+package sqltext
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/allot/allot"
 )
 
 // A Dialect is a kind of database.
@@ -25,21 +18,16 @@ const (
 	SQLite   Dialect = "sqlite"
 )
 
-// ParseDialect reads a dialect's name in any letter case.
-func ParseDialect(name string) (Dialect, error) {
-	switch d := Dialect(strings.ToLower(strings.TrimSpace(name))); d {
-	case MySQL, MariaDB, Postgres, SQLite:
-		return d, nil
-	case "postgresql", "pg", "pgx":
-		return Postgres, nil
-	case "sqlite3":
-		return SQLite, nil
-	}
-	return "", fmt.Errorf("%w: unknown dialect %q; use mysql, mariadb, postgres or sqlite", allot.ErrInvalid, name)
-}
-
 // IsMySQL reports whether d is MySQL or MariaDB.
 func (d Dialect) IsMySQL() bool { return d == MySQL || d == MariaDB }
+
+// Family returns MySQL for MariaDB, and any other dialect as it is.
+func (d Dialect) Family() Dialect {
+	if d == MariaDB {
+		return MySQL
+	}
+	return d
+}
 
 // pick returns the text for d's family, with its placeholders bound.
 func (d Dialect) pick(mysql, postgres, sqlite string) string {

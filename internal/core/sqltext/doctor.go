@@ -1,4 +1,4 @@
-package sqlgen
+package sqltext
 
 // SelectReplication selects the name and value of the settings that bear on
 // failover. A setting that the server lacks has no row.

@@ -1,4 +1,4 @@
-package sqlgen
+package sqltext
 
 // SelectFleet reads the one row of allot_snowflake.
 func (d Dialect) SelectFleet(lock bool) string {
