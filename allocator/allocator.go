@@ -26,8 +26,8 @@ import (
 	"github.com/allot/allot/internal/core/searchpath"
 )
 
-// ownConns is the size of the pool that [Open] makes.
-const ownConns = 4
+// poolSize is the size of the pool that [Open] makes.
+const poolSize = 4
 
 // Config tunes an [Allocator]. The zero value works.
 type Config struct {
@@ -46,7 +46,7 @@ type Config struct {
 	// [allot.ErrUnavailable]. One attempt may take half of it. Default: 10 seconds.
 	Timeout time.Duration
 
-	// Logger hears of failed loads, failovers and repairs. Default: [slog.Default].
+	// Logger receives failed loads, failovers and repairs. Default: [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -56,10 +56,10 @@ type Sequence = dualbuffer.Sequence
 // An Allocator hands out the IDs of every tag in one database. It is safe for
 // concurrent use; a process needs only one.
 type Allocator struct {
-	store *counter.Store
-	pool  *dualbuffer.Pool
-	close func() error
-	trips coalesce.Group // shared by the callers of Ordered
+	store   *counter.Store
+	pool    *dualbuffer.Pool
+	close   func() error
+	batches coalesce.Group // shared by the callers of Ordered
 }
 
 var _ allot.Source = (*Allocator)(nil)
@@ -134,7 +134,7 @@ func (a *Allocator) Fill(ctx context.Context, tag string, ids []int64) error {
 
 // Warm waits until each of the tags has IDs in memory. It loads many tags in batches.
 func (a *Allocator) Warm(ctx context.Context, tags ...string) error {
-	// A batch locks its rows for two round trips, which a few tags are not worth.
+	// A batch locks its rows for two round trips, so a few tags are better loaded one by one.
 	const fewestBatched = 16
 	if len(tags) >= fewestBatched {
 		batches := slices.Collect(slices.Chunk(slices.Sorted(slices.Values(tags)), counter.BatchSize))
@@ -149,7 +149,7 @@ func (a *Allocator) Warm(ctx context.Context, tags ...string) error {
 // inParallel calls do for each item, a few at a time, up to the first error.
 func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(ownConns)
+	group.SetLimit(poolSize)
 	for _, item := range items {
 		if ctx.Err() != nil {
 			break

@@ -53,7 +53,7 @@ func TestFiftyColdProcessesShareAnEmptyBucketWithNoError(t *testing.T) {
 		a := open(t, db)
 		expect.NoError(t, a.SetTag(t.Context(), "t", allocator.TagChange{Step: new(int64(1000)), MaxStep: new(int64(0)), MaxRate: new(int64(1000))}))
 		db.PretendFailover(t)
-		race(t, 5, many(50, func() *allocator.Allocator { return open(t, db) })...)
+		takeConcurrently(t, 5, many(50, func() *allocator.Allocator { return open(t, db) })...)
 	}, testdb.MariaDB, testdb.Postgres)
 }
 

@@ -59,8 +59,8 @@ func maxID(t *testing.T, db *testdb.DB) int64 {
 	return db.Int(t, "SELECT max_id FROM id_generator WHERE biz_tag = 't'")
 }
 
-// race has each allocator draw n IDs of "t" at once, and fails on any error or duplicate.
-func race(t *testing.T, n int, allocators ...*allocator.Allocator) {
+// takeConcurrently has each allocator take n IDs of "t" at once, and fails on any error or duplicate.
+func takeConcurrently(t *testing.T, n int, allocators ...*allocator.Allocator) {
 	t.Helper()
 	got := make([][]int64, len(allocators))
 	var wg sync.WaitGroup

@@ -7,7 +7,7 @@ import (
 	"github.com/allot/allot/internal/core/history"
 )
 
-// A History is a database's account of the commits that it may have lost.
+// A History tells when a database may have lost commits.
 type History struct {
 	// Heartbeat is the database's time when a running process last recorded it.
 	Heartbeat time.Time `json:"heartbeat"`
@@ -15,7 +15,7 @@ type History struct {
 	// Sealed is whether [Allocator.Seal] has stopped all reservations.
 	Sealed bool `json:"sealed"`
 
-	// Region is nil unless [Allocator.SetRegion] has made the database one.
+	// Region is nil unless [Allocator.SetRegion] has been called on the database.
 	Region *Region `json:"region,omitempty"`
 
 	Failovers []Failover `json:"failovers"` // oldest first
@@ -25,8 +25,8 @@ type History struct {
 type Failover struct {
 	Number int64 `json:"number"` // from 1
 
-	// Commits may be lost from the last heartbeat that the database holds, to the
-	// moment that the loss was noticed.
+	// The lost interval: from the last heartbeat that the database held, to the moment
+	// that the failover was noticed.
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
 
@@ -68,7 +68,7 @@ func (a *Allocator) Restored(ctx context.Context) error {
 // returned is complete, and is sealed too.
 func (a *Allocator) Seal(ctx context.Context) error { return a.store.History.Seal(ctx) }
 
-// Unseal lets a sealed database go on, with nothing skipped. The caller vouches
+// Unseal lets a sealed database go on, with nothing skipped. The caller promises
 // that no other copy has been unsealed or ever will be; if one has, call
 // [Allocator.Restored] instead. Unseal does nothing if the database is not sealed.
 func (a *Allocator) Unseal(ctx context.Context) error { return a.store.History.Unseal(ctx) }

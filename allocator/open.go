@@ -24,5 +24,5 @@ func Open(ctx context.Context, driver, dataSourceName string, cfg Config) (*Allo
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, db, ownConns, db.Close, cfg)
+	return start(ctx, db, poolSize, db.Close, cfg)
 }

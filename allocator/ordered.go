@@ -15,10 +15,10 @@ import (
 // Ordered does no I/O; an unknown tag shows as [allot.ErrUnknownTag] at the first
 // ID. The tag's [Sequence] never gives the same IDs, but is outside the order.
 func (a *Allocator) Ordered(tag string) allot.Generator {
-	return &ordered{new(a.trips.Generator(tag, a.drawOrdered)), &source{store: a.store}, tag}
+	return &ordered{new(a.batches.Generator(tag, a.fetchOrdered)), &source{store: a.store}, tag}
 }
 
-func (a *Allocator) drawOrdered(ctx context.Context, tag string, ids []int64) (int, error) {
+func (a *Allocator) fetchOrdered(ctx context.Context, tag string, ids []int64) (int, error) {
 	seg, err := a.store.Reserve(ctx, tag, counter.Request{Want: int64(len(ids)), Exact: true})
 	if err != nil {
 		return 0, err

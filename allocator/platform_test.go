@@ -62,7 +62,7 @@ func TestAStatementBasedReplicaGetsEveryReservation(t *testing.T) {
 	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	a := open(t, db)
 	expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "t", Step: 10, MaxStep: 10}))
-	race(t, 100, a, open(t, db))
+	takeConcurrently(t, 100, a, open(t, db))
 	expect.NoError(t, a.Warm(t.Context(), insertTags(t, db, 20)...))
 	expect.NoError(t, a.AdvanceTag(t.Context(), "t", 5000))
 	const state = "SELECT CONCAT(SUM(max_id), '/', SUM(paid_id), '/', MAX(notice), '/', (SELECT server_name FROM allot_history)) FROM id_generator"

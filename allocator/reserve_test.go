@@ -29,7 +29,13 @@ func TestTheAllocatorPassesTheSourceSuite(t *testing.T) {
 
 func TestSixtyFourAllocatorsOnOneSmallStepSeeNoError(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
-		race(t, 50, many(64, func() *allocator.Allocator { return open(t, db) })...)
+		cfg := quiet
+		if db.Kind == testdb.SQLite {
+			// SQLite has no queue for its lock, so an unlucky allocator waits until all the
+			// others are done. The default timeout would make this a test of the machine's speed.
+			cfg.Timeout = expect.WaitLimit
+		}
+		takeConcurrently(t, 50, many(64, func() *allocator.Allocator { return openWith(t, db, db.DSN, cfg) })...)
 	})
 }
 
@@ -39,7 +45,7 @@ func TestReservationsCommitWithAutocommitOff(t *testing.T) {
 		a := openWith(t, db, dsn, quiet)
 		next(t, a, "t")
 		expect.Equal(t, "max_id as others see it", maxID(t, db), 10)
-		race(t, 50, a, openWith(t, db, dsn, quiet))
+		takeConcurrently(t, 50, a, openWith(t, db, dsn, quiet))
 	}, mysqlFamily...)
 }
 
@@ -95,7 +101,7 @@ func TestAnUpdateTriggerDoesNotDisturbReservations(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		db.MustExec(t, "CREATE TABLE audit (id BIGINT AUTO_INCREMENT PRIMARY KEY, max_id BIGINT)")
 		db.MustExec(t, "CREATE TRIGGER audited AFTER UPDATE ON id_generator FOR EACH ROW INSERT INTO audit (max_id) VALUES (NEW.max_id)")
-		race(t, 50, open(t, db), open(t, db))
+		takeConcurrently(t, 50, open(t, db), open(t, db))
 		expect.Equal(t, "the trigger ran", db.Int(t, "SELECT COUNT(*) FROM audit") >= 10, true)
 	}, mysqlFamily...)
 }
@@ -107,7 +113,7 @@ func TestSerializableByDefaultCausesNoError(t *testing.T) {
 			testdb.MySQL:    "transaction_isolation=%27SERIALIZABLE%27",
 			testdb.MariaDB:  "tx_isolation=%27SERIALIZABLE%27",
 		}[db.Kind])
-		race(t, 100, many(8, func() *allocator.Allocator { return openWith(t, db, dsn, quiet) })...)
+		takeConcurrently(t, 100, many(8, func() *allocator.Allocator { return openWith(t, db, dsn, quiet) })...)
 	}, servers...)
 }
 
@@ -119,7 +125,7 @@ func TestPgBouncerInTransactionModeWorks(t *testing.T) {
 	expect.NoError(t, err)
 	defer shared.Close()
 	expect.NoError(t, shared.CreateTag(t.Context(), allocator.Tag{Name: "t", Step: 10, MaxStep: 10}))
-	race(t, 200, append(many(6, func() *allocator.Allocator { return open(t, db) }), shared)...)
+	takeConcurrently(t, 200, append(many(6, func() *allocator.Allocator { return open(t, db) }), shared)...)
 }
 
 func TestADamagedRowGivesAnErrorThatNamesIt(t *testing.T) {
@@ -155,7 +161,7 @@ func TestAStepEditedDuringReservationsIsUsedAndRangesStayDisjoint(t *testing.T) 
 				time.Sleep(time.Millisecond)
 			}
 		})
-		race(t, 1000, a, b)
+		takeConcurrently(t, 1000, a, b)
 		editor.Wait()
 		seg, err := a.Reserve(t.Context(), "t", 0)
 		expect.NoError(t, err)
@@ -284,7 +290,7 @@ func TestSQLiteInAFileOfItsOwnServesTheAppsWriteTransactions(t *testing.T) {
 		}
 		a := open(t, own)
 		writing(testdb.New(t, testdb.SQLite))
-		race(t, 50, a)
+		takeConcurrently(t, 50, a)
 		expect.NoError(t, a.Close())
 
 		a = openWith(t, own, own.DSN, allocator.Config{Timeout: 2 * time.Second, Logger: quiet.Logger})

@@ -29,14 +29,16 @@ func insertTags(t *testing.T, db *testdb.DB, n int) (tags []string) {
 	return tags
 }
 
-// A tally is a log handler that counts warnings and errors.
-type tally struct {
+// A warningCounter is a log handler that counts warnings and errors.
+type warningCounter struct {
 	slog.Handler
 	n *atomic.Int64
 }
 
-func (tally) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
-func (h tally) Handle(context.Context, slog.Record) error      { h.n.Add(1); return nil }
+func (warningCounter) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn
+}
+func (h warningCounter) Handle(context.Context, slog.Record) error { h.n.Add(1); return nil }
 
 func TestManyTagsAreWarmedJumpedAndHandedBackInBatches(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
@@ -55,7 +57,7 @@ func TestManyTagsAreWarmedJumpedAndHandedBackInBatches(t *testing.T) {
 		}
 
 		var warnings atomic.Int64
-		a = openWith(t, db, db.DSN, allocator.Config{Warm: tags, Timeout: time.Minute, Logger: slog.New(tally{slog.DiscardHandler, &warnings})})
+		a = openWith(t, db, db.DSN, allocator.Config{Warm: tags, Timeout: time.Minute, Logger: slog.New(warningCounter{slog.DiscardHandler, &warnings})})
 		db.PretendFailover(t)
 		expect.Eventually(t, "every tag jumps", func() bool { return a.Stats().Jumps == n })
 		expect.Equal(t, "warnings", warnings.Load(), 1)

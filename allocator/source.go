@@ -9,8 +9,8 @@ import (
 	"github.com/allot/allot/internal/core/counter"
 )
 
-// source feeds the pool from the store, and tells the store on each trip how
-// much the pool has issued, which is what tuning advice goes by.
+// source gives the pool its segments from the store. With each reservation it reports
+// how many IDs the pool has issued, for the advice of "allot tune".
 type source struct {
 	store *counter.Store
 	pool  *dualbuffer.Pool

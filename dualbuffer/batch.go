@@ -25,13 +25,13 @@ type BatchSource interface {
 	ReserveMany(ctx context.Context, tags []string) (map[string]allot.Segment, error)
 
 	// ReleaseMany is [allot.Releaser.Release] for each tail. It returns how
-	// many it got through.
+	// many it handled.
 	ReleaseMany(ctx context.Context, tails []Tail) (int, error)
 }
 
 // Preload loads those of the tags that are not in use yet, in one request to a
 // [BatchSource]. With any other source it does nothing. Follow it with
-// [Pool.Warm], which waits for the tags that it passed over and says what is wrong
+// [Pool.Warm], which waits for the tags that it left out and says what is wrong
 // with them.
 func (p *Pool) Preload(ctx context.Context, tags []string) error {
 	source, ok := p.source.(BatchSource)

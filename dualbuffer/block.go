@@ -36,14 +36,14 @@ func (s *Sequence) Block(ctx context.Context, n int64) (allot.Segment, error) {
 	if n < 1 || n > maxBlock {
 		return allot.Segment{}, fmt.Errorf("%w: a block of %d IDs; ask for 1 to %d", allot.ErrInvalid, n, int64(maxBlock))
 	}
-	if block, ok := s.win.Load().takeBlock(n, n); ok {
+	if block, ok := s.window.Load().takeBlock(n, n); ok {
 		return block, nil
 	}
-	return s.request(ctx, n, n, func(b *buffer, loads int) (allot.Segment, error) {
+	return s.requestBlock(ctx, n, n, func(b *buffer, loads int) (allot.Segment, error) {
 		for i := 0; i < len(b.queue); i++ {
 			if b.runAt(i) >= n {
 				for range i {
-					b.cut(b.queue[0].Len())
+					b.removeFront(b.queue[0].Len())
 				}
 				return b.issueRun(0, n), nil
 			}
@@ -68,18 +68,18 @@ const maxBlock = 1 << 40
 // step if that is more.
 func (s *Sequence) Lease(ctx context.Context, want, above int64) (allot.Segment, error) {
 	want = min(max(want, 1), maxBlock)
-	patient, cancel := context.WithTimeout(ctx, leaseWait)
+	limited, cancel := context.WithTimeout(ctx, leaseWait)
 	defer cancel()
-	seg, err := s.request(patient, 1, want, func(b *buffer, loads int) (allot.Segment, error) {
+	seg, err := s.requestBlock(limited, 1, want, func(b *buffer, loads int) (allot.Segment, error) {
 		return b.lease(want, above, loads, b.lastErr != nil)
 	})
 	if err == nil || ctx.Err() != nil {
 		return seg, err
 	}
 	// The source is slow or has refused. What is in memory will have to do.
-	return s.request(ctx, 1, want, func(b *buffer, loads int) (allot.Segment, error) {
+	return s.requestBlock(ctx, 1, want, func(b *buffer, loads int) (allot.Segment, error) {
 		seg, short := b.lease(want, above, loads, loads == 0)
-		if short != nil && patient.Err() == nil {
+		if short != nil && limited.Err() == nil {
 			return seg, err // asking the source again would get the same answer
 		}
 		return seg, short
@@ -150,7 +150,7 @@ func (b *buffer) issueRun(i int, n int64) allot.Segment {
 		part := min(n, b.queue[i].Len())
 		switch n -= part; {
 		case i == 0:
-			b.cut(part)
+			b.removeFront(part)
 		case part == b.queue[i].Len():
 			b.queue = slices.Delete(b.queue, i, i+1)
 		default:
@@ -163,7 +163,7 @@ func (b *buffer) issueRun(i int, n int64) allot.Segment {
 // errNeedsLoad is how a takeFunc asks to be called again after the next load.
 var errNeedsLoad = errors.New("the buffer holds too few IDs")
 
-// A takeFunc takes a block from a locked and settled buffer. loads is how many
+// A takeFunc takes a block from a locked buffer whose window is closed. loads is how many
 // loads its caller has waited through as the oldest waiter.
 type takeFunc func(b *buffer, loads int) (allot.Segment, error)
 
@@ -176,20 +176,20 @@ type blockRequest struct {
 	got   allot.Segment
 }
 
-// request calls take now and after each load, until it no longer needs one.
-func (s *Sequence) request(ctx context.Context, need, want int64, take takeFunc) (allot.Segment, error) {
+// requestBlock calls take now and after each load, until it no longer needs one.
+func (s *Sequence) requestBlock(ctx context.Context, need, want int64, take takeFunc) (allot.Segment, error) {
 	b, err := s.pool.lock(s.tag)
 	if err != nil {
 		return allot.Segment{}, err
 	}
-	b.settle()
+	b.closeWindow()
 	var w *waiter
 	block, err := take(b, 0)
 	if errors.Is(err, errNeedsLoad) {
 		w = b.enqueue(&waiter{block: blockRequest{want: want, need: need, take: take}})
 	}
 	b.resume()
-	s.win.Store(b.seq.win.Load())
+	s.window.Store(b.seq.window.Load())
 	b.mu.Unlock()
 	if w == nil {
 		return block, err
@@ -202,11 +202,11 @@ func (s *Sequence) request(ctx context.Context, need, want int64, take takeFunc)
 // needs more keeps its place in line.
 func (b *buffer) serveBlock(w *waiter) {
 	r := &w.block
-	if w == b.first() {
+	if w == b.oldestWaiter() {
 		r.loads++
 	}
 	var err error
 	if r.got, err = r.take(b, r.loads); !errors.Is(err, errNeedsLoad) {
-		b.dismiss(w, err)
+		b.release(w, err)
 	}
 }

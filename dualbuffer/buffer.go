@@ -13,41 +13,41 @@ import (
 	"github.com/allot/allot"
 )
 
-// A buffer holds the segments of one tag. It opens a window on the front of the
-// first, and each time a window runs out it measures the traffic, decides
-// whether to load, and opens the next.
+// A buffer holds the segments of one tag in a queue. Callers take IDs without a lock
+// from a window, which covers the first IDs of the queue. Each time a window runs out,
+// the buffer measures the traffic, decides whether to load, and opens the next window.
 //
-// Only settle and open move IDs between the queue and a window, and the rest of
-// the code touches the front of the queue only between those two calls.
+// Code that changes the front of the queue must first call closeWindow, and
+// afterwards resume or openWindow.
 type buffer struct {
-	seq *Sequence // seq.win is the open window
+	seq *Sequence // seq.window is the open window
 
 	revoked atomic.Int64 // cursors issue no ID at or below it
 
-	mu      sync.Mutex      // guards everything below, and stores to seq.win
-	queue   []allot.Segment // rising; includes the open window's IDs
-	opened  bool            // whether seq.win lies on queue[0]
-	spentOf int64           // IDs already cut from the front of queue[0]
-	latest  allot.Segment   // as the source gave it
-	floor   int64           // no ID at or below it is issued
-	waiters list.List       // of *waiter, oldest first
-	demand  int64           // IDs that the waiters still need
-	loading bool
-	attempt int64         // counts calls to the source
-	wake    chan struct{} // see landing
-	closed  bool
-	traffic meter
-	lastErr error
+	mu         sync.Mutex      // guards everything below, and stores to seq.window
+	queue      []allot.Segment // rising; includes the open window's IDs
+	windowOpen bool            // whether seq.window lies on queue[0]
+	frontUsed  int64           // IDs already removed from the front of queue[0]
+	latest     allot.Segment   // the last segment that was loaded, as the source gave it
+	floor      int64           // no ID at or below it is issued
+	waiters    list.List       // of *waiter, oldest first
+	demand     int64           // IDs that the waiters still need
+	loading    bool
+	attempt    int64         // counts calls to the source
+	wake       chan struct{} // see nextStep.wake
+	closed     bool
+	traffic    meter
+	lastErr    error
 
 	issued, reserved, reservations, failures, waits int64
 }
 
-// A waiter is a caller who found the buffer dry. Loads serve waiters in order
+// A waiter is a caller who found the buffer empty. Loads serve waiters in order
 // of arrival, so that a small step cannot starve one of them.
 type waiter struct {
 	ids     []int64      // still to fill
 	block   blockRequest // set in place of ids by a caller who wants consecutive IDs
-	arrived int64        // the buffer's attempt at that time
+	attempt int64        // the buffer's attempt when the caller arrived
 	place   *list.Element
 	done    chan error
 }
@@ -60,10 +60,10 @@ func newBuffer(p *Pool, tag string) *buffer {
 func (b *buffer) request(ids []int64) *waiter {
 	warming := len(ids) == 0
 	// Another caller may have opened a window while this one waited for the lock.
-	if ids = b.seq.win.Load().take(ids); len(ids) == 0 && !warming {
+	if ids = b.seq.window.Load().take(ids); len(ids) == 0 && !warming {
 		return nil
 	}
-	b.settle()
+	b.closeWindow()
 	defer b.resume()
 	if ids = b.take(ids); len(ids) == 0 && (!warming || len(b.queue) > 0) {
 		return nil
@@ -73,7 +73,7 @@ func (b *buffer) request(ids []int64) *waiter {
 
 // enqueue puts a caller at the end of the line.
 func (b *buffer) enqueue(w *waiter) *waiter {
-	w.arrived, w.done = b.attempt, make(chan error, 1)
+	w.attempt, w.done = b.attempt, make(chan error, 1)
 	w.place = b.waiters.PushBack(w)
 	b.demand += int64(len(w.ids)) + w.block.want
 	b.waits++
@@ -84,6 +84,7 @@ func (b *buffer) enqueue(w *waiter) *waiter {
 	return w
 }
 
+// wait returns once a load has served w, or has failed, or ctx has ended.
 func (b *buffer) wait(ctx context.Context, w *waiter) error {
 	select {
 	case err := <-w.done:
@@ -97,46 +98,47 @@ func (b *buffer) wait(ctx context.Context, w *waiter) error {
 		if b.lastErr != nil {
 			err = fmt.Errorf("%w (the last load failed: %s)", err, b.lastErr.Error())
 		}
-		b.dismiss(w, err)
+		b.release(w, err)
 	}
 	return <-w.done
 }
 
-func (b *buffer) dismiss(w *waiter, err error) {
+// release takes a waiter out of the line, and wakes it with a result.
+func (b *buffer) release(w *waiter, err error) {
 	b.waiters.Remove(w.place)
 	b.demand -= int64(len(w.ids)) + w.block.want
 	w.place = nil
 	w.done <- err
 }
 
-// first returns the oldest waiter, or nil.
-func (b *buffer) first() *waiter {
+// oldestWaiter returns the oldest waiter, or nil.
+func (b *buffer) oldestWaiter() *waiter {
 	if e := b.waiters.Front(); e != nil {
 		return e.Value.(*waiter)
 	}
 	return nil
 }
 
-// settle shuts the open window and takes the IDs that it issued off the queue.
-func (b *buffer) settle() {
-	if !b.opened {
+// closeWindow stops the open window from issuing, and takes the IDs that it issued off the queue.
+func (b *buffer) closeWindow() {
+	if !b.windowOpen {
 		return
 	}
-	w := b.seq.win.Load()
-	b.issue(b.usedOf(w.taken.Swap(w.last)))
-	b.opened = false
+	w := b.seq.window.Load()
+	b.issue(b.issuedFromWindow(w.taken.Swap(w.last)))
+	b.windowOpen = false
 }
 
-// usedOf returns how many IDs the open window has issued when its counter reads taken.
-func (b *buffer) usedOf(taken uint64) int64 {
-	return int64(min(taken, b.seq.win.Load().last)) - (b.queue[0].First - 1)
+// issuedFromWindow returns how many IDs the open window has issued when its counter reads taken.
+func (b *buffer) issuedFromWindow(taken uint64) int64 {
+	return int64(min(taken, b.seq.window.Load().last)) - (b.queue[0].First - 1)
 }
 
 // take fills ids from the queue and returns the part that is still empty.
 func (b *buffer) take(ids []int64) []int64 {
 	for len(ids) > 0 && len(b.queue) > 0 {
 		n := min(int64(len(ids)), b.queue[0].Len())
-		count(ids[:n], b.queue[0].First)
+		fillConsecutive(ids[:n], b.queue[0].First)
 		b.issue(n)
 		ids = ids[n:]
 	}
@@ -145,22 +147,22 @@ func (b *buffer) take(ids []int64) []int64 {
 
 func (b *buffer) issue(n int64) {
 	b.issued += n
-	b.cut(n)
+	b.removeFront(n)
 }
 
-// cut removes n IDs from the front of the first segment.
-func (b *buffer) cut(n int64) {
+// removeFront removes n IDs from the front of the first segment.
+func (b *buffer) removeFront(n int64) {
 	if n == b.queue[0].Len() {
-		b.queue, b.spentOf = slices.Delete(b.queue, 0, 1), 0
+		b.queue, b.frontUsed = slices.Delete(b.queue, 0, 1), 0
 		return
 	}
 	b.queue[0].First += n
-	b.spentOf += n
+	b.frontUsed += n
 }
 
 func (b *buffer) trimToFloor() {
 	for len(b.queue) > 0 && b.queue[0].First <= b.floor {
-		b.cut(min(b.queue[0].Last, b.floor) - b.queue[0].First + 1)
+		b.removeFront(min(b.queue[0].Last, b.floor) - b.queue[0].First + 1)
 	}
 }
 
@@ -181,22 +183,22 @@ func (b *buffer) plan() plan {
 	})
 }
 
-// open opens a window that ends where the plan has to be made again.
-func (b *buffer) open(p plan) {
+// openWindow opens a window that ends where the plan has to be made again.
+func (b *buffer) openWindow(p plan) {
 	if b.closed || len(b.queue) == 0 {
 		return
 	}
 	front := b.queue[0]
 	w := &window{last: uint64(front.First - 1 + min(p.window, front.Len()))}
 	w.taken.Store(uint64(front.First - 1))
-	b.seq.win.Store(w)
-	b.opened = true
+	b.seq.window.Store(w)
+	b.windowOpen = true
 }
 
-// resume ends what settle began, and starts a load if one is due.
+// resume opens a window again after closeWindow, and starts a load if one is due.
 func (b *buffer) resume() {
 	p := b.plan()
-	b.open(p)
+	b.openWindow(p)
 	if p.load && !b.loading && !b.closed {
 		b.loading = true
 		b.attempt++
@@ -204,6 +206,7 @@ func (b *buffer) resume() {
 	}
 }
 
+// skip drops the IDs up to past, now and in any segment that is still loading.
 func (b *buffer) skip(past int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -213,7 +216,7 @@ func (b *buffer) skip(past int64) {
 	b.floor = past
 	b.revoke(past)
 	if len(b.queue) > 0 && b.queue[0].First <= past {
-		b.settle()
+		b.closeWindow()
 		b.trimToFloor()
 		b.resume()
 	}
@@ -224,9 +227,9 @@ func (b *buffer) close() {
 	defer b.mu.Unlock()
 	b.closed = true
 	b.revoke(math.MaxInt64)
-	b.settle()
-	for w := b.first(); w != nil; w = b.first() {
-		b.dismiss(w, allot.ErrClosed)
+	b.closeWindow()
+	for w := b.oldestWaiter(); w != nil; w = b.oldestWaiter() {
+		b.release(w, allot.ErrClosed)
 	}
 }
 

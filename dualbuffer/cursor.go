@@ -56,11 +56,11 @@ func (c *Cursor) nextSlow(ctx context.Context) (int64, error) {
 		found bool
 	)
 	if c.revoked != nil {
-		block, found = c.seq.win.Load().takeBlock(1, size)
+		block, found = c.seq.window.Load().takeBlock(1, size)
 	}
 	if !found {
 		var err error
-		block, err = c.seq.request(ctx, 1, size, func(b *buffer, _ int) (allot.Segment, error) {
+		block, err = c.seq.requestBlock(ctx, 1, size, func(b *buffer, _ int) (allot.Segment, error) {
 			if len(b.queue) == 0 {
 				return allot.Segment{}, errNeedsLoad
 			}
@@ -81,7 +81,7 @@ func (c *Cursor) nextSlow(ctx context.Context) (int64, error) {
 func (c *Cursor) Fill(ctx context.Context, ids []int64) error {
 	if c.issued < c.last && c.issued >= c.revoked.Load() {
 		n := min(int64(len(ids)), c.last-c.issued)
-		count(ids[:n], c.issued+1)
+		fillConsecutive(ids[:n], c.issued+1)
 		c.issued, ids = c.issued+n, ids[n:]
 	}
 	return c.seq.Fill(ctx, ids)

@@ -19,10 +19,10 @@ func (s *Sequence) Buffered() []allot.Segment {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	held := slices.Clone(b.queue)
-	if !b.opened {
+	if !b.windowOpen {
 		return held
 	}
-	used := b.usedOf(b.seq.win.Load().taken.Load())
+	used := b.issuedFromWindow(b.seq.window.Load().taken.Load())
 	if used == held[0].Len() {
 		return held[1:]
 	}

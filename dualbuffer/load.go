@@ -17,7 +17,7 @@ func (b *buffer) load(want int64) {
 	backoff := newBackoff()
 	for {
 		seg, err := p.source.Reserve(p.loadCtx, b.seq.tag, want)
-		next := b.land(seg, err)
+		next := b.finishLoad(seg, err)
 		if next.warn {
 			p.cfg.Logger.Warn("allot: cannot load the next segment", "tag", b.seq.tag, "held", next.held, "error", next.err)
 		}
@@ -46,11 +46,12 @@ func newBackoff() retry.Backoff {
 	return retry.WithJitterPercent(25, retry.WithCappedDuration(time.Second, retry.NewExponential(20*time.Millisecond)))
 }
 
-// A landing is what a load does after an answer from the source.
-type landing struct {
-	again bool
-	want  int64
-	pause bool          // before asking again
+// A nextStep is what a load does after an answer from the source. It is decided under
+// the buffer's lock, and carried out without it.
+type nextStep struct {
+	again bool          // ask the source again
+	want  int64         // for this many IDs
+	pause bool          // after a pause
 	wake  chan struct{} // if not nil, a caller who has to wait closes it to end the pause
 
 	// The logger is the user's code, so it is called only once the lock is free.
@@ -59,32 +60,32 @@ type landing struct {
 	err  error
 }
 
-// land takes in the source's answer.
-func (b *buffer) land(seg allot.Segment, err error) (next landing) {
+// finishLoad gives the source's segment or error to the waiters, and decides what comes next.
+func (b *buffer) finishLoad(seg allot.Segment, err error) (next nextStep) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err == nil && (seg.First <= b.latest.Last || seg.Last < seg.First) {
 		err = fmt.Errorf("%w: the source gave tag %q the segment %d to %d after one that ended at %d; its counter has gone back",
 			allot.ErrUnsafe, b.seq.tag, seg.First, seg.Last, b.latest.Last)
 	}
-	b.settle()
+	b.closeWindow()
 	overBudget := errors.Is(err, allot.ErrOverBudget)
-	switch w := b.first(); {
+	switch w := b.oldestWaiter(); {
 	case err == nil:
 		b.accept(seg)
-	case overBudget && (w == nil || w.arrived == b.attempt):
+	case overBudget && (w == nil || w.attempt == b.attempt):
 		// Only a preload was put off, which is no failure.
 	default:
 		next.warn = b.lastErr == nil && b.reservations > 0 && !b.closed
 		b.fail(err)
 	}
 	p := b.plan()
-	b.open(p)
+	b.openWindow(p)
 
 	// With nobody waiting, only a tag that has worked before is worth retrying,
 	// and only if the answer may change.
-	hopeful := err == nil || (b.reservations > 0 && !final(err))
-	b.loading = !b.closed && p.load && (hopeful || b.waiters.Len() > 0)
+	worthRetrying := err == nil || (b.reservations > 0 && !final(err))
+	b.loading = !b.closed && p.load && (worthRetrying || b.waiters.Len() > 0)
 	b.attempt++
 	next.again, next.want, next.held, next.err = b.loading, p.want, b.held(), err
 	next.pause = err != nil && !final(err) && (!overBudget || b.waiters.Len() == 0)
@@ -104,6 +105,7 @@ func (b *buffer) retry() (want int64) {
 	return b.plan().want
 }
 
+// accept adds a segment to the queue, and serves the waiters from it in order.
 func (b *buffer) accept(seg allot.Segment) {
 	b.latest, b.lastErr = seg, nil
 	b.reserved += seg.Len()
@@ -119,11 +121,12 @@ func (b *buffer) accept(seg allot.Segment) {
 		rest := b.take(w.ids)
 		b.demand -= int64(len(w.ids) - len(rest))
 		if w.ids = rest; len(rest) == 0 {
-			b.dismiss(w, nil)
+			b.release(w, nil)
 		}
 	}
 }
 
+// fail records a failed load, and gives its error to the waiters.
 func (b *buffer) fail(err error) {
 	refused := final(err)
 	if !refused && !errors.Is(err, allot.ErrUnavailable) {
@@ -131,10 +134,10 @@ func (b *buffer) fail(err error) {
 	}
 	b.lastErr = err
 	b.failures++
-	// A refusal may be out of date for a caller who came after the question was
-	// put: the tag could have been created in between. That caller gets another try.
-	for w := b.first(); w != nil && (!refused || w.arrived < b.attempt); w = b.first() {
-		b.dismiss(w, err)
+	// A refusal may be out of date for a caller who arrived after the load began: the
+	// tag could have been created in between. That caller waits for another load.
+	for w := b.oldestWaiter(); w != nil && (!refused || w.attempt < b.attempt); w = b.oldestWaiter() {
+		b.release(w, err)
 		if errors.Is(err, allot.ErrOverBudget) {
 			break // the next caller may need less
 		}

@@ -41,9 +41,9 @@ type Config struct {
 
 // A Pool holds one buffer for each tag in use. It is safe for concurrent use.
 type Pool struct {
-	source allot.Source
-	cfg    Config
-	spent  *window // has no IDs, so a new Sequence starts on the slow path
+	source      allot.Source
+	cfg         Config
+	emptyWindow *window // has no IDs, so a new Sequence starts on the slow path
 
 	// byName is a read-only copy of buffers that may lag behind it.
 	byName atomic.Pointer[index]
@@ -71,7 +71,7 @@ func New(source allot.Source, cfg Config) (*Pool, error) {
 	cfg.Runway = cmp.Or(cfg.Runway, 10*time.Minute)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 
-	p := &Pool{source: source, cfg: cfg, spent: &window{}, closing: make(chan struct{}), buffers: map[string]*buffer{}}
+	p := &Pool{source: source, cfg: cfg, emptyWindow: &window{}, closing: make(chan struct{}), buffers: map[string]*buffer{}}
 	p.loadCtx, p.abort = context.WithCancel(context.Background())
 	p.byName.Store(&index{})
 	p.watch()

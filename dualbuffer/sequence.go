@@ -5,11 +5,13 @@ import (
 	"sync/atomic"
 )
 
-// A window is a run of IDs that callers take without a lock. Its bounds never
-// change and taken never falls below an ID that was issued, so whoever moves
-// taken to a value within the bounds owns that value, however stale their
-// pointer to the window is. Values past last belong to nobody. The counter is
-// unsigned so that overshooting the largest ID cannot wrap.
+// A window is a run of IDs that callers take without a lock, by adding to taken.
+// A result up to last is the caller's ID. A result past last is no ID, and the caller
+// takes the slow path.
+//
+// A window is never reused, and closing it moves taken to last. So a caller who still
+// has a pointer to an old window cannot get an ID twice. taken is unsigned so that
+// adding past the largest int64 does not wrap.
 type window struct {
 	taken atomic.Uint64
 	_     [56]byte // keeps the contended counter on a cache line of its own
@@ -26,12 +28,12 @@ func (w *window) take(ids []int64) []int64 {
 		return ids
 	}
 	n = min(n, w.last-before)
-	count(ids[:n], int64(before)+1)
+	fillConsecutive(ids[:n], int64(before)+1)
 	return ids[n:]
 }
 
-// count sets ids to first, first+1 and so on.
-func count(ids []int64, first int64) {
+// fillConsecutive sets ids to first, first+1 and so on.
+func fillConsecutive(ids []int64, first int64) {
 	for ; len(ids) >= 4; ids, first = ids[4:], first+4 {
 		ids[0], ids[1], ids[2], ids[3] = first, first+1, first+2, first+3
 	}
@@ -43,14 +45,14 @@ func count(ids []int64, first int64) {
 // A Sequence is the [allot.Generator] of one tag. All sequences of a tag in one
 // pool share a buffer, so their IDs rise together.
 type Sequence struct {
-	win  atomic.Pointer[window]
-	pool *Pool
-	tag  string
+	window atomic.Pointer[window]
+	pool   *Pool
+	tag    string
 }
 
 func newSequence(p *Pool, tag string) *Sequence {
 	s := &Sequence{pool: p, tag: tag}
-	s.win.Store(p.spent)
+	s.window.Store(p.emptyWindow)
 	return s
 }
 
@@ -60,10 +62,10 @@ func (s *Sequence) Next(ctx context.Context) (int64, error) {
 	return s.next(ctx, (*Sequence).nextSlow)
 }
 
-// next takes its slow path as a parameter because the compiler charges less
-// for such a call, which lets it inline Next into the caller.
+// next takes its slow path as a parameter for the sake of speed. The compiler inlines
+// only small functions, and counts a call of a parameter as smaller than a direct call.
 func (s *Sequence) next(ctx context.Context, slow func(*Sequence, context.Context) (int64, error)) (int64, error) {
-	w := s.win.Load()
+	w := s.window.Load()
 	if id := w.taken.Add(1); id <= w.last {
 		return int64(id), nil
 	}
@@ -81,7 +83,7 @@ func (s *Sequence) nextSlow(ctx context.Context) (int64, error) {
 // Fill sets every element of ids to a new ID, in rising order. After an error,
 // use none of them.
 func (s *Sequence) Fill(ctx context.Context, ids []int64) error {
-	if ids = s.win.Load().take(ids); len(ids) == 0 {
+	if ids = s.window.Load().take(ids); len(ids) == 0 {
 		return nil
 	}
 	return s.fillSlow(ctx, ids)
@@ -95,7 +97,7 @@ func (s *Sequence) fillSlow(ctx context.Context, ids []int64) error {
 		return err
 	}
 	w := b.request(ids)
-	s.win.Store(b.seq.win.Load())
+	s.window.Store(b.seq.window.Load())
 	b.mu.Unlock()
 	if w == nil {
 		return nil

@@ -57,21 +57,21 @@ func (b *buffer) stats() Stats {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var used int64
-	if b.opened {
-		used = b.usedOf(b.seq.win.Load().taken.Load())
+	if b.windowOpen {
+		used = b.issuedFromWindow(b.seq.window.Load().taken.Load())
 	}
 	s := Stats{
 		Tag: b.seq.tag, Issued: b.issued + used, Reserved: b.reserved,
 		Reservations: b.reservations, Failures: b.failures, Waits: b.waits, Err: b.lastErr,
 	}
 	s.Rate = b.traffic.observed(time.Now(), s.Issued).rate()
-	if w := b.first(); w != nil {
+	if w := b.oldestWaiter(); w != nil {
 		s.Needed = max(int64(len(w.ids)), w.block.need, 1)
 	}
 	held := b.held() - used
 	if held > 0 {
 		s.Current = b.queue[0].Len() - used
-		s.CurrentSize = b.queue[0].Len() + b.spentOf
+		s.CurrentSize = b.queue[0].Len() + b.frontUsed
 		s.Preloaded = held - s.Current
 		const year = 365 * 24 * 60 * 60
 		s.Runway = time.Duration(min(float64(held)/s.Rate, year) * float64(time.Second))

@@ -5,6 +5,9 @@
 // its row one can tell the most that it has moved since: what the bucket held,
 // plus the refill. A server that has lost commits skips exactly that much.
 //
+// For example, a bucket holds 60,000 tokens and gains 100 a second. If the copy is
+// 60 seconds old, the lost server can have reserved at most 66,000 more IDs.
+//
 // Skipping more would not be safer. The next failover may go to an older copy,
 // which skips only what its own version allows for. That is why the bucket is
 // empty after a jump, and why every rounding here is downwards.
@@ -21,7 +24,7 @@ const (
 	MaxWriteDelay = 5000
 
 	// margin starts a lost interval before the copy's last heartbeat. A payment
-	// that is dated before the heartbeat can commit after it: by Delay, and by a
+	// that is dated before the heartbeat can commit after it: by MaxWriteDelay, and by a
 	// wait for the row's lock.
 	margin = 2 * MaxWriteDelay
 
@@ -44,12 +47,13 @@ type Bucket struct {
 // Full returns a bucket that has always been full, whatever its size.
 func Full() Bucket { return Bucket{Left: math.MaxInt64, At: 1} }
 
-// A LostInterval is an interval whose commits the database may have lost.
+// A LostInterval is a time during which the database may have lost commits.
 type LostInterval struct {
 	From int64 `db:"from_ms"` // the last heartbeat that the database holds
 	To   int64 `db:"to_ms"`   // when the loss was recorded
 
-	// Late is whether numbers may have been issued between the loss and its record.
+	// Late is whether the loss went unnoticed for a while, so that the database may have
+	// issued numbers in between. A restore that an operator declares afterwards is late.
 	Late bool `db:"late"`
 }
 
@@ -69,7 +73,7 @@ func (b Bucket) Refilled(of Budget, now int64) Bucket {
 }
 
 // Jump returns the most that the old server can have taken from the bucket by
-// the end of a loss, and the bucket once that much has been skipped.
+// the end of a lost interval, and the bucket once that much has been skipped.
 func (b Bucket) Jump(of Budget, l LostInterval) (skip int64, after Bucket) {
 	b.Left = min(b.Left, of.Burst)
 	if start := l.From - margin; start > b.At {

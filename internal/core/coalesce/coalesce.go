@@ -1,9 +1,10 @@
 // Package coalesce lets the concurrent callers of an unbuffered generator share
-// trips to its store, without giving up strict order.
+// round trips to its store, without giving up strict order.
 //
-// A caller only ever joins a trip that has not left, and what a trip brings back
-// goes to its own riders or to nobody. So each ID is drawn between the start and
-// the end of the call that gets it, and calls see the store's own order.
+// Each tag has at most one batch running, and one waiting to start. A caller joins
+// only a batch that has not started, and a batch's IDs go to its own waiters or to
+// nobody. So the store issues each ID between the start and the end of the call that
+// gets it, and a call that starts after another has returned gets a greater ID.
 package coalesce
 
 import (
@@ -16,64 +17,65 @@ import (
 	"github.com/allot/allot"
 )
 
-// maxShare bounds what one caller asks of a shared trip, so that a large Fill
+// maxPerCall bounds what one caller asks of a batch, so that a large Fill
 // holds up the others only briefly.
-const maxShare = 1 << 14
+const maxPerCall = 1 << 14
 
-// maxYields bounds how long a trip waits for the riders of the last to come back.
+// maxYields bounds how long the next batch waits for the last one's callers to call again.
 const maxYields = 4
 
-// A Fetch goes to the store once. It sets the first n of ids, at least one, to new
+// A Fetch asks the store once. It sets the first n of ids, at least one, to new
 // IDs of the tag in rising order, or fails. It must end in bounded time by
 // itself. ctx is cancelled only if most of ids are no longer wanted.
 type Fetch func(ctx context.Context, tag string, ids []int64) (n int, err error)
 
-// A Group keeps one trip a tag under way. It remembers nothing of an idle tag.
+// A Group runs one batch at a time for each tag. It remembers nothing of an idle tag.
 // The zero value is ready for use.
 type Group struct {
 	mu sync.Mutex
-	// A tag is a key while a trip is under way. Its value is the trip that leaves
-	// next, or nil if nobody waits.
-	next map[string]*trip
+	// A tag is a key while one of its batches runs. The value is the batch that starts
+	// next, or nil if nobody waits for one.
+	waiting map[string]*batch
 }
 
-type trip struct {
-	riders int          // guarded by Group.mu, and fixed once the trip has left
-	want   atomic.Int64 // by the riders who still wait; changed under Group.mu
+// A batch is one request to the store, shared by its waiters.
+type batch struct {
+	waiters int          // guarded by Group.mu, and fixed once the batch has started
+	wanted  atomic.Int64 // IDs for the waiters who have not given up; changed under Group.mu
 
-	// The draw under way, if it can be cancelled, is for the IDs up to drawing.
-	drawing int64
-	cancel  context.CancelFunc // both guarded by Group.mu
+	// The running fetch will bring the batch up to this many IDs. cancel ends it.
+	fetching int64
+	cancel   context.CancelFunc // both guarded by Group.mu
 
 	done  chan struct{} // closed once ids and err are set
 	ids   []int64
-	err   error        // why ids is shorter than want
-	taken atomic.Int64 // riders overlap in time, so any order among them is right
+	err   error        // why ids is shorter than wanted
+	taken atomic.Int64 // IDs given to waiters; their calls overlap, so any order among them is right
 }
 
 // A Generator is the allot.Generator of one tag.
 type Generator struct {
 	group *Group
 	tag   string
-	draw  Fetch
+	fetch Fetch
 }
 
-// Generator returns a generator that shares trips with the tag's others in g.
-// They must all have the same draw.
-func (g *Group) Generator(tag string, draw Fetch) Generator { return Generator{g, tag, draw} }
+// Generator returns a generator that shares batches with the tag's others in g.
+// They must all have the same fetch.
+func (g *Group) Generator(tag string, fetch Fetch) Generator { return Generator{g, tag, fetch} }
 
 // Next returns one ID.
 func (g Generator) Next(ctx context.Context) (int64, error) {
 	var id [1]int64
-	err := g.ride(ctx, id[:])
+	err := g.fillFromBatch(ctx, id[:])
 	return id[0], err
 }
 
 // Fill sets every element of ids to a new ID, in rising order.
 func (g Generator) Fill(ctx context.Context, ids []int64) error {
 	for len(ids) > 0 {
-		n := min(len(ids), maxShare)
-		if err := g.ride(ctx, ids[:n]); err != nil {
+		n := min(len(ids), maxPerCall)
+		if err := g.fillFromBatch(ctx, ids[:n]); err != nil {
 			return err
 		}
 		ids = ids[n:]
@@ -81,135 +83,138 @@ func (g Generator) Fill(ctx context.Context, ids []int64) error {
 	return nil
 }
 
-func (g Generator) ride(ctx context.Context, ids []int64) error {
+func (g Generator) fillFromBatch(ctx context.Context, ids []int64) error {
 	if ctx.Err() != nil {
-		return g.gaveUp(ctx)
+		return g.cancelledError(ctx)
 	}
-	t, first := g.join(len(ids))
+	b, first := g.join(len(ids))
 	switch {
 	case first && ctx.Done() == nil:
-		g.lead(ctx, t) // this caller cannot walk away, so it needs no goroutine
+		g.runInCaller(ctx, b) // this caller cannot be cancelled, so it can do the work itself
 	case first:
-		go g.drive(context.WithoutCancel(ctx), t)
+		go g.runUntilIdle(context.WithoutCancel(ctx), b)
 	}
 	select {
-	case <-t.done:
+	case <-b.done:
 	case <-ctx.Done():
-		g.leave(t, len(ids))
-		return g.gaveUp(ctx)
+		g.leave(b, len(ids))
+		return g.cancelledError(ctx)
 	}
-	end := int(t.taken.Add(int64(len(ids))))
-	if end > len(t.ids) {
-		return t.err
+	end := int(b.taken.Add(int64(len(ids))))
+	if end > len(b.ids) {
+		return b.err
 	}
-	copy(ids, t.ids[end-len(ids):end])
+	copy(ids, b.ids[end-len(ids):end])
 	return nil
 }
 
-func (g Generator) gaveUp(ctx context.Context) error {
+func (g Generator) cancelledError(ctx context.Context) error {
 	return fmt.Errorf("%w: waiting for IDs of %q: %w", allot.ErrUnavailable, g.tag, ctx.Err())
 }
 
-// join books n IDs on the tag's next trip. If none is under way, the caller is
-// first: its trip has left, and it must see that the trip is made.
-func (g Generator) join(n int) (t *trip, first bool) {
+// join asks for n IDs in the tag's next batch. If no batch is running, first is true:
+// the caller gets a batch of its own, and must run it.
+func (g Generator) join(n int) (b *batch, first bool) {
 	g.group.mu.Lock()
 	defer g.group.mu.Unlock()
-	t, busy := g.group.next[g.tag]
-	if t == nil {
-		t = &trip{done: make(chan struct{})}
-		if g.group.next == nil {
-			g.group.next = map[string]*trip{}
+	b, busy := g.group.waiting[g.tag]
+	if b == nil {
+		b = &batch{done: make(chan struct{})}
+		if g.group.waiting == nil {
+			g.group.waiting = map[string]*batch{}
 		}
 		if busy {
-			g.group.next[g.tag] = t
+			g.group.waiting[g.tag] = b
 		} else {
-			g.group.next[g.tag] = nil
+			g.group.waiting[g.tag] = nil
 		}
 	}
-	t.want.Add(int64(n))
-	t.riders++
-	return t, !busy
+	b.wanted.Add(int64(n))
+	b.waiters++
+	return b, !busy
 }
 
-// leave takes a booking back, so that callers who give up neither burn IDs nor keep
-// the others waiting for the budget that those would take.
-func (g Generator) leave(t *trip, n int) {
+// leave withdraws a request for n IDs. Otherwise a caller who gave up would waste IDs,
+// and could keep the others waiting for the budget to pay for them. A running fetch
+// is cancelled once less than half of it is wanted.
+func (g Generator) leave(b *batch, n int) {
 	g.group.mu.Lock()
 	defer g.group.mu.Unlock()
-	want := t.want.Add(-int64(n))
-	if g.group.next[g.tag] == t {
-		t.riders--
-	} else if t.cancel != nil && want < (t.drawing+1)/2 {
-		t.cancel()
+	want := b.wanted.Add(-int64(n))
+	if g.group.waiting[g.tag] == b {
+		b.waiters--
+	} else if b.cancel != nil && want < (b.fetching+1)/2 {
+		b.cancel()
 	}
 }
 
-// depart returns the trip that has been waiting, or nil once the tag is idle.
-func (g Generator) depart() *trip {
+// startNext returns the batch that has been waiting, which the caller must run. If there
+// is none, it marks the tag idle and returns nil.
+func (g Generator) startNext() *batch {
 	g.group.mu.Lock()
 	defer g.group.mu.Unlock()
-	t := g.group.next[g.tag]
-	if t == nil || t.want.Load() == 0 {
-		delete(g.group.next, g.tag)
+	b := g.group.waiting[g.tag]
+	if b == nil || b.wanted.Load() == 0 {
+		delete(g.group.waiting, g.tag)
 		return nil
 	}
-	g.group.next[g.tag] = nil
-	return t
+	g.group.waiting[g.tag] = nil
+	return b
 }
 
-// lead makes one trip, and leaves those that follow to a goroutine.
-func (g Generator) lead(ctx context.Context, t *trip) {
+// runInCaller runs one batch, and leaves any that follow to a goroutine.
+func (g Generator) runInCaller(ctx context.Context, b *batch) {
 	defer func() { // even after a panic, which the caller may recover from
-		if next := g.depart(); next != nil {
-			go g.drive(context.Background(), next) //nolint:contextcheck // the trip belongs to no one caller
+		if next := g.startNext(); next != nil {
+			go g.runUntilIdle(context.Background(), next) //nolint:contextcheck // the batch belongs to no one caller
 		}
 	}()
-	g.travel(ctx, t)
-	close(t.done)
+	g.run(ctx, b)
+	close(b.done)
 }
 
-// drive makes trips until nobody waits.
-func (g Generator) drive(ctx context.Context, t *trip) {
-	for ; t != nil; ctx = context.Background() {
-		g.travel(ctx, t)
-		if t.riders == 1 {
-			// Settled before the rider wakes, or it would queue behind itself.
-			next := g.depart()
-			close(t.done)
-			t = next
+// runUntilIdle runs b and the batches after it, until nobody waits.
+func (g Generator) runUntilIdle(ctx context.Context, b *batch) {
+	for ; b != nil; ctx = context.Background() {
+		g.run(ctx, b)
+		if b.waiters == 1 {
+			// Mark the tag idle before waking the caller. Otherwise its next call would find
+			// this batch still running, and wait for a new one.
+			next := g.startNext()
+			close(b.done)
+			b = next
 			continue
 		}
-		// Busy callers come straight back. Letting them run first fills one trip,
-		// where they would otherwise split into two that take turns.
-		close(t.done)
-		for i := 0; i < maxYields && t.taken.Load() < t.want.Load(); i++ {
+		// Busy callers call again at once. Let them do so before the next batch starts.
+		// Otherwise they split into two half-sized batches that take turns.
+		close(b.done)
+		for i := 0; i < maxYields && b.taken.Load() < b.wanted.Load(); i++ {
 			runtime.Gosched()
 		}
-		t = g.depart()
+		b = g.startNext()
 	}
 }
 
-// travel draws until the trip has what its remaining riders want.
-func (g Generator) travel(ctx context.Context, t *trip) {
-	ids := make([]int64, t.want.Load())
+// run fetches until the batch has what its remaining waiters want.
+func (g Generator) run(ctx context.Context, b *batch) {
+	ids := make([]int64, b.wanted.Load())
 	for {
-		drawCtx, cancel := context.WithCancel(ctx)
+		fetchCtx, cancel := context.WithCancel(ctx)
 		g.group.mu.Lock()
-		t.drawing, t.cancel = t.want.Load(), cancel
-		missing := ids[len(t.ids):max(len(t.ids), int(t.drawing))]
+		b.fetching, b.cancel = b.wanted.Load(), cancel
+		missing := ids[len(b.ids):max(len(b.ids), int(b.fetching))]
 		g.group.mu.Unlock()
 		if len(missing) == 0 {
 			cancel()
 			return
 		}
-		n, err := g.draw(drawCtx, g.tag, missing)
-		abandoned := drawCtx.Err() != nil
+		n, err := g.fetch(fetchCtx, g.tag, missing)
+		abandoned := fetchCtx.Err() != nil
 		cancel()
 		if err == nil {
-			t.ids = ids[:len(t.ids)+n]
+			b.ids = ids[:len(b.ids)+n]
 		} else if !abandoned {
-			t.err = err
+			b.err = err
 			return
 		}
 		if err == nil && n == len(missing) {

@@ -16,18 +16,18 @@ import (
 	"github.com/allot/allot/internal/core/coalesce/ordertest"
 )
 
-// A counter is a store that answers as a trip leaves, and whose answer takes a second to arrive.
+// A counter is a store that takes the IDs as a batch starts, and whose answer takes a second to arrive.
 type counter struct {
 	Group
 	last, limit int64
-	trips       []int
+	batches     []int
 }
 
 var errSpent = errors.New("spent")
 
 func (c *counter) generator() Generator {
 	return c.Generator("t", func(ctx context.Context, _ string, ids []int64) (int, error) {
-		c.trips = append(c.trips, len(ids))
+		c.batches = append(c.batches, len(ids))
 		if c.limit > 0 {
 			ids = ids[:min(int64(len(ids)), c.limit-c.last)]
 		}
@@ -57,22 +57,22 @@ func (c *counter) call(ctx context.Context) <-chan result {
 	return done
 }
 
-func (c *counter) made(t *testing.T, trips ...int) {
+func (c *counter) made(t *testing.T, batches ...int) {
 	t.Helper()
 	synctest.Wait()
-	if !slices.Equal(c.trips, trips) || len(c.next) != 0 {
-		t.Fatalf("made trips of %v and remembers %v; want %v and nothing", c.trips, c.next, trips)
+	if !slices.Equal(c.batches, batches) || len(c.waiting) != 0 {
+		t.Fatalf("made batches of %v and remembers %v; want %v and nothing", c.batches, c.waiting, batches)
 	}
 }
 
-func expect(t *testing.T, got result, id int64, err error) {
+func expectResult(t *testing.T, got result, id int64, err error) {
 	t.Helper()
 	if got.id != id || !errors.Is(got.err, err) {
 		t.Fatalf("got %v, want %d, %v", got, id, err)
 	}
 }
 
-func TestCallersWhoMissATripShareTheNext(t *testing.T) {
+func TestCallersWhoMissABatchShareTheNext(t *testing.T) {
 	for _, cancellable := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx := context.Background()
@@ -81,7 +81,7 @@ func TestCallersWhoMissATripShareTheNext(t *testing.T) {
 			}
 			c := new(counter)
 			first, second, third := c.call(ctx), c.call(ctx), c.call(ctx)
-			expect(t, <-first, 1, nil)
+			expectResult(t, <-first, 1, nil)
 			a, b := <-second, <-third
 			if a.id*b.id != 6 || a.id+b.id != 5 {
 				t.Fatalf("got %v and %v, want 2 and 3", a, b)
@@ -98,51 +98,51 @@ func TestCancellingEndsOnlyTheCallersWait(t *testing.T) {
 		underWay, waiting, patient := c.call(ctx), c.call(ctx), c.call(t.Context())
 		start := time.Now()
 		cancel()
-		expect(t, <-underWay, 0, context.Canceled)
-		expect(t, <-waiting, 0, context.Canceled)
-		expect(t, <-c.call(ctx), 0, context.Canceled)
+		expectResult(t, <-underWay, 0, context.Canceled)
+		expectResult(t, <-waiting, 0, context.Canceled)
+		expectResult(t, <-c.call(ctx), 0, context.Canceled)
 		if waited := time.Since(start); waited > 0 {
 			t.Fatalf("cancelled callers waited %v", waited)
 		}
-		expect(t, <-patient, 2, nil) // 1 was drawn before it called
+		expectResult(t, <-patient, 2, nil) // 1 was taken before it called
 		c.made(t, 1, 1)
 	})
 }
 
-func TestATripThatEveryoneLeftIsNotMade(t *testing.T) {
+func TestABatchThatEveryoneLeftIsNotMade(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := new(counter)
 		ctx, cancel := context.WithCancel(t.Context())
 		first, _ := c.call(t.Context()), c.call(ctx)
 		cancel()
-		expect(t, <-first, 1, nil)
+		expectResult(t, <-first, 1, nil)
 		c.made(t, 1)
 	})
 }
 
-func TestAShortTripServesWhomItCan(t *testing.T) {
+func TestAShortBatchServesWhomItCan(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &counter{limit: 2}
 		first, second, third := c.call(t.Context()), c.call(t.Context()), c.call(t.Context())
-		expect(t, <-first, 1, nil)
+		expectResult(t, <-first, 1, nil)
 		served, refused := <-second, <-third
 		if served.err != nil {
 			served, refused = refused, served
 		}
-		expect(t, served, 2, nil)
-		expect(t, refused, 0, errSpent)
+		expectResult(t, served, 2, nil)
+		expectResult(t, refused, 0, errSpent)
 		c.made(t, 1, 2, 1)
 	})
 }
 
-func TestALargeFillGoesInBoundedTrips(t *testing.T) {
+func TestALargeFillGoesInBoundedBatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := new(counter)
 		ordertest.Must(t, c.generator().Fill(t.Context(), nil))
-		if last := ordertest.Above(t, c.generator(), 2*maxShare+5, 0); last != 2*maxShare+5 {
+		if last := ordertest.Above(t, c.generator(), 2*maxPerCall+5, 0); last != 2*maxPerCall+5 {
 			t.Fatalf("the last ID is %d", last)
 		}
-		c.made(t, maxShare, maxShare, 5)
+		c.made(t, maxPerCall, maxPerCall, 5)
 	})
 }
 
@@ -165,21 +165,21 @@ func TestAPanicThatItsCallerRecoversFromDoesNotBlockTheTag(t *testing.T) {
 			defer func() { _ = recover() }()
 			_, _ = c.Generator("t", func(context.Context, string, []int64) (int, error) { panic("driver") }).Next(context.Background())
 		}()
-		expect(t, <-c.call(t.Context()), 1, nil)
+		expectResult(t, <-c.call(t.Context()), 1, nil)
 	})
 }
 
 func TestOrderIsStrictAmongAnyGroupsOnOneStore(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var last, clock atomic.Int64
-		most := rapid.IntRange(1, 20).Draw(t, "most IDs a draw")
-		draw := func(_ context.Context, _ string, ids []int64) (int, error) {
+		most := rapid.IntRange(1, 20).Draw(t, "most IDs a fetch")
+		fetch := func(_ context.Context, _ string, ids []int64) (int, error) {
 			ids = ids[:min(len(ids), most)]
 			defer runtime.Gosched()
 			return FillConsecutive(ids, last.Add(int64(len(ids)))-int64(len(ids))+1), nil
 		}
 		calls, err := ordertest.Record(t.Context(), &clock, rapid.IntRange(1, 8).Draw(t, "callers"), func(made int) bool { return made < 10 },
-			new(Group).Generator("t", draw), new(Group).Generator("t", draw))
+			new(Group).Generator("t", fetch), new(Group).Generator("t", fetch))
 		if err = errors.Join(err, ordertest.Check(calls)); err != nil {
 			t.Fatal(err)
 		}

@@ -88,7 +88,7 @@ func AwaitWatchers(ctx context.Context, rows ...Row) error {
 }
 
 // SetSteps gives tags the step and max step of to, and returns how many it
-// changed. It passes over a tag that no longer has those of from.
+// changed. It skips a tag that no longer has those of from.
 func (s *Store) SetSteps(ctx context.Context, tags []string, from, to Settings) (changed int64, err error) {
 	for batch := range slices.Chunk(tags, BatchSize) {
 		if err := (Row{Tag: batch[0], Settings: to}).checkSettings(); err != nil {

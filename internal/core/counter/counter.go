@@ -1,5 +1,6 @@
-// Package counter keeps the rows of id_generator. rule.go decides how a row
-// changes, write.go is the one path that writes it, and the rest says when.
+// Package counter reads and changes the rows of id_generator. Start with rule.go,
+// which decides how a row changes. change.go applies that rule inside a transaction,
+// and write.go sends the result. The other files are the operations built on those.
 package counter
 
 import (
@@ -32,7 +33,7 @@ type Store struct {
 	Logger  *slog.Logger
 
 	table              sqltext.TagTable
-	selectTag, reserve string
+	selectTag, reserve string // the two statements that are sent most, built once
 
 	// noInsertID is set once a MySQL server has answered Reserve's statement without
 	// the new counter, as it does if the table has a trigger.
@@ -40,11 +41,11 @@ type Store struct {
 
 	reservations, jumps, repairs atomic.Int64
 
-	watching sync.Mutex // guards progress, and lets one Reread run at a time
-	progress progress
+	refreshing sync.Mutex // guards progress, and lets one Refresh run at a time
+	progress   progress
 
 	mu       sync.Mutex // guards the fields below
-	memories map[string]*memory
+	memories map[string]*tagMemory
 	followed []string // the keys of memories, in the order of their first use
 	watchers map[*Watcher]struct{}
 }
@@ -52,7 +53,7 @@ type Store struct {
 // versionColumn matches the names that hand-made tables give to an optimistic lock.
 var versionColumn = regexp.MustCompile(`(?i)^(\w*version\w*|(\w+_)?(ver|rev|opt_?lock))$`)
 
-// Open checks that db can keep the promise, and returns a store on it.
+// Open checks that db can keep IDs unique, and returns a store on it.
 func Open(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
 	r, err := sqltx.New(ctx, db, cfg.Conns, cfg.Timeout)
 	if err != nil {
@@ -69,11 +70,12 @@ func Open(ctx context.Context, db *sql.DB, cfg Config) (*Store, error) {
 		Runner: r, History: h, Logger: cfg.Logger,
 		table: table, selectTag: r.Dialect.SelectTagsIn(1, false), reserve: table.Reserve(),
 		progress: progress{epoch: h.Last().Epoch(), notices: h.Last().Notices},
-		memories: map[string]*memory{}, watchers: map[*Watcher]struct{}{},
+		memories: map[string]*tagMemory{}, watchers: map[*Watcher]struct{}{},
 	}, nil
 }
 
-// Do is [history.History.Do].
+// Do runs a transaction, and runs it again if it finds that the history has changed.
+// See [history.History.Do].
 func (s *Store) Do(ctx context.Context, mode sqltx.Mode, body func(context.Context, *sqltx.Tx) error) error {
 	return s.History.Do(ctx, mode, body)
 }
@@ -93,22 +95,22 @@ func (s *Store) Counts() Counts {
 }
 
 // memoryOf returns what this process knows of a tag, which may be nothing.
-func (s *Store) memoryOf(tag string) memory {
+func (s *Store) memoryOf(tag string) tagMemory {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if own := s.memories[tag]; own != nil {
 		return *own
 	}
-	return memory{}
+	return tagMemory{}
 }
 
 // remember changes what this process knows of a tag, and makes Watch follow the tag.
-func (s *Store) remember(tag string, update func(*memory)) {
+func (s *Store) remember(tag string, update func(*tagMemory)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	own := s.memories[tag]
 	if own == nil {
-		own = new(memory)
+		own = new(tagMemory)
 		s.memories[tag], s.followed = own, append(s.followed, tag)
 	}
 	update(own)

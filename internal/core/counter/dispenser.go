@@ -1,7 +1,8 @@
 package counter
 
-// This file serves dispensers: the ticket table and Redis. A dispenser holds one
-// range that was reserved here, hands it out in order, and may forget it.
+// This file serves the ticket table and Redis, which are called dispensers here. A
+// dispenser holds one segment, reserved from id_generator, and hands out its IDs in
+// order. If it loses the segment, that is only a gap.
 
 import (
 	"context"
@@ -29,7 +30,7 @@ func NextRange(size int64, age time.Duration) int64 {
 	return int64(min(max(float64(size)*growth, 0), maxRange))
 }
 
-// A Dispenser is a dispenser that lives in the store's own database.
+// A Dispenser is the part of a dispenser that lives in the store's own database.
 type Dispenser struct {
 	// Need is called under the lock of the tag's row, and says what to reserve.
 	// A Want of 0 reserves nothing.
@@ -61,7 +62,7 @@ func (s *Store) Refill(ctx context.Context, tag string, to Dispenser) error {
 		return c.view, err
 	})
 	if err = s.afterCommitOne(ctx, c, err); err == nil && seg.Last > 0 {
-		s.reserved(tag, seg, c)
+		s.noteReserved(tag, seg, c)
 	}
 	return err
 }

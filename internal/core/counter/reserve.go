@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/history"
@@ -22,8 +21,8 @@ type Request struct {
 	// limit can still make the segment shorter.
 	Exact bool
 
-	// Need is how many of the IDs a caller is waiting for, and Preload says that none
-	// is. They matter when the budget is low. With neither, one ID is needed.
+	// When the budget is low, a request gets only what a caller is waiting for. Need is
+	// that number, and Preload says that nobody waits. With neither set, it is one ID.
 	Need    int64
 	Preload bool
 
@@ -62,30 +61,30 @@ func (s *Store) Reserve(ctx context.Context, tag string, req Request) (allot.Seg
 		}}
 		err := s.History.Issue(ctx, sqltx.Write|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) (v history.View, err error) {
 			c = change{}
-			if own := s.memoryOf(tag); tx.Autocommit && own.last > 0 {
+			if own := s.memoryOf(tag); tx.Autocommit && own.lastReserved > 0 {
 				if seg, v, err = s.reservePaid(ctx, tx, own, req); !errors.Is(err, sqltx.ErrConflict) {
 					return v, err
 				}
 			}
-			if c, err = s.changeOne(ctx, tx, take, tag); !tx.Autocommit || !errors.Is(err, errOvertaken) {
+			if c, err = s.changeOne(ctx, tx, take, tag); !tx.Autocommit || !errors.Is(err, errLostRace) {
 				return c.view, err
 			}
-			// Whoever came first has paid ahead, and has most likely left the row as this
-			// attempt would have.
+			// The process that won the race has paid ahead, and has most likely left the row as
+			// this attempt would have. So the one-statement reservation will probably work now.
 			o := c.outcomes[0]
 			c = change{}
-			if seg, v, err = s.reservePaid(ctx, tx, memory{last: max(o.own.last, o.row.JumpedTo), row: o.row}, req); err == nil {
-				s.remember(tag, func(own *memory) { own.saw(o.row, v.Now) })
+			if seg, v, err = s.reservePaid(ctx, tx, tagMemory{lastReserved: max(o.memory.lastReserved, o.row.JumpedTo), row: o.row}, req); err == nil {
+				s.remember(tag, func(own *tagMemory) { own.update(o.row, v.Now) })
 			}
 			return v, err
 		})
 		if err := s.afterCommitOne(ctx, c, err); err != nil {
 			return allot.Segment{}, err
 		}
-		if len(c.outcomes) > 0 && c.outcomes[0].moved == repair {
+		if len(c.outcomes) > 0 && c.outcomes[0].correction == repair {
 			continue // its segment may lie below a failover that the repair has just recorded
 		}
-		s.reserved(tag, seg, c)
+		s.noteReserved(tag, seg, c)
 		return seg, nil
 	}
 }
@@ -93,19 +92,22 @@ func (s *Store) Reserve(ctx context.Context, tag string, req Request) (allot.Seg
 // reservePaid takes a segment of the IDs that are paid for, in one statement. It
 // returns [sqltx.ErrConflict] unless the stored row agrees with own.row in all that
 // matters, and has enough.
-func (s *Store) reservePaid(ctx context.Context, tx *sqltx.Tx, own memory, req Request) (allot.Segment, history.View, error) {
+func (s *Store) reservePaid(ctx context.Context, tx *sqltx.Tx, own tagMemory, req Request) (allot.Segment, history.View, error) {
 	v, err := s.History.Recent(ctx, tx)
 	if err != nil {
 		return allot.Segment{}, v, err
 	}
 	row := own.row
-	row.MaxID = max(row.MaxID, own.last)
-	size := row.size(req)
-	if v.Sealed() || row.Failover < v.LastFailover || row.Region != v.Region || size <= 0 || size > row.Enforced.Burst/aheadShare || row.Usage.days(v.Now) > 2 || s.noInsertID.Load() {
+	row.MaxID = max(row.MaxID, own.lastReserved)
+	size := row.segmentSize(req)
+	historyChanged := v.Sealed() || row.Failover < v.LastFailover || row.Region != v.Region
+	canBePaidAhead := size > 0 && size <= row.Enforced.Burst/aheadShare
+	usageIsStale := row.Usage.days(v.Now) > 2
+	if historyChanged || !canBePaidAhead || usageIsStale || s.noInsertID.Load() {
 		return allot.Segment{}, v, sqltx.ErrConflict
 	}
 	u := usageOf(req, size).times(row.Usage.weight(v.Now))
-	args := v.Guard(size, u.Reservations, u.Reserved, u.Issued, u.Starts, row.Tag, size, max(own.last, v.Region.Floor()),
+	args := v.Guard(size, u.Reservations, u.Reserved, u.Issued, u.Starts, row.Tag, size, max(own.lastReserved, v.Region.Floor()),
 		row.Step, row.MaxStep, row.Limit, row.MaxRate, row.Failover, row.Usage.At)
 	if s.Dialect.IsMySQL() {
 		row.MaxID, err = s.reserveOnMySQL(ctx, tx, args)
@@ -136,21 +138,21 @@ func (s *Store) reserveOnMySQL(ctx context.Context, tx *sqltx.Tx, args []any) (m
 	return maxID, nil
 }
 
-// reserved notes a segment that this process now owns. c is the change that took
+// noteReserved notes a segment that this process now owns. c is the change that took
 // it, or the zero value if it was paid for already.
-func (s *Store) reserved(tag string, seg allot.Segment, c change) {
+func (s *Store) noteReserved(tag string, seg allot.Segment, c change) {
 	s.reservations.Add(1)
-	s.remember(tag, func(own *memory) {
+	s.remember(tag, func(own *tagMemory) {
 		if len(c.outcomes) > 0 {
-			own.saw(c.outcomes[0].row, c.view.Now)
+			own.update(c.outcomes[0].row, c.view.Now)
 		}
-		own.last = max(own.last, seg.Last)
+		own.lastReserved = max(own.lastReserved, seg.Last)
 	})
 }
 
 // ReserveMany takes a first segment of each of some tags, [BatchSize] to a
-// transaction. It passes over a tag that cannot give one at once, which
-// [Store.Reserve] would explain or wait for.
+// transaction. It leaves out a tag that cannot give one at once. For such a tag,
+// [Store.Reserve] returns the error or waits.
 func (s *Store) ReserveMany(ctx context.Context, tags []string) (map[string]allot.Segment, error) {
 	segments := make(map[string]allot.Segment, len(tags))
 	tags = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(tags))), func(tag string) bool { return storable(tag) != nil })
@@ -175,58 +177,12 @@ func (s *Store) ReserveMany(ctx context.Context, tags []string) (map[string]allo
 		mu.Lock()
 		defer mu.Unlock()
 		for i, o := range c.outcomes {
-			if o.err == nil && o.moved != repair {
+			if o.err == nil && o.correction != repair {
 				segments[o.tag] = taken[o.tag]
-				s.reserved(o.tag, taken[o.tag], change{c.view, c.outcomes[i : i+1]})
+				s.noteReserved(o.tag, taken[o.tag], change{c.view, c.outcomes[i : i+1]})
 			}
 		}
 		return nil
 	})
 	return segments, err
-}
-
-// A Tail is a run of IDs that this store reserved and nobody issued.
-type Tail struct {
-	Tag    string
-	Unused allot.Segment
-	Issued int64 // since the tag's last reservation
-}
-
-// HandBack hands tails back, each if it still ends its counter, and returns how many
-// it got to. It tries once: had a lost attempt succeeded, the same IDs could by now
-// be another process's, with the counter at the same value.
-func (s *Store) HandBack(ctx context.Context, tails ...Tail) (int, error) {
-	var done atomic.Int64
-	err := inBatches(ctx, tails, func(batch []Tail) error {
-		tags, byTag := make([]string, len(batch)), make(map[string]Tail, len(batch))
-		for i, tail := range batch {
-			tags[i], byTag[tail.Tag] = tail.Tag, tail
-			// Lowered first, so that the hand-back is not taken for a rewind.
-			s.remember(tail.Tag, func(own *memory) {
-				if own.last == tail.Unused.Last {
-					own.last = tail.Unused.First - 1
-				}
-			})
-		}
-		handBack := edit{whileSealed: true, apply: func(r Row, v history.View) (Row, error) {
-			return r.handBack(v.Now, byTag[r.Tag].Unused, byTag[r.Tag].Issued), nil
-		}}
-		mode := sqltx.WriteOnce
-		if len(batch) == 1 {
-			mode |= sqltx.Autocommit
-		}
-		var c change
-		err := s.Do(ctx, mode, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-			c, err = s.change(ctx, tx, handBack, tags...)
-			return err
-		})
-		if err == nil {
-			err = s.afterCommit(ctx, c)
-		}
-		if err == nil {
-			done.Add(int64(len(batch)))
-		}
-		return err
-	})
-	return int(done.Load()), err
 }

@@ -1,19 +1,23 @@
 package counter
 
 // This file is the argument for uniqueness. It is pure: each function maps a row
-// to the row that replaces it, which is committed only if the stored row is still
-// the one that was read.
+// to the row that replaces it, and write.go commits the new row only if the stored
+// one is still the one that was read.
 //
-// On one server, moving MaxID from old to new owns old+1 … new. MaxID falls only
-// in handBack, over IDs that their owner vouches were never issued. So segments
-// are disjoint.
+// On one server, the process that moves MaxID from 1000 to 2000 owns the IDs 1001 to
+// 2000. MaxID falls only in handBack, and only over IDs that their owner never issued.
+// So no two segments overlap.
 //
 // Across servers, the rule is that a server never hands out a number that its
-// successor would not skip. MaxID never passes PaidTo, and PaidTo moves only by
-// tokens from the row's bucket. So whichever version of the row a successor holds,
-// the old server has reserved at most PaidTo plus what package budget says the
-// bucket can have given since. Before anything else is done to a row, secure skips
-// that much for each failover that the row has not yet applied.
+// successor would not skip:
+//
+//  1. MaxID never passes PaidTo.
+//  2. PaidTo rises only by spending tokens from the row's bucket, one for each ID.
+//  3. So from any old version of the row, a successor knows the most that the old
+//     server can have reserved: PaidTo, plus what the bucket held, plus its refill.
+//     Package budget does that sum.
+//  4. Before anything else is done to a row, applyJumps skips that much for each
+//     failover that the row has not yet applied.
 //
 // PaidTo runs a little ahead of MaxID, so that most reservations are one UPDATE
 // that only compares the two.
@@ -33,7 +37,7 @@ const (
 	// At most 1/aheadShare of the burst is paid for ahead of use.
 	aheadShare = 100
 
-	// Beyond what callers wait for, a segment takes at most 1/spareShare of the bucket.
+	// A segment takes at most 1/spareShare of the bucket, unless callers wait for more.
 	spareShare = 8
 
 	// A preload leaves this many seconds of the rate in the bucket, for callers who wait.
@@ -44,7 +48,7 @@ const (
 	debtShare   = 20
 	debtSeconds = 30
 
-	// Beyond one step, a segment takes at most 1/limitShare of the IDs that are left.
+	// A segment takes at most 1/limitShare of the IDs that are left, or else one step.
 	limitShare = 100
 )
 
@@ -58,47 +62,49 @@ func (s Settings) Budget() budget.Budget {
 	return budget.Budget{Burst: min(max(s.Highest()/200, 1e6), 1e10), Rate: min(max(s.Highest()/20_000_000, 100), 1e7)}
 }
 
-// bucketOf returns the part of a budget that the bucket holds. The rest of the
-// burst is the room for paying ahead.
+// bucketOf returns the budget with the bucket's own size, 99% of the burst. The other
+// 1% may be paid ahead, so that the two together never exceed the burst.
 func bucketOf(b budget.Budget) budget.Budget {
 	b.Burst -= b.Burst / aheadShare
 	return b
 }
 
-// A memory is what a process knows of a tag from its own use of it.
-type memory struct {
-	last int64 // the highest ID that it has reserved
-	row  Row   // the latest version that it has read or written
-	at   int64 // the database's time then
+// A tagMemory is what a process knows of a tag from its own use of it.
+type tagMemory struct {
+	lastReserved int64 // the highest ID that it has reserved
+	row          Row   // the latest version of the row that it has read or written
+	seenAt       int64 // the database's time when it saw that version
 }
 
-// saw notes a version of the row, unless a concurrent call has seen one from after a later failover.
-func (own *memory) saw(r Row, now int64) {
+// update notes a version of the row, unless a concurrent call has seen one from after a later failover.
+func (own *tagMemory) update(r Row, now int64) {
 	if r.Failover >= own.row.Failover {
-		own.row, own.at = r, now
+		own.row, own.seenAt = r, now
 	}
 }
 
-// A move is what secure found it had to do.
-type move int
+// A correction is what secure found it had to do.
+type correction int
 
 const (
-	stay   move = iota
-	jump        // a failover had yet to be applied
-	enter       // the row was below the IDs of the database's region
-	repair      // the row is below an advance, or below what this process has reserved
+	noCorrection correction = iota
+	jump                    // a failover had yet to be applied
+	enterRegion             // the row was below the IDs of the database's region
+	repair                  // the row is below an advance, or below what this process has reserved
 )
 
-// opened returns a row that Allot has never written, with a full bucket. It may
-// stand for one that a recent failover lost, so it has those failovers to apply.
-func (r Row) opened(v history.View) Row {
+// initialized prepares a row that Allot has never written, by giving it a full bucket.
+// The tag may have existed before and been lost in a recent failover, so those
+// failovers are left for it to apply.
+func (r Row) initialized(v history.View) Row {
 	r.Bucket, r.Failover = budget.Full(), v.FailoverBeforeCreation()
 	return r
 }
 
-// jumped returns the row after a loss.
+// jumped returns the row after the jump for one lost interval.
 func (r Row) jumped(l budget.LostInterval) Row {
-	// The settings may have been lowered by hand since the old server last paid.
+	// Use the larger budget: someone may have lowered the settings by SQL since the old
+	// server last paid.
 	b := r.Settings.Budget()
 	b = budget.Budget{Burst: max(b.Burst, r.Enforced.Burst), Rate: max(b.Rate, r.Enforced.Rate)}
 	var skip int64
@@ -106,45 +112,48 @@ func (r Row) jumped(l budget.LostInterval) Row {
 	r.MaxID = budget.Add(max(r.PaidTo, r.MaxID), skip)
 	r.PaidTo, r.JumpedTo, r.JumpedAt = r.MaxID, r.MaxID, l.To
 	if l.Late {
-		r.AdvancedPast = r.MaxID // two processes may hold the same segment
+		r.AdvancedPast = r.MaxID // two processes may hold the same segment, so all must drop theirs
 	}
 	return r
 }
 
 // applyJumps moves MaxID past everything that a lost version of the row may have reserved.
-func (r Row) applyJumps(v history.View, own memory) (Row, move) {
+func (r Row) applyJumps(v history.View, own tagMemory) (Row, correction) {
 	if r.Bucket.At == 0 {
-		r = r.opened(v)
+		r = r.initialized(v)
 	}
-	m := stay
+	m := noCorrection
 	if floor := v.Region.Floor(); r.MaxID < floor {
-		// Before any jump, which must count from here: a lost version of the row may have entered too.
-		r.MaxID, r.AdvancedPast, m = floor, max(r.AdvancedPast, floor), enter
+		// Move up to the region before any jump. A lost version of the row may have moved
+		// there too, so the jump must count from the region's first ID.
+		r.MaxID, r.AdvancedPast, m = floor, max(r.AdvancedPast, floor), enterRegion
 	}
-	if r.MaxID < r.JumpedTo { // the upgrade from schema 5 leaves a due jump in this way
+	if r.MaxID < r.JumpedTo { // migration 6 leaves a jump that was due in JumpedTo
 		r.MaxID, m = r.JumpedTo, jump
 	}
 	for _, f := range v.FailoversAfter(r.Failover) {
 		r, m = r.jumped(f.LostInterval), jump
 		r.Failover = f.To
 	}
-	// A jump covers every segment from before it, unless it was made from a row
-	// that had lost an advance or a raised budget.
-	fellShort := r.Failover > own.row.Failover && r.JumpedTo < own.last
-	if r.MaxID >= max(own.last, r.AdvancedPast) && !fellShort {
+	// A jump ends above every segment from before it. The exception is a jump from a
+	// row that had lost a large advance or a raised budget, and this process can tell.
+	fellShort := r.Failover > own.row.Failover && r.JumpedTo < own.lastReserved
+	if r.MaxID >= max(own.lastReserved, r.AdvancedPast) && !fellShort {
 		return r, m
 	}
+	// The counter has gone back. Jump from the stored row, jump from the version that
+	// this process remembers, and take the higher result.
 	r = r.jumped(budget.LostInterval{From: v.Now, To: v.Now})
-	r.MaxID = max(r.MaxID, r.AdvancedPast, own.last)
-	if own.last > 0 {
-		r.MaxID = max(r.MaxID, own.row.jumped(budget.LostInterval{From: own.at, To: v.Now}).MaxID)
+	r.MaxID = max(r.MaxID, r.AdvancedPast, own.lastReserved)
+	if own.lastReserved > 0 {
+		r.MaxID = max(r.MaxID, own.row.jumped(budget.LostInterval{From: own.seenAt, To: v.Now}).MaxID)
 	}
 	r.PaidTo, r.JumpedTo, r.AdvancedPast = r.MaxID, r.MaxID, r.MaxID
 	return r, repair
 }
 
-// stopped returns the error for a secured row whose jump has passed its limit.
-func (r Row) stopped(from int64) error {
+// checkJump refuses a row whose jump, which began at from, has passed its limit.
+func (r Row) checkJump(from int64) error {
 	if r.MaxID < r.Highest() {
 		return nil
 	}
@@ -153,8 +162,8 @@ func (r Row) stopped(from int64) error {
 		allot.ErrUnsafe, allot.ErrExhausted, r.Tag, from, r.MaxID, r.Highest())
 }
 
-// refilled returns a secured row with its bucket as of now, and under the budget of
-// its present settings.
+// refilled returns the row with its bucket as of now, and under the budget of its present
+// settings. Its jumps must have been applied.
 func (r Row) refilled(now int64) Row {
 	if r.Enforced.Rate < 1 {
 		r.Enforced = r.Settings.Budget()
@@ -162,29 +171,31 @@ func (r Row) refilled(now int64) Row {
 	r.Bucket = r.Bucket.Refilled(bucketOf(r.Enforced), now)
 	r.Enforced = r.Settings.Budget()
 	r.PaidTo = max(r.PaidTo, r.MaxID) // a hand-written UPDATE moves MaxID and pays nothing
-	return r.holding(max(r.Available(), -debtSeconds*r.Enforced.Rate))
+	return r.withTokens(max(r.Available(), -debtSeconds*r.Enforced.Rate))
 }
 
 // Available returns how many IDs a refilled row can pay for.
 func (r Row) Available() int64 { return budget.Add(r.Bucket.Left, r.PaidTo-r.MaxID) }
 
-// holding returns the row with that many tokens, of which some are paid ahead.
-func (r Row) holding(tokens int64) Row {
+// withTokens returns the row with that many tokens in all. Some are paid ahead, by raising
+// PaidTo, and the rest are in the bucket.
+func (r Row) withTokens(tokens int64) Row {
 	ahead := max(min(r.Enforced.Burst/aheadShare, tokens/spareShare, r.Highest()-r.MaxID), 0)
 	r.PaidTo = r.MaxID + ahead
 	r.Bucket.Left = min(tokens-ahead, bucketOf(r.Enforced).Burst)
 	return r
 }
 
-// moved returns the row with MaxID at to. It pays for the move, or takes the refund.
-func (r Row) moved(to int64) Row {
+// movedTo returns the row with MaxID set to to. A move up is paid for, and a move down
+// is refunded.
+func (r Row) movedTo(to int64) Row {
 	tokens := budget.Add(r.Available(), r.MaxID-to)
 	r.MaxID = to
-	return r.holding(tokens)
+	return r.withTokens(tokens)
 }
 
-// largest returns the size of the largest segment that the tag gives now.
-func (r Row) largest() int64 {
+// maxSegment returns the size of the largest segment that the tag gives now.
+func (r Row) maxSegment() int64 {
 	size := (r.Highest() - r.MaxID) / limitShare
 	if r.MaxStep > 0 {
 		size = min(size, r.MaxStep)
@@ -192,23 +203,23 @@ func (r Row) largest() int64 {
 	return max(r.Step, size/r.Step*r.Step)
 }
 
-// size returns the segment that a request gets if the budget is no object.
-func (r Row) size(req Request) int64 {
+// segmentSize returns the segment that a request gets if the budget can pay for it.
+func (r Row) segmentSize(req Request) int64 {
 	size := max(req.Want, 1)
 	if !req.Exact {
-		size = ((min(size, r.largest())-1)/r.Step + 1) * r.Step
+		size = ((min(size, r.maxSegment())-1)/r.Step + 1) * r.Step
 	}
 	return min(size, r.Highest()-r.MaxID)
 }
 
 // segment returns the size IDs that end at the row's MaxID.
 func (r Row) segment(size int64) allot.Segment {
-	return allot.Segment{First: r.MaxID - size + 1, Last: r.MaxID, Step: r.Step, MaxStep: r.largest()}
+	return allot.Segment{First: r.MaxID - size + 1, Last: r.MaxID, Step: r.Step, MaxStep: r.maxSegment()}
 }
 
 // reserve takes the next segment of a refilled row.
 func (r Row) reserve(now int64, req Request) (Row, allot.Segment, error) {
-	size := r.size(req)
+	size := r.segmentSize(req)
 	switch {
 	case r.RetiredAt != 0:
 		return r, allot.Segment{}, fmt.Errorf("%w: tag %q is retired; use another, or bring it back with `allot tag retire --undo`", allot.ErrExhausted, r.Tag)
@@ -218,6 +229,8 @@ func (r Row) reserve(now int64, req Request) (Row, allot.Segment, error) {
 		return r, allot.Segment{}, fmt.Errorf("%w: tag %q has reached its limit, %d; widen the columns that hold its IDs, then raise it with `allot tag set --limit`",
 			allot.ErrExhausted, r.Tag, r.Highest())
 	}
+	// least is how many tokens it takes to serve the request at all. A call that needs
+	// more than half of the burst is served in parts.
 	tokens, need := r.Available(), min(req.needed(), size)
 	least := min(need, r.Enforced.Burst/2)
 	if need == 0 {
@@ -231,7 +244,7 @@ func (r Row) reserve(now int64, req Request) (Row, allot.Segment, error) {
 		spare -= spare % r.Step
 	}
 	size = min(size, tokens, max(need, spare, 1))
-	r = r.moved(r.MaxID + size)
+	r = r.movedTo(r.MaxID + size)
 	r.Usage = r.Usage.add(now, usageOf(req, size))
 	return r, r.segment(size), nil
 }
@@ -247,35 +260,36 @@ func (r Row) overBudget(short int64, waited bool) error {
 	return &sqltx.RetryAfterError{Delay: time.Duration(delay) * time.Millisecond, Reason: reason, Kind: allot.ErrOverBudget}
 }
 
-// handBack returns an unused tail if it still ends the counter.
+// handBack lowers the counter over an unused tail, if nobody has reserved after it.
+// It never goes below an advance or a jump.
 func (r Row) handBack(now int64, unused allot.Segment, issued int64) Row {
 	var returned int64
 	if r.MaxID == unused.Last {
 		returned = max(0, r.MaxID-max(unused.First-1, r.AdvancedPast, r.JumpedTo))
 	}
-	r = r.moved(r.MaxID - returned)
+	r = r.movedTo(r.MaxID - returned)
 	r.Usage = r.Usage.add(now, Usage{Reserved: -float64(returned), Issued: float64(issued), Closes: 1})
 	return r
 }
 
-// affordable returns the largest advance that a refilled row pays for.
-func (r Row) affordable() int64 {
+// maxPaidAdvance returns the largest advance that a refilled row pays for.
+func (r Row) maxPaidAdvance() int64 {
 	tokens := max(r.Available(), 0)
 	return budget.Add(tokens, min(tokens/debtShare, debtSeconds*r.Enforced.Rate))
 }
 
-// advance makes sure that no ID up to past is issued from now on. A move that the
-// bucket cannot pay for is free: no jump could make up for its loss, and emptying
-// the bucket would only stall the tag.
+// advance makes sure that no ID up to past is issued from now on. A small move is paid
+// for, so that a jump covers it if it is lost. A move that the bucket cannot pay for is
+// free: no jump could cover it anyway, and emptying the bucket would only stall the tag.
 func (r Row) advance(past int64) Row {
 	r.AdvancedPast = max(r.AdvancedPast, past)
 	switch tokens := r.Available(); {
-	case past <= r.MaxID:
-	case past-r.MaxID <= r.affordable():
-		r = r.moved(past)
+	case past <= r.MaxID: // the counter is there already
+	case past-r.MaxID <= r.maxPaidAdvance():
+		r = r.movedTo(past)
 	default:
 		r.MaxID = past
-		r = r.holding(tokens)
+		r = r.withTokens(tokens)
 	}
 	return r
 }

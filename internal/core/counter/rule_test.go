@@ -120,7 +120,7 @@ func (w *world) row(tag string, at int64) Row {
 	}
 	r, _ = r.AfterJumps(v)
 	if due && w.flaw == fullAfterJump {
-		r = r.holding(r.Enforced.Burst)
+		r = r.withTokens(r.Enforced.Burst)
 	}
 	return r
 }
@@ -173,15 +173,15 @@ func (w *world) step() (repeats bool) {
 		r := w.row(tag, w.now)
 		back := r.handBack(w.now, w.held[tag], 0)
 		if w.flaw == doubleRefund {
-			back = back.holding(back.Available() + r.MaxID - back.MaxID)
+			back = back.withTokens(back.Available() + r.MaxID - back.MaxID)
 		}
 		delete(w.held, tag)
 		w.put(back)
 	case what < 44:
 		r := w.row(tag, w.now)
 		tokens := r.Available()
-		if r = r.advance(r.MaxID + w.rand.Int64N(r.affordable()+1)); w.flaw == freeAdvance {
-			r = r.holding(tokens)
+		if r = r.advance(r.MaxID + w.rand.Int64N(r.maxPaidAdvance()+1)); w.flaw == freeAdvance {
+			r = r.withTokens(tokens)
 		}
 		w.put(r)
 	case what < 58 && exists && stored.PaidTo > stored.MaxID && stored.Failover == w.db().view(w.now).LastFailover:
@@ -195,7 +195,7 @@ func (w *world) step() (repeats bool) {
 		at := max(w.now-pickOf[int64](w, 0, 0, budget.MaxWriteDelay), w.db().view(w.now).LastFailover, stored.Bucket.At)
 		r := w.row(tag, at)
 		if w.flaw == noThrottle {
-			r = r.holding(r.Enforced.Burst)
+			r = r.withTokens(r.Enforced.Burst)
 		}
 		tokens := max(r.Available(), 1)
 		r, seg, err := r.reserve(at, Request{Want: pickOf(w, tokens, tokens, 1+w.rand.Int64N(tokens), 1), Exact: true})
@@ -299,7 +299,7 @@ func TestNoAdvanceStallsATagForLong(t *testing.T) {
 		t.Errorf("lifting the limit and advancing left %d tokens", r.Available())
 	}
 	r = r.refilled(epoch + hour)
-	r = r.advance(r.MaxID + r.affordable())
+	r = r.advance(r.MaxID + r.maxPaidAdvance())
 	r.MaxRate = 100
 	if r = r.refilled(epoch + hour); r.Available() != -debtSeconds*100 {
 		t.Errorf("lowering the rate of a bucket in debt left %d tokens", r.Available())

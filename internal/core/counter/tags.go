@@ -49,7 +49,7 @@ func (s *Store) Create(ctx context.Context, t NewTag) (isNew bool, err error) {
 	if err := cmp.Or(storable(t.Name), Row{Tag: t.Name, MaxID: t.MaxID, Settings: t.Settings}.checkSettings()); err != nil {
 		return false, err
 	}
-	if s.memoryOf(t.Name).last > 0 { // if its row is gone, this puts it back
+	if s.memoryOf(t.Name).lastReserved > 0 { // if its row is gone, this puts it back
 		_, err := s.edit(ctx, t.Name, edit{whileSealed: true})
 		return false, err
 	}
@@ -155,8 +155,8 @@ func (s *Store) Retire(ctx context.Context, tag string, retired bool) error {
 // Resume is Advance on an operator's word that no ID above past is in use or in
 // any process's memory. It takes the place of a jump.
 func (s *Store) Resume(ctx context.Context, tag string, past int64) error {
-	if own := s.memoryOf(tag); own.last > past {
-		return fmt.Errorf("%w: this process has reserved IDs of tag %q up to %d; resume past that, or from a process that has not used the tag", allot.ErrUnsafe, tag, own.last)
+	if own := s.memoryOf(tag); own.lastReserved > past {
+		return fmt.Errorf("%w: this process has reserved IDs of tag %q up to %d; resume past that, or from a process that has not used the tag", allot.ErrUnsafe, tag, own.lastReserved)
 	}
 	return s.announce(ctx, tag, edit{before: func(r Row, v history.View) (Row, error) { return r.resumed(v, past), r.checkAdvance(past) }})
 }

@@ -17,12 +17,12 @@ const (
 	// WatchInterval is how often a process reads the history.
 	WatchInterval = history.PollInterval
 
-	// sweepSize is how many of its rows it rereads each time, in turn. So an idle
-	// process costs the same however many tags it uses.
+	// sweepSize is how many of its tags' rows a process rereads at each interval, taking
+	// them in turn. So an idle process costs the same however many tags it uses.
 	sweepSize = 10
 )
 
-// A Watcher is told what a process must act on. Either function may be nil, and
+// A Watcher is told of changes that a process must act on. Either function may be nil, and
 // neither may block.
 type Watcher struct {
 	// Drop is called with a tag and the highest of its IDs that must not be issued
@@ -61,7 +61,7 @@ func (s *Store) eachWatcher(tell func(*Watcher)) {
 	}
 }
 
-func (s *Store) drop(tag string, past int64) {
+func (s *Store) dropBuffered(tag string, past int64) {
 	if past == 0 {
 		return
 	}
@@ -74,7 +74,7 @@ func (s *Store) drop(tag string, past int64) {
 
 // Follow makes Watch reread a tag's row, although this store may never reserve from it.
 func (s *Store) Follow(tag string) {
-	s.remember(tag, func(own *memory) { own.at = max(own.at, 1) })
+	s.remember(tag, func(own *tagMemory) { own.seenAt = max(own.seenAt, 1) })
 }
 
 // Watch keeps the heartbeat and follows the history until ctx ends, so that even an
@@ -82,7 +82,7 @@ func (s *Store) Follow(tag string) {
 func (s *Store) Watch(ctx context.Context) {
 	ticker := time.NewTicker(WatchInterval)
 	defer ticker.Stop()
-	var reported string
+	var loggedOutage, loggedRefusal bool
 	for {
 		select {
 		case <-ctx.Done():
@@ -90,27 +90,21 @@ func (s *Store) Watch(ctx context.Context) {
 		case <-ticker.C:
 		}
 		// An outage is logged once, not at every tick.
-		switch err := s.Refresh(ctx); {
-		case err == nil:
-			reported = ""
-		case ctx.Err() == nil && reported != kindOf(err):
-			reported = kindOf(err)
+		err := s.Refresh(ctx)
+		outage := errors.Is(err, allot.ErrUnavailable)
+		refusal := err != nil && !outage
+		if ctx.Err() == nil && ((outage && !loggedOutage) || (refusal && !loggedRefusal)) {
 			s.Logger.Warn("allot: cannot check the counters; buffered IDs are still served", "error", err)
 		}
+		loggedOutage, loggedRefusal = outage, refusal
 	}
 }
 
-func kindOf(err error) string {
-	if errors.Is(err, allot.ErrUnavailable) {
-		return "outage"
-	}
-	return "refusal"
-}
-
-// Refresh is one round of Watch.
+// Refresh is one round of Watch. It reads the history, passes on any notices, writes
+// the heartbeat if it is due, and rereads a few rows, or all of them after a failover.
 func (s *Store) Refresh(ctx context.Context) error {
-	s.watching.Lock()
-	defer s.watching.Unlock()
+	s.refreshing.Lock()
+	defer s.refreshing.Unlock()
 	v, err := s.History.Poll(ctx)
 	if err != nil {
 		return err
@@ -138,9 +132,10 @@ func (s *Store) Refresh(ctx context.Context) error {
 	s.mu.Unlock()
 	if newEpoch && slices.ContainsFunc(v.FailoversAfter(s.progress.epoch.LastFailover), func(f history.Failover) bool { return f.Late }) {
 		for _, tag := range tags {
-			// At once, as the rows may take a while. Segments from after the failover stay.
+			// Drop the IDs now, as rereading the rows may take a while. Keep any segment that
+			// was reserved after the failover.
 			if own := s.memoryOf(tag); own.row.Failover < v.LastFailover {
-				s.drop(tag, own.last)
+				s.dropBuffered(tag, own.lastReserved)
 			}
 		}
 	}
@@ -170,7 +165,7 @@ func (s *Store) Refresh(ctx context.Context) error {
 func (s *Store) readNotices(ctx context.Context, v history.View) error {
 	after := s.progress.notices
 	if v.LastFailover != s.progress.epoch.LastFailover || v.Notices < after {
-		after = 0 // the numbers may have gone back, and been used again
+		after = 0 // a restore may have set the notices' numbers back, so read them all
 	}
 	var rows []Row
 	err := s.Runner.Do(ctx, sqltx.UrgentRead|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
@@ -180,18 +175,18 @@ func (s *Store) readNotices(ctx context.Context, v history.View) error {
 		return err
 	}
 	for _, row := range rows {
-		s.drop(row.Tag, row.AdvancedPast)
+		s.dropBuffered(row.Tag, row.AdvancedPast)
 	}
 	s.progress.notices = v.Notices
 	return nil
 }
 
-// sweep rereads some rows, and secures those that need it. It returns the first
-// refusal of a row apart from any failure of its own.
+// sweep rereads some rows, and applies any jump or repair that they need. refusal is
+// the first error that concerns only one row, and err is a failure of the database.
 func (s *Store) sweep(ctx context.Context, tags []string) (refusal, err error) {
-	known := make([]memory, len(tags))
+	known := make([]tagMemory, len(tags))
 	for i, tag := range tags {
-		known[i] = s.memoryOf(tag) // before the rows are read, so that each must be at or above it
+		known[i] = s.memoryOf(tag) // before reading the rows, as in Store.change
 	}
 	var rows map[string]Row
 	err = s.Runner.Do(ctx, sqltx.UrgentRead|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) (err error) {
@@ -205,10 +200,10 @@ func (s *Store) sweep(ctx context.Context, tags []string) (refusal, err error) {
 	var due []string
 	for i, tag := range tags {
 		row, exists := rows[tag]
-		if _, moved := row.applyJumps(v, known[i]); (exists && moved != stay) || (!exists && known[i].last > 0) {
+		if _, moved := row.applyJumps(v, known[i]); (exists && moved != noCorrection) || (!exists && known[i].lastReserved > 0) {
 			due = append(due, tag)
 		}
-		s.drop(tag, max(row.AdvancedPast, v.Region.Floor()))
+		s.dropBuffered(tag, max(row.AdvancedPast, v.Region.Floor()))
 	}
 	if len(due) == 0 {
 		return nil, nil

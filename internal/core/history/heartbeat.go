@@ -16,10 +16,10 @@ const (
 
 	// A process writes the heartbeat if it is older than this many milliseconds, so
 	// that many processes cost the database no more writes than one.
-	beatAge = 1500
+	heartbeatAge = 1500
 
 	// An idle process disturbs the other writers of a SQLite file less often.
-	sqliteBeatAge = 30_000
+	sqliteHeartbeatAge = 30_000
 
 	// After this many milliseconds with no heartbeat, the processes that were counted are dead.
 	deadAge = 30_000
@@ -35,7 +35,7 @@ func (h *History) HeartbeatIfDue(ctx context.Context, v View) error {
 	first := !h.counted
 	h.mu.Unlock()
 	if d.IsMySQL() && (first || v.Processes == 0) {
-		if err := h.count(ctx, sqltx.Write, sqltext.AddProcess, v.Now-deadAge); err != nil {
+		if err := h.countProcess(ctx, sqltx.Write, sqltext.AddProcess, v.Now-deadAge); err != nil {
 			return err
 		}
 	}
@@ -43,23 +43,23 @@ func (h *History) HeartbeatIfDue(ctx context.Context, v View) error {
 	h.counted = true
 	h.mu.Unlock()
 
-	due := int64(beatAge)
+	due := int64(heartbeatAge)
 	if d == sqltext.SQLite {
-		due = sqliteBeatAge
+		due = sqliteHeartbeatAge
 	}
-	// A new process always writes one, so that it can tell any earlier copy.
+	// A new process always writes one, so that it would notice if any earlier copy came back.
 	if age := v.Now - v.Heartbeat; !first && age < due && age > -hour {
 		return nil
 	}
-	return h.beat(ctx, v)
+	return h.writeHeartbeat(ctx, v)
 }
 
-// beat writes a heartbeat, unless another process has since v was read.
-func (h *History) beat(ctx context.Context, v View) error {
-	start, next := time.Now(), v.Record.beat(v.Now)
+// writeHeartbeat writes a heartbeat, unless another process has since v was read.
+func (h *History) writeHeartbeat(ctx context.Context, v View) error {
+	start, next := time.Now(), v.Record.withHeartbeat(v.Now)
 	var overtaken bool
 	err := h.runner.Do(ctx, sqltx.Write|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
-		err := h.write(ctx, tx, v.Record, next)
+		err := h.writeRecord(ctx, tx, v.Record, next)
 		if overtaken = errors.Is(err, sqltx.ErrConflict); overtaken {
 			return nil
 		}
@@ -73,15 +73,15 @@ func (h *History) beat(ctx context.Context, v View) error {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.flushed = start; h.view.Record == v.Record {
+	if h.lastHeartbeat = start; h.view.Record == v.Record {
 		h.view.Record = next
 	}
 	return err
 }
 
-// count changes the number of running processes. Too high a number costs at most a
+// countProcess changes the number of running processes. Too high a number costs at most a
 // jump, so an addition may be retried, and a removal may not.
-func (h *History) count(ctx context.Context, mode sqltx.Mode, statement string, args ...any) error {
+func (h *History) countProcess(ctx context.Context, mode sqltx.Mode, statement string, args ...any) error {
 	return h.runner.Do(ctx, mode|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
 		_, err := tx.Exec(ctx, statement, args...)
 		return err
@@ -98,11 +98,11 @@ func (h *History) Close() {
 	defer cancel()
 	switch {
 	case counted && h.runner.Dialect.IsMySQL():
-		_ = h.count(ctx, sqltx.WriteOnce, sqltext.RemoveProcess)
+		_ = h.countProcess(ctx, sqltx.WriteOnce, sqltext.RemoveProcess)
 	case counted && file != "":
-		// Tells the file from a backup that missed only the last few writes.
+		// A last heartbeat, so that a backup that missed only the last few writes is noticed.
 		if v, err := h.Poll(ctx); err == nil && !v.Sealed() {
-			_ = h.beat(ctx, v)
+			_ = h.writeHeartbeat(ctx, v)
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package history keeps the one account of what a database may have lost: which
-// server it is on, a heartbeat, and the list of failovers. Every scheme asks here,
+// Package history records which commits a database may have lost. It keeps the
+// server's identity, a heartbeat, and the list of failovers. Every scheme asks here,
 // and none looks at the server itself.
 //
 // A scheme works from a [View] and writes through [History.Issue], which returns
@@ -21,27 +21,28 @@ import (
 )
 
 const (
-	// FreshFor is how long a reading stands for the present. No replica is promoted and
-	// no dump is loaded within it, so a stream of writes reads the history only this often.
+	// FreshFor is how long a reading may be used without reading again. No promotion
+	// or restore is that quick, so a stream of writes reads the history only this often.
 	FreshFor = 10 * time.Millisecond
 
-	// A write that checked the history itself is good if its reply came this soon.
-	// Otherwise it may have waited for a lock until after a seal.
-	prompt = 500 * time.Millisecond
+	// A write that checked the history itself needs no second check if its reply came
+	// this soon. A slower one may have waited for a lock until after the database was sealed.
+	promptReply = 500 * time.Millisecond
 )
 
-// errStale ends a transaction whose reading this process has yet to accept.
+// errStale ends a transaction that found the history different from this process's view.
 var errStale = errors.New("the database's history has changed")
 
-// A View is the history as a process has accepted it.
+// A View is a snapshot of the history. A process accepts a reading as its view only
+// after it has checked the server and recorded any failover.
 type View struct {
 	Record
 	Now       int64 // the database's time, in Unix milliseconds
 	Failovers []Failover
 
-	token string
-	asked time.Time // when the question was sent
-	heard time.Time // when Now was true at the latest
+	guardKey   string
+	sentAt     time.Time // when the SELECT was sent, by this machine's clock
+	receivedAt time.Time // when its reply arrived
 
 	// pinned is whether a write under this view cannot reach any other history,
 	// because it shares a transaction with the reading or carries the guard.
@@ -61,33 +62,33 @@ func (v View) Writable() error {
 
 // Guard returns args with the parameters of [sqltext.Dialect.Guard] added.
 func (v View) Guard(args ...any) []any {
-	if v.token == "" {
+	if v.guardKey == "" {
 		return args
 	}
-	return append(args, v.token, v.Revision)
+	return append(args, v.guardKey, v.Revision)
 }
 
 // A History follows one database. It is safe for concurrent use.
 type History struct {
 	runner *sqltx.Runner
 	logger *slog.Logger
-	query  string // reads a reading
+	query  string // selects a reading
 
-	checking chan struct{} // holds a token while Check runs
+	checking chan struct{} // a lock that a context can interrupt; held while check runs
 
-	mu        sync.Mutex        // guards the fields below
-	view      View              // the latest that was accepted
-	current   bool              // false once a reading has disagreed with view
-	servers   map[string]Server // by fingerprint; several if a proxy spreads a cluster
-	server    Server            // the one inspected last
-	inspected time.Time         // and when
-	flushed   time.Time         // on SQLite, the start of the latest heartbeat
-	counted   bool              // this process has had its first heartbeat, and is among the record's Processes
+	mu            sync.Mutex        // guards the fields below
+	view          View              // the latest that was accepted
+	current       bool              // false once a reading has disagreed with view
+	servers       map[string]Server // by fingerprint; several if a proxy spreads a cluster
+	server        Server            // the one inspected last
+	inspectedAt   time.Time         // when that was
+	lastHeartbeat time.Time         // on SQLite, the start of the latest heartbeat
+	counted       bool              // this process has had its first heartbeat, and is among the record's Processes
 
-	unreported []Failover // yet to be logged
+	unlogged []Failover // failovers that logFailovers has yet to log
 }
 
-// Open checks that the database can keep the promise, records a failover if it
+// Open checks that the database can keep IDs unique, records a failover if it
 // finds one, and writes a first heartbeat.
 func Open(ctx context.Context, r *sqltx.Runner, logger *slog.Logger) (*History, error) {
 	h := &History{runner: r, logger: logger, query: r.Dialect.SelectHistory(), checking: make(chan struct{}, 1), servers: map[string]Server{}}
@@ -98,7 +99,8 @@ func Open(ctx context.Context, r *sqltx.Runner, logger *slog.Logger) (*History, 
 	if err != nil {
 		return nil, err
 	}
-	// A user who may only read can still list tags. An old heartbeat is safe.
+	// This is no error, so that a user who may only read can still list tags. An old
+	// heartbeat is safe: it only makes the next jump larger.
 	if err := h.HeartbeatIfDue(ctx, v); err != nil && ctx.Err() == nil {
 		logger.Warn("allot: cannot write the heartbeat", "error", err)
 	}
@@ -129,10 +131,10 @@ func (h *History) Read(ctx context.Context, tx *sqltx.Tx) (View, error) {
 	v, current := h.view, h.current
 	h.mu.Unlock()
 	guarded := h.runner.Dialect == sqltext.Postgres
-	if tx.Autocommit && current && !v.Sealed() && (guarded || time.Since(v.asked) < FreshFor) {
-		v.Now += time.Since(v.heard).Milliseconds()
+	if tx.Autocommit && current && !v.Sealed() && (guarded || time.Since(v.sentAt) < FreshFor) {
+		v.Now += time.Since(v.receivedAt).Milliseconds()
 		if v.pinned = guarded; guarded {
-			v.asked = time.Now()
+			v.sentAt = time.Now()
 		}
 		return v, nil
 	}
@@ -141,8 +143,9 @@ func (h *History) Read(ctx context.Context, tx *sqltx.Tx) (View, error) {
 	return v, err
 }
 
-// Recent returns the view for a write whose only risk is a number that
-// [History.Issue] then drops. It costs no round trip unless the view is in doubt.
+// Recent is [History.Read] for a write that does no harm if the view is out of date,
+// because [History.Issue] then drops its numbers. It costs no round trip unless a
+// reading has disagreed with the view.
 func (h *History) Recent(ctx context.Context, tx *sqltx.Tx) (View, error) {
 	h.mu.Lock()
 	v, current := h.view, h.current
@@ -150,21 +153,21 @@ func (h *History) Recent(ctx context.Context, tx *sqltx.Tx) (View, error) {
 	if !current || v.Sealed() || h.runner.Dialect == sqltext.Postgres {
 		return h.Read(ctx, tx)
 	}
-	v.Now += time.Since(v.heard).Milliseconds()
+	v.Now += time.Since(v.receivedAt).Milliseconds()
 	return v, nil
 }
 
 // Do is [sqltx.Runner.Do] for a body that calls [History.Read]. If the history has
 // changed, Do catches up with it and runs the body again.
 func (h *History) Do(ctx context.Context, mode sqltx.Mode, body func(context.Context, *sqltx.Tx) error) error {
-	return h.untilCurrent(ctx, func() error { return h.runner.Do(ctx, mode, body) })
+	return h.retryWhileStale(ctx, func() error { return h.runner.Do(ctx, mode, body) })
 }
 
 // Issue is Do for a body that takes numbers, and returns the view that it took them
 // under. If the write may have reached another history, such as a replica that was
 // promoted a moment ago, its numbers are dropped and the body runs again.
 func (h *History) Issue(ctx context.Context, mode sqltx.Mode, body func(context.Context, *sqltx.Tx) (View, error)) error {
-	return h.untilCurrent(ctx, func() error {
+	return h.retryWhileStale(ctx, func() error {
 		var v View
 		err := h.runner.Do(ctx, mode, func(ctx context.Context, tx *sqltx.Tx) (err error) {
 			v, err = body(ctx, tx)
@@ -177,7 +180,7 @@ func (h *History) Issue(ctx context.Context, mode sqltx.Mode, body func(context.
 	})
 }
 
-func (h *History) untilCurrent(ctx context.Context, attempt func() error) error {
+func (h *History) retryWhileStale(ctx context.Context, attempt func() error) error {
 	for start := time.Now(); ; {
 		err := attempt()
 		if !errors.Is(err, errStale) {
@@ -192,20 +195,22 @@ func (h *History) untilCurrent(ctx context.Context, attempt func() error) error 
 	}
 }
 
-// confirm returns nil if the history was still that of v when a write, which has
-// just been acknowledged, was made.
+// confirm is called right after a write that was based on v. It returns nil if no
+// failover, seal or change of region came before the write, and errStale if one may have.
 func (h *History) confirm(ctx context.Context, v View) error {
 	h.mu.Lock()
-	last, current, flushed, file := h.view, h.current, h.flushed, h.server.File
+	last, current, lastHeartbeat, file := h.view, h.current, h.lastHeartbeat, h.server.File
 	h.mu.Unlock()
-	fresh := (v.pinned && time.Since(v.asked) < prompt) || (current && time.Since(last.asked) < FreshFor)
+	fresh := (v.pinned && time.Since(v.sentAt) < promptReply) || (current && time.Since(last.sentAt) < FreshFor)
 	if file != "" {
-		fresh = time.Since(flushed) < FreshFor // only a heartbeat tells the file from a backup made before the write
+		// A backup of a SQLite file is recognised by its older heartbeat. So a heartbeat must
+		// follow the write, or a backup from just before the write would pass for the file.
+		fresh = time.Since(lastHeartbeat) < FreshFor
 	}
 	if !fresh {
 		var err error
 		if last, err = h.Poll(ctx); err == nil && file != "" {
-			err = h.beat(ctx, last)
+			err = h.writeHeartbeat(ctx, last)
 		}
 		if err != nil {
 			return err
@@ -220,7 +225,7 @@ func (h *History) confirm(ctx context.Context, v View) error {
 // Poll reads the history now, and records a failover if it finds one.
 func (h *History) Poll(ctx context.Context) (v View, err error) {
 	h.mu.Lock()
-	inspected := h.inspected
+	inspected := h.inspectedAt
 	h.mu.Unlock()
 	if time.Since(inspected) > inspectionLife {
 		return h.check(ctx, false)

@@ -12,14 +12,14 @@ import (
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
-const declared = "an operator declared a restore"
+const declaredRestore = "an operator declared a restore"
 
 // Restored records a failover on an operator's word that the database has gone
 // back. It also ends a seal, and the refusal that follows a partial restore.
 func (h *History) Restored(ctx context.Context) error {
-	restored := func(r reading, s Server, _ Record) (Record, *sign, error) {
+	restored := func(r reading, s Server, _ Record) (Record, *lossSign, error) {
 		r.LoadBegan = false
-		return r.on(s), &sign{reason: declared, late: true}, r.usable()
+		return r.withIdentity(s), &lossSign{reason: declaredRestore, late: true}, r.checkUsable()
 	}
 	err := h.update(ctx, restored)
 	if errors.Is(err, errLoading) { // the row itself is gone
@@ -37,27 +37,28 @@ func (h *History) Restored(ctx context.Context) error {
 // RecordRewind records a failover because a process found less in a table than it had
 // itself written there. It does nothing if one has been recorded since v.
 func (h *History) RecordRewind(ctx context.Context, v View, reason string) error {
-	return h.thenCheck(ctx, h.update(ctx, func(r reading, s Server, _ Record) (Record, *sign, error) {
+	return h.thenCheck(ctx, h.update(ctx, func(r reading, s Server, _ Record) (Record, *lossSign, error) {
 		if r.LastFailover != v.LastFailover || r.SealedAt != 0 {
 			return r.Record, nil, nil
 		}
-		return r.on(s), &sign{reason: reason, late: true}, r.usable()
+		return r.withIdentity(s), &lossSign{reason: reason, late: true}, r.checkUsable()
 	}))
 }
 
 // Seal stops all reservations. Once it has returned, the database holds every
 // number that any process has been given.
 func (h *History) Seal(ctx context.Context) error {
-	err := h.amend(ctx, func(r reading) (Record, error) {
+	err := h.changeRecord(ctx, func(r reading) (Record, error) {
 		r.SealedAt = cmp.Or(r.SealedAt, r.Now)
 		return r.Record, nil
 	})
 	if err != nil {
 		return err
 	}
-	// A write that is acknowledged later than this looks at the history again.
+	// Wait out the writes that checked the history just before the seal. One that takes
+	// longer than promptReply checks again, finds the seal, and drops its numbers.
 	select {
-	case <-time.After(2 * prompt):
+	case <-time.After(2 * promptReply):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -67,31 +68,32 @@ func (h *History) Seal(ctx context.Context) error {
 // Unseal lets a sealed database go on with no failover, on an operator's word that
 // it is the only copy that does. It does nothing to one that is not sealed.
 func (h *History) Unseal(ctx context.Context) error {
-	return h.thenCheck(ctx, h.update(ctx, func(r reading, s Server, _ Record) (Record, *sign, error) {
+	return h.thenCheck(ctx, h.update(ctx, func(r reading, s Server, _ Record) (Record, *lossSign, error) {
 		if r.SealedAt == 0 {
 			return r.Record, nil, nil
 		}
 		r.SealedAt = 0
-		return r.on(s), nil, r.usable()
+		return r.withIdentity(s), nil, r.checkUsable()
 	}))
 }
 
-// amend changes the record, once any failover that is due has been recorded.
-func (h *History) amend(ctx context.Context, change func(reading) (Record, error)) error {
-	return h.thenCheck(ctx, h.untilCurrent(ctx, func() error {
-		return h.update(ctx, func(r reading, s Server, seen Record) (Record, *sign, error) {
+// changeRecord changes the record, once any failover that is due has been recorded.
+func (h *History) changeRecord(ctx context.Context, change func(reading) (Record, error)) error {
+	return h.thenCheck(ctx, h.retryWhileStale(ctx, func() error {
+		return h.update(ctx, func(r reading, s Server, seen Record) (Record, *lossSign, error) {
 			if r.SealedAt == 0 {
-				if _, lost := judge(r, s, seen); lost {
+				if _, lost := findLoss(r, s, seen); lost {
 					return r.Record, nil, errStale
 				}
-				r.Record = r.on(s)
+				r.Record = r.withIdentity(s)
 			}
 			next, err := change(r)
-			return next, nil, cmp.Or(r.usable(), err)
+			return next, nil, cmp.Or(r.checkUsable(), err)
 		})
 	}))
 }
 
+// thenCheck brings this process's view up to date after a change that ended with err.
 func (h *History) thenCheck(ctx context.Context, err error) error {
 	if err == nil {
 		_, err = h.check(ctx, false)
@@ -121,18 +123,18 @@ func Examine(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect) (report Repor
 	if report.Server.ReadOnly {
 		query = d.SelectHistory()
 	}
-	r, err := take(ctx, tx, query, report.Server.File)
+	r, err := readRecord(ctx, tx, query, report.Server.File)
 	if errors.Is(err, errLoading) {
 		return Report{View: View{Now: time.Now().UnixMilli()}, Server: report.Server, Refusal: err}, nil
 	} else if err != nil {
 		return report, err
 	}
-	report.View, report.Refusal = View{Record: r.Record, Now: r.Now}, r.usable()
-	if report.Failovers, err = list(ctx, tx, r.Record); err != nil {
+	report.View, report.Refusal = View{Record: r.Record, Now: r.Now}, r.checkUsable()
+	if report.Failovers, err = readFailovers(ctx, tx, r.Record); err != nil {
 		return report, err
 	}
-	if found, lost := judge(r, report.Server, Record{}); lost && r.SealedAt == 0 && !report.Server.ReadOnly {
-		_, pending := r.failedOver(found, r.Now, Record{})
+	if found, lost := findLoss(r, report.Server, Record{}); lost && r.SealedAt == 0 && !report.Server.ReadOnly {
+		_, pending := r.withFailover(found, r.Now, Record{})
 		report.Pending, report.Failovers = &pending, append(report.Failovers, pending)
 	}
 	return report, nil

@@ -46,7 +46,7 @@ func (h *History) SetRegion(ctx context.Context, region Region) error {
 	case region.FirstWorker < 0 || region.Workers < 1 || region.Workers > math.MaxInt32 || region.FirstWorker > math.MaxInt32:
 		return fmt.Errorf("%w: a region needs a range of Snowflake workers that no other has, such as 0-255", allot.ErrInvalid)
 	}
-	return h.amend(ctx, func(r reading) (Record, error) {
+	return h.changeRecord(ctx, func(r reading) (Record, error) {
 		r.Region = region
 		return r.Record, View{Record: r.Record}.Writable()
 	})

@@ -3,9 +3,10 @@ package history
 // This file decides whether a database may have lost commits. It is pure, and its
 // times are the database's, in Unix milliseconds.
 //
-// allot_history names the server that it was last used on. A promoted replica, a
-// loaded dump or a snapshot holds an old version of that row, and differs from
-// what it names in at least one of the ways that judge lists.
+// The one row of allot_history, the Record, holds the identity of the server that it
+// was last used on. A promoted replica, a loaded dump or a snapshot has an old version
+// of that row. Comparing the row with the server that now holds it shows at least one
+// of the signs that findLoss lists.
 
 import (
 	"cmp"
@@ -20,9 +21,10 @@ const (
 	hour   = 60 * minute
 	day    = 24 * hour
 
-	// A process can vouch for a restart if it saw a heartbeat this close to the last,
-	lastSeen = 5000
-	// and the server was away for no longer than this.
+	// A running process can confirm that a restart lost nothing. It must have seen a
+	// heartbeat at most this much older than the one that the server now holds,
+	maxUnseenHeartbeat = 5000
+	// and the server must have been down for no longer than this.
 	longestRestart = 10 * minute
 )
 
@@ -33,11 +35,11 @@ type Failover struct {
 	Reason string `db:"reason"`
 }
 
-// A Identity is a server, and one copy of Allot's tables on it.
+// An Identity answers "which server is this, and which copy of Allot's tables?"
 type Identity struct {
 	Server  string `db:"server_name"`
 	Cluster string `db:"cluster_name"` // Galera's UUID and name, if any
-	Marker  string `db:"marker"`       // a restore makes it anew
+	Marker  string `db:"marker"`       // differs after a restore, which creates the marker table or view again
 	Boot    string `db:"boot"`         // when the server started
 }
 
@@ -50,15 +52,16 @@ type Record struct {
 	Heartbeat int64 `db:"heartbeat_ms"`
 	Processes int64 `db:"processes"` // started and not closed; only the MySQL family counts them
 
-	// The longest time without a heartbeat that ended within the last day. If an old
-	// copy was put back unnoticed, what it lost is no longer than this.
+	// The longest time without a heartbeat that ended within the last day. If Monday's
+	// copy is put back on Tuesday and nobody notices, its heartbeats skip from Monday to
+	// Tuesday. When the restore is declared later, this is the lost interval.
 	SilenceFrom int64 `db:"silence_from_ms"`
 	SilenceTo   int64 `db:"silence_to_ms"`
 
 	Region
 
-	LastFailover int64 `db:"failover_ms"` // the To of the latest, or 0
-	SealedAt     int64 `db:"sealed_ms"`   // or 0
+	LastFailover int64 `db:"failover_ms"` // the latest failover's To, or 0
+	SealedAt     int64 `db:"sealed_ms"`   // 0 unless the database is sealed
 	Notices      int64 `db:"notices"`     // see sqltext.NextNotice
 	Revision     int64 `db:"revision"`    // rises with each heartbeat, failover and seal
 }
@@ -82,15 +85,16 @@ func (e Epoch) String() string {
 	return fmt.Sprint(e.LastFailover, "@", e.Region.Number)
 }
 
-// A reading is the record, with what is cheap to read beside it.
+// A reading is the result of one SELECT: the record, the time, and the cheap signs of a loss.
 type reading struct {
 	Record
 	Now         int64  `db:"now_ms"`
-	Fingerprint string `db:"fingerprint"`
-	Token       string `db:"token"`
+	Fingerprint string `db:"fingerprint"` // see Server.Fingerprint
+	GuardKey    string `db:"guard_key"`   // PostgreSQL only; see sqltext.Dialect.Guard
 
-	// In the MySQL family, a dump is loaded one table at a time. allot_history comes
-	// before every table with a counter, and id_generator_marker after.
+	// In the MySQL family, a dump is loaded one table at a time, in order of name.
+	// allot_history comes before every table with a counter, and id_generator_marker
+	// after them. Each shows whether it came from a dump.
 	LoadBegan bool `db:"load_began"`
 	LoadEnded bool `db:"load_ended"`
 
@@ -101,22 +105,23 @@ type reading struct {
 	replaced bool // the file beside a SQLite database is missing, or ahead of it
 }
 
-// A sign is a reason to think that commits were lost.
-type sign struct {
+// A lossSign is a reason to think that commits were lost.
+type lossSign struct {
 	reason string
 	late   bool // IDs may have been issued since the loss
 
-	// innocent is whether ordinary maintenance leaves the same sign. A process that
+	// ambiguous is whether ordinary maintenance leaves the same sign. A process that
 	// watched the database through it can tell the difference.
-	innocent bool
+	ambiguous bool
 }
 
-// judge returns the first sign of lost commits, if there is one. seen is the
-// latest record that this process accepted before it made the reading.
-func judge(r reading, s Server, seen Record) (sign, bool) {
+// findLoss returns the first sign of lost commits, and whether there is one. s is the
+// server that gave the reading. seen is the latest record that this process had
+// accepted before the reading, or the zero value in a new process.
+func findLoss(r reading, s Server, seen Record) (lossSign, bool) {
 	sameCluster := s.Cluster != "" && s.Cluster == r.Cluster // every node has every commit
 	restarted := !sameCluster && s.Boot != r.Boot
-	var found sign
+	var found lossSign
 	switch {
 	case r.LoadBegan:
 		found.reason = "a dump was loaded"
@@ -132,42 +137,45 @@ func judge(r reading, s Server, seen Record) (sign, bool) {
 		found.reason = "Aurora started anew"
 	case restarted && (r.Lossy || s.lossy()):
 		found.reason = "a server that does not flush each commit restarted"
-	case r.behind(seen):
-		found = sign{reason: "a running process saw the heartbeat go back", late: true}
+	case r.isBehind(seen):
+		found = lossSign{reason: "a running process saw the heartbeat go back", late: true}
 	case !sameCluster && s.Marker != r.Marker:
-		found = sign{reason: "id_generator_marker was made anew, as by a restore", innocent: true}
+		found = lossSign{reason: "id_generator_marker was made anew, as by a restore", ambiguous: true}
 	case restarted && r.Processes > 0:
-		found = sign{reason: "the server restarted under processes that have not come back, as a snapshot does", innocent: true}
+		found = lossSign{reason: "the server restarted under processes that have not come back, as a snapshot does", ambiguous: true}
 	}
-	watched := seen.Revision > 0 && r.Heartbeat-seen.Heartbeat <= lastSeen && r.Now-r.Heartbeat <= longestRestart
-	return found, found.reason != "" && (!found.innocent || !watched)
+	watched := seen.Revision > 0 && r.Heartbeat-seen.Heartbeat <= maxUnseenHeartbeat && r.Now-r.Heartbeat <= longestRestart
+	return found, found.reason != "" && (!found.ambiguous || !watched)
 }
 
-// behind reports whether r lacks something that an earlier record had, and has no
+// isBehind reports whether r lacks something that an earlier record had, and has no
 // failover to account for that.
-func (r Record) behind(seen Record) bool {
+func (r Record) isBehind(seen Record) bool {
 	if r.LastFailover != seen.LastFailover {
 		return r.LastFailover < seen.LastFailover
 	}
-	// New heartbeats can cover a loss up, but then they leave a silence where there was none.
+	// Other processes may have written heartbeats since the loss, so that the revision has
+	// caught up. But then the record shows a silence at a time when seen had a heartbeat.
 	covered := r.SilenceFrom < seen.Heartbeat && seen.Heartbeat < r.SilenceTo
-	return covered || r.Revision < seen.Revision || (r.Revision == seen.Revision && r.Heartbeat != seen.Heartbeat && seen.Revision > 0)
+	diverged := seen.Revision > 0 && r.Revision == seen.Revision && r.Heartbeat != seen.Heartbeat
+	return covered || diverged || r.Revision < seen.Revision
 }
 
-// beat returns the record with a heartbeat at now.
-func (r Record) beat(now int64) Record {
+// withHeartbeat returns the record with a heartbeat at now.
+func (r Record) withHeartbeat(now int64) Record {
 	if now-r.Heartbeat > r.SilenceTo-r.SilenceFrom || now-r.SilenceTo > day {
 		r.SilenceFrom, r.SilenceTo = min(r.Heartbeat, now), now
 	}
-	if now > r.Heartbeat || r.Heartbeat > now+hour { // the latter was written under a wrong clock
+	if now > r.Heartbeat || r.Heartbeat > now+hour { // a heartbeat far in the future was written under a wrong clock
 		r.Heartbeat = now
 	}
 	r.Revision++
 	return r
 }
 
-// on returns the record naming s as its server.
-func (r Record) on(s Server) Record {
+// withIdentity returns the record with the identity of s. The nodes of one Galera
+// cluster count as one server.
+func (r Record) withIdentity(s Server) Record {
 	if s.Cluster != "" && s.Cluster == r.Cluster {
 		return r
 	}
@@ -175,9 +183,9 @@ func (r Record) on(s Server) Record {
 	return r
 }
 
-// failedOver returns the record after a failover, and the failover. Its revision
+// withFailover returns the record after a failover, and the failover. Its revision
 // is above any that this process has seen.
-func (r Record) failedOver(why sign, now int64, seen Record) (Record, Failover) {
+func (r Record) withFailover(why lossSign, now int64, seen Record) (Record, Failover) {
 	from := r.Heartbeat
 	if why.late && r.SilenceTo > 0 && now-r.SilenceTo <= day {
 		from = min(from, r.SilenceFrom) // heartbeats since the loss have covered it up
@@ -186,7 +194,7 @@ func (r Record) failedOver(why sign, now int64, seen Record) (Record, Failover) 
 	r.LastFailover, r.Heartbeat, r.SealedAt = to, now, 0
 	r.SilenceFrom, r.SilenceTo = 0, 0
 	if !r.Region.IsSet() {
-		r.Region = seen.Region // if that too was lost
+		r.Region = seen.Region // the command that set the region may have been lost too
 	}
 	r.Revision = max(r.Revision, seen.Revision) + 1
 	return r, Failover{budget.LostInterval{From: min(from, to), To: to, Late: why.late}, why.reason}
@@ -205,10 +213,13 @@ func (v View) WithFailoverNow() View {
 	return v
 }
 
-// FailoverBeforeCreation returns the To of the last failover that a counter created now
-// need not apply, or 0. The counter may be one that was lost, if a failover came
-// within the last day. The lost one was created in that failover's interval, and
-// so had itself applied the failovers of the day before.
+// FailoverBeforeCreation returns the To of the latest failover that a counter created
+// now need not apply, or 0.
+//
+// If there was a failover within the last day, the counter may have existed before and
+// been lost, so it must jump for that failover. The lost counter was created within that
+// failover's lost interval, and by the same rule had jumped for the failovers of the
+// day before that. So the search goes back until it finds a whole day with none.
 func (v View) FailoverBeforeCreation() int64 {
 	created := v.Now
 	for _, f := range slices.Backward(v.Failovers) {

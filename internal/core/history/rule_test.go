@@ -55,12 +55,12 @@ func TestEachSignOfLostCommitsAndEachInnocentChange(t *testing.T) {
 		"an earlier heartbeat":            {func(c scene) { c.watched(); c.r.Revision-- }, "heartbeat go back"},
 		"a failover that is lost":         {func(c scene) { c.r.LastFailover = 5; c.watched(); c.r.LastFailover, c.r.Revision = 0, 99 }, "heartbeat go back"},
 		"a loss that was recorded":        {func(c scene) { c.watched(); c.r.LastFailover, c.r.Revision = epoch+1, 3 }, ""},
-		"a loss under further heartbeats": {func(c scene) { c.watched(); c.r.Heartbeat -= minute; c.r.Record = c.r.beat(c.r.Now) }, "heartbeat go back"},
+		"a loss under further heartbeats": {func(c scene) { c.watched(); c.r.Heartbeat -= minute; c.r.Record = c.r.withHeartbeat(c.r.Now) }, "heartbeat go back"},
 	} {
 		s, r := healthy()
 		var seen Record
 		c.change(scene{&s, &r, func() { seen = r.Record }})
-		if found, lost := judge(r, s, seen); lost != (c.reason != "") || (lost && !strings.Contains(found.reason, c.reason)) {
+		if found, lost := findLoss(r, s, seen); lost != (c.reason != "") || (lost && !strings.Contains(found.reason, c.reason)) {
 			t.Errorf("%s: got %q, %v; want %q", name, found.reason, lost, c.reason)
 		}
 	}
@@ -82,8 +82,8 @@ func TestTheFileBesideSQLiteKeepsEveryRevision(t *testing.T) {
 func TestARestoreThatIsDeclaredLateStillCoversTheSilence(t *testing.T) {
 	_, r := healthy()
 	restarted := int64(epoch + 5*hour) // a cold copy is put back, and a process starts
-	record := r.beat(restarted).beat(restarted + 2000)
-	_, f := record.failedOver(sign{late: true}, restarted+minute, Record{})
+	record := r.withHeartbeat(restarted).withHeartbeat(restarted + 2000)
+	_, f := record.withFailover(lossSign{late: true}, restarted+minute, Record{})
 	if want := (budget.LostInterval{From: epoch, To: restarted + minute, Late: true}); f.LostInterval != want {
 		t.Errorf("got %+v, want %+v", f.LostInterval, want)
 	}

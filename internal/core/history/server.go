@@ -12,9 +12,12 @@ import (
 
 // A Server is what a database server says of itself and of id_generator.
 type Server struct {
+	// Fingerprint is a text that is cheap to select, and that changes whenever any field
+	// below may have. A process inspects the server again when it sees a new one.
 	Fingerprint string `db:"fingerprint"`
+
 	Identity
-	Aurora bool   `db:"aurora"` // its name does not show a failover
+	Aurora bool   `db:"aurora"` // Aurora keeps its name through a failover
 	File   string `db:"file"`   // SQLite's, unless it is in memory
 
 	WritesCommits  bool `db:"writes"`    // a commit leaves the server's memory before it is acknowledged

@@ -33,9 +33,10 @@ func readSidecar(database string) (s sidecar, err error) {
 	return s, nil
 }
 
-// misses reports whether r, which was read after s, is not the record that s was
-// written for. A database that has had no heartbeat is new, whatever lies beside it.
-func (s sidecar) misses(r Record) bool {
+// showsReplacement reports whether the database file was replaced: its record r,
+// which was read after s, belongs to another database or is older than s.
+// A database that has had no heartbeat is new, whatever lies beside it.
+func (s sidecar) showsReplacement(r Record) bool {
 	if s.databaseID != r.DatabaseID {
 		return r.Revision > 0
 	}

@@ -5,8 +5,8 @@ package sqltext
 // away. Replication and ALTER TABLE keep the value.
 const exactFloat = "16777215"
 
-// token is all that must stay the same for [Dialect.Guard] to hold.
-func (d Dialect) token() string {
+// guardKey joins everything that must stay the same for [Dialect.Guard] to hold.
+func (d Dialect) guardKey() string {
 	return d.pick("''", "concat_ws('/', "+d.fingerprint()+", h.server_name, h.marker, h.failover_ms, h.sealed_ms, h.region, h.first_worker, h.worker_count)", "''")
 }
 
@@ -26,7 +26,7 @@ func (d Dialect) selectHistory(moreColumns string) string {
 		"false AS load_began, false AS load_ended", "0 AS load_began, 0 AS load_ended")
 	return "SELECT h.database_id, h.server_name, h.cluster_name, h.marker, h.boot, h.lossy, h.heartbeat_ms, h.silence_from_ms, h.silence_to_ms, " +
 		"h.processes, h.failover_ms, h.sealed_ms, h.region, h.first_worker, h.worker_count, h.notices, h.revision,\n  " +
-		d.now() + " AS now_ms,\n  " + d.fingerprint() + " AS fingerprint,\n  " + d.token() + " AS token,\n  " + dump + moreColumns + "\nFROM allot_history h WHERE h.id = 1"
+		d.now() + " AS now_ms,\n  " + d.fingerprint() + " AS fingerprint,\n  " + d.guardKey() + " AS guard_key,\n  " + dump + moreColumns + "\nFROM allot_history h WHERE h.id = 1"
 }
 
 // UpdateHistory writes that row if it is as it was read. Parameters: server_name,

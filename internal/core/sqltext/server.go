@@ -33,7 +33,7 @@ func (d Dialect) serverName() string {
 //
 // On PostgreSQL it holds only on the server and under the history that the
 // caller has checked, and it makes the statement as durable and as quick to give
-// up on a lock as a transaction is. Parameters: the token and the revision of
+// up on a lock as a transaction is. Parameters: the guard key and the revision of
 // [Dialect.SelectHistory].
 //
 // Elsewhere it is always true and has no parameters: a statement-based replica
@@ -42,7 +42,7 @@ func (d Dialect) Guard(lock time.Duration) string {
 	if d != Postgres {
 		return "1 = 1"
 	}
-	return "(SELECT " + d.token() + " = ? AND h.revision >= ? AND set_config('lock_timeout', '" + itoa(lock.Milliseconds()) + "', true) <> '' AND " +
+	return "(SELECT " + d.guardKey() + " = ? AND h.revision >= ? AND set_config('lock_timeout', '" + itoa(lock.Milliseconds()) + "', true) <> '' AND " +
 		"CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'local', true) <> '' ELSE true END FROM allot_history h WHERE h.id = 1)"
 }
 

@@ -20,9 +20,9 @@ const (
 	checkTLS       = "check the DSN's sslmode or tls parameter against the server's TLS setup and certificate"
 )
 
-// mistakes are the failures that waiting will not cure. Each pattern matches the
+// connectionMistakes are the failures that waiting will not cure. Each pattern matches the
 // error's text, in which PostgreSQL's drivers and MySQL's include the server's code.
-var mistakes = []struct {
+var connectionMistakes = []struct {
 	pattern *regexp.Regexp
 	remedy  string
 }{
@@ -35,14 +35,14 @@ var mistakes = []struct {
 	{regexp.MustCompile(`unable to open database file|file is not a database`), "check the SQLite file's path, and that its folder exists"},
 }
 
-// unparsed matches pgx's complaint about a DSN, which quotes the DSN first.
-var unparsed = regexp.MustCompile("(?s)^cannot parse `.*`: (.*)")
+// pgxParseError matches pgx's complaint about a DSN, which quotes the DSN first.
+var pgxParseError = regexp.MustCompile("(?s)^cannot parse `.*`: (.*)")
 
 // ConnectionError tells a mistake in how to connect, which wraps
 // [allot.ErrInvalid], from an outage, which wraps [allot.ErrUnavailable].
 func ConnectionError(err error) error {
 	text := err.Error()
-	if m := unparsed.FindStringSubmatch(text); m != nil {
+	if m := pgxParseError.FindStringSubmatch(text); m != nil {
 		return fmt.Errorf("%w: %w: the driver rejects the DSN: %s", allot.ErrInvalid, ErrConnecting, m[1])
 	}
 	// pgx lists one failure for each host and for each attempt with or without TLS.
@@ -59,7 +59,7 @@ func ConnectionError(err error) error {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		remedy = checkTLS
 	}
-	for _, m := range mistakes {
+	for _, m := range connectionMistakes {
 		if remedy == "" && m.pattern.MatchString(text) {
 			remedy = m.remedy
 		}

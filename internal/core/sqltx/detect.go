@@ -18,9 +18,9 @@ import (
 
 var mysqlVersion = regexp.MustCompile(`^\d+\.\d+\.\d+`)
 
-// lookalikes speak MySQL's or PostgreSQL's protocol, but store and replicate data
+// unsupportedServers speak MySQL's or PostgreSQL's protocol, but store and replicate data
 // in their own ways, so Allot could not tell when they lose a commit.
-var lookalikes = []struct{ inVersion, name string }{
+var unsupportedServers = []struct{ inVersion, name string }{
 	{"TiDB", "TiDB"}, {"OceanBase", "OceanBase"}, {"Vitess", "Vitess"}, {"PlanetScale", "PlanetScale's Vitess"}, {"-TDDL-", "PolarDB-X"},
 	{"-YB-", "YugabyteDB"}, {"CockroachDB", "CockroachDB"}, {"Redshift", "Redshift"}, {"Greenplum", "Greenplum"}, {"openGauss", "openGauss"},
 }
@@ -28,7 +28,7 @@ var lookalikes = []struct{ inVersion, name string }{
 // Detect finds the dialect of db, and refuses a server that Allot does not run on.
 func Detect(ctx context.Context, db *sql.DB) (sqltext.Dialect, error) {
 	d, version, err := identify(ctx, db)
-	for _, other := range lookalikes {
+	for _, other := range unsupportedServers {
 		if strings.Contains(version, other.inVersion) {
 			return "", fmt.Errorf("%w: the server is %s, whose failovers Allot cannot detect; keep Allot's tables in MySQL, MariaDB, PostgreSQL or SQLite, and use the IDs in any database",
 				allot.ErrInvalid, other.name)
@@ -62,15 +62,16 @@ type Beginner interface {
 }
 
 // Column reads one column, or rows into structs, on a connection of the application's,
-// and leaves nothing behind on it. A bare SELECT would: with autocommit off, a snapshot
-// and a metadata lock; behind a pooler, a statement on some other server connection.
+// and leaves nothing behind on it. That is why it uses a transaction. With autocommit
+// off, a bare SELECT would leave a snapshot and a metadata lock. Behind a pooler, it
+// would leave a prepared statement on some other client's server connection.
 func Column[T any](ctx context.Context, db Beginner, query string) ([]T, error) {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = tx.Rollback() }()
-	stmt, err := sqlx.PreparexContext(ctx, &sqlx.Tx{Tx: tx, Mapper: reflectx.NewMapper("db")}, unique(query))
+	stmt, err := sqlx.PreparexContext(ctx, &sqlx.Tx{Tx: tx, Mapper: reflectx.NewMapper("db")}, withUniqueComment(query))
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +81,6 @@ func Column[T any](ctx context.Context, db Beginner, query string) ([]T, error) 
 	return values, err
 }
 
-// unique makes a query's text its own. Drivers name a prepared statement after
+// withUniqueComment adds a random comment to a query. Drivers name a prepared statement after
 // its text, and a pooler's server connection may hold that name from another client.
-func unique(query string) string { return query + " /* " + rand.Text() + " */" }
+func withUniqueComment(query string) string { return query + " /* " + rand.Text() + " */" }

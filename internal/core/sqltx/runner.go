@@ -1,12 +1,12 @@
-// Package sqltx runs Allot's transactions: on connections of its own, within
-// deadlines that cover COMMIT, and again after a conflict or a lost connection.
+// Package sqltx runs Allot's transactions. It keeps connections of its own, gives
+// each attempt a deadline that also covers COMMIT, and retries after a conflict or a
+// lost connection.
 package sqltx
 
 import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"reflect"
 	"strings"
 	"sync/atomic"
@@ -14,64 +14,22 @@ import (
 
 	"github.com/sethvargo/go-retry"
 
-	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/sqlerr"
 	"github.com/allot/allot/internal/core/sqltext"
 )
 
-// grace is ample time for a transaction on a healthy server.
-const grace = 400 * time.Millisecond
-
-// A Mode says what kind of transaction to run.
-type Mode int
-
-const (
-	// Read changes nothing.
-	Read Mode = iota
-	// UrgentRead takes an extra connection rather than wait long for its turn.
-	UrgentRead
-	// Write is retried, even when a COMMIT may have taken effect.
-	Write
-	// WriteOnce is tried again only after a conflict or a refused lock, which
-	// leave no doubt that nothing was written.
-	WriteOnce
-
-	// Autocommit, added to another mode, makes the first attempt run with no
-	// transaction. That saves the round trips of BEGIN and COMMIT, and holds no
-	// lock between statements, so each write must be guarded by what was read.
-	// Later attempts run in a transaction, where the body can take locks.
-	Autocommit Mode = 4
-)
-
-func (m Mode) kind() Mode { return m &^ Autocommit }
-
-// ErrConflict, returned by a transaction's body, asks for another attempt
-// because someone else changed what the body had read.
-var ErrConflict = errors.New("another process changed the row first")
-
-// ErrWrongServer, wrapped by a body's error, asks for another attempt on a new
-// connection.
-var ErrWrongServer = errors.New("the server is read-only")
-
-// A RetryAfterError, returned by a body, asks for another attempt after a delay.
-type RetryAfterError struct {
-	Delay  time.Duration
-	Reason string
-	Kind   error // an error of package allot that it wraps, if any
-}
-
-func (e *RetryAfterError) Error() string { return e.Reason }
-func (e *RetryAfterError) Unwrap() error { return e.Kind }
+// healthyTxTime is ample time for a transaction on a healthy server.
+const healthyTxTime = 400 * time.Millisecond
 
 // A Runner runs transactions on one database. It is safe for concurrent use.
 type Runner struct {
 	Dialect sqltext.Dialect
 
-	pool     *pool
-	timeout  time.Duration
-	retries  atomic.Int64
-	finished atomic.Int64 // transactions that the server saw through
-	pooler   atomic.Bool  // prepared statements do not outlive a transaction
+	pool         *pool
+	timeout      time.Duration
+	retries      atomic.Int64
+	finished     atomic.Int64 // counts attempts that ended in a commit or a final answer
+	behindPooler atomic.Bool  // a pooler such as PgBouncer has lost a prepared statement
 }
 
 // New returns a runner that takes up to conns connections from db and keeps
@@ -79,8 +37,8 @@ type Runner struct {
 func New(ctx context.Context, db *sql.DB, conns int, timeout time.Duration) (*Runner, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	// pgx speaks only to PostgreSQL, so a connection that opens saves the five round
-	// trips of identify. If it does not open, identify says why.
+	// The pgx driver works only with PostgreSQL, so its dialect is known without the
+	// five round trips of identify. If it cannot connect, identify explains why.
 	if t := reflect.TypeOf(db.Driver()); t.Kind() == reflect.Pointer && strings.HasPrefix(t.Elem().PkgPath(), "github.com/jackc/pgx/") {
 		r := newRunner(db, sqltext.Postgres, conns, timeout)
 		if s, err := r.pool.get(ctx); err == nil {
@@ -128,39 +86,39 @@ func (r *Runner) Retries() int64 { return r.retries.Load() }
 
 // Do runs body in a transaction, and returns nil only once the server has
 // acknowledged its COMMIT. body may run several times, so only what its last
-// run produced may be used. Failures that could pass wrap
-// [allot.ErrUnavailable]; body's own errors are returned as they are.
+// run produced may be used. A failure that a later call might not meet wraps
+// [allot.ErrUnavailable]. Errors that body makes itself are returned as they are.
 func (r *Runner) Do(ctx context.Context, mode Mode, body func(context.Context, *Tx) error) error {
 	deadline := time.Now().Add(r.timeout)
 	backoff := retry.WithFullJitter(retry.WithCappedDuration(50*time.Millisecond, retry.NewExponential(time.Millisecond)))
 	var cause error
 	for attempt := 0; ; attempt++ {
-		leave, err := r.queue(ctx, mode, &deadline)
+		release, err := r.waitForSlot(ctx, mode, &deadline)
 		if err != nil {
 			return r.giveUp(ctx, cause, err)
 		}
 		limit := min(r.timeout/2, time.Until(deadline))
 		connected, err := r.attempt(ctx, limit, mode, attempt > 0, body)
-		leave()
+		release()
 		if err == nil {
 			return nil
 		}
 
 		pause, _ := backoff.Next()
-		fault := sqlerr.Classify(r.Dialect, err)
+		class := sqlerr.Classify(r.Dialect, err)
 		if wait, ok := errors.AsType[*RetryAfterError](err); ok {
 			pause += wait.Delay
-		} else if !connected && fault != sqlerr.Locked && fault != sqlerr.LostStatement {
+		} else if !connected && class != sqlerr.Locked && class != sqlerr.LostStatement {
 			pause *= 5 // spare a server that is starting up
 		}
-		if fault == sqlerr.LostStatement {
-			r.pooler.Store(true)
+		if class == sqlerr.LostStatement {
+			r.behindPooler.Store(true)
 		}
-		if !retryable(err, fault, connected) {
-			return explain(err, fault, r.Dialect)
+		if !retryable(err, class, connected) {
+			return addRemedy(err, class, r.Dialect)
 		}
-		unwritten := fault == sqlerr.Locked || fault == sqlerr.LostStatement || errors.Is(err, ErrConflict)
-		if (mode.kind() == WriteOnce && !unwritten) || time.Until(deadline) < pause {
+		nothingWritten := class == sqlerr.Locked || class == sqlerr.LostStatement || errors.Is(err, ErrConflict)
+		if (mode.withoutAutocommit() == WriteOnce && !nothingWritten) || time.Until(deadline) < pause {
 			return r.giveUp(ctx, cause, err)
 		}
 		cause = err
@@ -173,47 +131,49 @@ func (r *Runner) Do(ctx context.Context, mode Mode, body func(context.Context, *
 	}
 }
 
-// queue waits for a connection's turn. Time spent behind transactions that are
-// getting through does not count against the deadline.
-func (r *Runner) queue(ctx context.Context, mode Mode, deadline *time.Time) (leave func(), err error) {
+// waitForSlot waits until the caller may use a connection. As long as other
+// transactions keep finishing, the database is only busy and not down, so the time
+// spent waiting is added to the deadline.
+func (r *Runner) waitForSlot(ctx context.Context, mode Mode, deadline *time.Time) (release func(), err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if mode.kind() == UrgentRead && r.Dialect != sqltext.SQLite {
-		if r.pool.enter(ctx, time.Now().Add(grace)) != nil {
-			return func() {}, ctx.Err()
+	if mode.withoutAutocommit() == UrgentRead && r.Dialect != sqltext.SQLite {
+		if r.pool.acquireSlot(ctx, time.Now().Add(healthyTxTime)) != nil {
+			return func() {}, ctx.Err() // go ahead with no slot, on an extra connection
 		}
-		return r.pool.leave, nil
+		return r.pool.releaseSlot, nil
 	}
 	for {
 		before, start := r.finished.Load(), time.Now()
-		err := r.pool.enter(ctx, *deadline)
-		moving := r.finished.Load() != before
-		if moving {
+		err := r.pool.acquireSlot(ctx, *deadline)
+		othersFinished := r.finished.Load() != before
+		if othersFinished {
 			*deadline = deadline.Add(time.Since(start))
 		}
-		if !moving || !errors.Is(err, errQueue) {
-			return r.pool.leave, err
+		if !othersFinished || !errors.Is(err, errQueueTimeout) {
+			return r.pool.releaseSlot, err
 		}
 	}
 }
 
-// attempt runs body once, and reports whether the connection came through it.
-func (r *Runner) attempt(caller context.Context, limit time.Duration, mode Mode, again bool, body func(context.Context, *Tx) error) (bool, error) {
-	// Cancelling a statement closes its connection, and a full pool may not give
-	// another. So a cancelled caller's attempt gets a moment to finish.
+// attempt runs body once, and reports whether the connection still works afterwards.
+func (r *Runner) attempt(caller context.Context, limit time.Duration, mode Mode, isRetry bool, body func(context.Context, *Tx) error) (bool, error) {
+	// Cancelling a statement closes its connection, and the application's pool may be
+	// too full to give another. So when the caller cancels, the attempt still gets
+	// healthyTxTime to finish.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), limit)
 	defer cancel()
 	if caller.Done() != nil {
-		defer context.AfterFunc(caller, func() { time.AfterFunc(grace, cancel) })()
+		defer context.AfterFunc(caller, func() { time.AfterFunc(healthyTxTime, cancel) })()
 	}
 	s, err := r.pool.get(ctx)
 	if err != nil {
 		return false, err
 	}
-	tx := &Tx{IsRetry: again, session: s, dialect: r.Dialect, pooler: r.pooler.Load(), writing: mode.kind() >= Write}
+	tx := &Tx{IsRetry: isRetry, session: s, dialect: r.Dialect, behindPooler: r.behindPooler.Load(), writing: mode.writes()}
 	// Behind a pooler, a statement can be prepared only within a transaction.
-	tx.Autocommit = mode&Autocommit != 0 && !again && !tx.pooler
+	tx.Autocommit = mode&Autocommit != 0 && !isRetry && !tx.behindPooler
 
 	var connected bool
 	if tx.Autocommit {
@@ -222,13 +182,13 @@ func (r *Runner) attempt(caller context.Context, limit time.Duration, mode Mode,
 	} else {
 		connected, err = r.transact(ctx, tx, body)
 	}
-	fault := sqlerr.Classify(r.Dialect, err)
-	if !connected || fault == sqlerr.Unavailable || fault == sqlerr.LostStatement || errors.Is(err, ErrWrongServer) {
-		r.pool.drop(s)
+	class := sqlerr.Classify(r.Dialect, err)
+	if !connected || class == sqlerr.Unavailable || class == sqlerr.LostStatement || errors.Is(err, ErrWrongServer) {
+		r.pool.discard(s)
 		return false, err
 	}
 	r.pool.put(s)
-	if err == nil || !retryable(err, fault, true) {
+	if err == nil || !retryable(err, class, true) {
 		r.finished.Add(1)
 	}
 	return true, err
@@ -252,52 +212,6 @@ func (r *Runner) transact(ctx context.Context, tx *Tx, body func(context.Context
 	if err == nil {
 		return true, nil
 	}
-	_, lost := conn.ExecContext(ctx, sqltext.Rollback)
-	return lost == nil, err
-}
-
-// retryable reports whether another attempt may end better.
-func retryable(err error, fault sqlerr.Class, connected bool) bool {
-	switch fault {
-	case sqlerr.Conflict, sqlerr.Locked, sqlerr.Unavailable, sqlerr.LostStatement:
-		return true
-	case sqlerr.NoCode:
-		_, wait := errors.AsType[*RetryAfterError](err)
-		return wait || errors.Is(err, ErrConflict) || (!connected && !errors.Is(err, allot.ErrClosed))
-	default:
-		return errors.Is(err, context.DeadlineExceeded)
-	}
-}
-
-// giveUp words the last error, or the one before it if the last only says that
-// time ran out.
-func (r *Runner) giveUp(ctx context.Context, earlier, err error) error {
-	if errors.Is(err, allot.ErrClosed) {
-		return err
-	}
-	if earlier != nil && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errQueue)) {
-		err = earlier
-	}
-	if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
-		err = fmt.Errorf("%w: %w", ctx.Err(), err)
-	}
-	switch locked := sqlerr.Classify(r.Dialect, err) == sqlerr.Locked; {
-	case locked && r.Dialect == sqltext.SQLite:
-		err = fmt.Errorf("%w; another transaction holds the SQLite file, so give Allot a file of its own rather than the application's", err)
-	case locked:
-		err = fmt.Errorf("%w; the row or its table is locked by another transaction, so end that one, and keep Allot's tables out of the application's transactions", err)
-	}
-	return fmt.Errorf("%w: %w", allot.ErrUnavailable, err)
-}
-
-// explain adds the remedy to a refusal by the server.
-func explain(err error, fault sqlerr.Class, d sqltext.Dialect) error {
-	switch fault {
-	case sqlerr.Missing:
-		return fmt.Errorf("%w: run `allot migrate up` or call migrations.Up on this database (%w)", allot.ErrSchema, err)
-	case sqlerr.Denied:
-		return fmt.Errorf("%w: the tables are missing or the user lacks a grant; see `allot sql grants --dialect %s` (%w)", allot.ErrSchema, d, err)
-	default:
-		return err
-	}
+	_, rollbackErr := conn.ExecContext(ctx, sqltext.Rollback)
+	return rollbackErr == nil, err
 }

@@ -24,11 +24,11 @@ type Tx struct {
 	// statement commits by itself. See the mode of that name.
 	Autocommit bool
 
-	session    *session
-	dialect    sqltext.Dialect
-	pooler     bool
-	writing    bool
-	unanswered bool // a statement failed with no word from the server
+	session      *session
+	dialect      sqltext.Dialect
+	behindPooler bool
+	writing      bool
+	unanswered   bool // a statement failed with no reply, so the connection may be dead
 }
 
 // Get scans one row into dest, or returns [sql.ErrNoRows].
@@ -76,6 +76,8 @@ func (t *Tx) Insert(ctx context.Context, query string, args ...any) error {
 	return err
 }
 
+// run sends a statement, by calling either direct or prepared, and looks into a failure
+// that did not come from the server.
 func (t *Tx) run(ctx context.Context, query string, args []any, direct func() error, prepared func(*sqlx.Stmt) error) error {
 	err := t.send(ctx, query, args, direct, prepared)
 	if err == nil || sqlerr.Classify(t.dialect, err) != sqlerr.NoCode {
@@ -83,7 +85,7 @@ func (t *Tx) run(ctx context.Context, query string, args []any, direct func() er
 	}
 	// When Galera aborts a transaction during a subquery, the subquery gives NULL and
 	// only the next statement fails. So a row that is missing or does not scan may mean that.
-	if ended := t.stillOpen(ctx); errors.Is(ended, ErrConflict) || sqlerr.Classify(t.dialect, ended) == sqlerr.Conflict {
+	if ended := t.checkNotAborted(ctx); errors.Is(ended, ErrConflict) || sqlerr.Classify(t.dialect, ended) == sqlerr.Conflict {
 		return ErrConflict
 	}
 	t.unanswered = t.unanswered || !errors.Is(err, sql.ErrNoRows)
@@ -93,8 +95,8 @@ func (t *Tx) run(ctx context.Context, query string, args []any, direct func() er
 // send sends a statement in the cheapest way that works on this connection.
 func (t *Tx) send(ctx context.Context, query string, args []any, direct func() error, prepared func(*sqlx.Stmt) error) error {
 	s := t.session
-	if t.pooler {
-		stmt, err := s.conn.PreparexContext(ctx, unique(query))
+	if t.behindPooler {
+		stmt, err := s.conn.PreparexContext(ctx, withUniqueComment(query))
 		if err != nil {
 			return err
 		}
@@ -112,16 +114,17 @@ func (t *Tx) send(ctx context.Context, query string, args []any, direct func() e
 			return err
 		}
 		s.prepared[query] = stmt
-		if err := t.stillOpen(ctx); err != nil {
+		if err := t.checkNotAborted(ctx); err != nil {
 			return err
 		}
 	}
 	return prepared(stmt)
 }
 
-// stillOpen checks that Galera has not aborted a writing transaction. It never reports
-// an abort that meets a PREPARE, and what follows would commit statement by statement.
-func (t *Tx) stillOpen(ctx context.Context) error {
+// checkNotAborted returns [ErrConflict] if Galera has aborted a writing transaction.
+// An abort that happens during a PREPARE is never reported to the client, and each
+// later statement would then commit by itself.
+func (t *Tx) checkNotAborted(ctx context.Context) error {
 	if !t.writing || t.Autocommit || t.dialect != sqltext.MariaDB {
 		return nil
 	}

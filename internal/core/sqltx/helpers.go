@@ -14,7 +14,7 @@ func (r *Runner) DoUserTable(ctx context.Context, mode Mode, body func(context.C
 		last = body(ctx, tx)
 		return last
 	})
-	if fault := sqlerr.Classify(r.Dialect, last); fault == sqlerr.Missing || fault == sqlerr.Denied {
+	if class := sqlerr.Classify(r.Dialect, last); class == sqlerr.Missing || class == sqlerr.Denied {
 		return last
 	}
 	return err
@@ -24,8 +24,8 @@ func (r *Runner) DoUserTable(ctx context.Context, mode Mode, body func(context.C
 // table that has yet to be created counts as empty.
 func SelectIfMigrated[T any](ctx context.Context, r *Runner, query string, args ...any) (rows []T, err error) {
 	err = r.DoUserTable(ctx, Read, func(ctx context.Context, tx *Tx) error { return tx.Select(ctx, &rows, query, args...) })
-	if fault := sqlerr.Classify(r.Dialect, err); fault != sqlerr.Missing {
-		return rows, explain(err, fault, r.Dialect)
+	if class := sqlerr.Classify(r.Dialect, err); class != sqlerr.Missing {
+		return rows, addRemedy(err, class, r.Dialect)
 	}
 	return nil, nil
 }
@@ -48,7 +48,7 @@ func BoolArg(yes bool) int64 {
 	return 0
 }
 
-// Args returns texts as the parameters of a statement, after those in first.
+// Args returns the parameters of a statement: those in first, and then the texts.
 func Args(texts []string, first ...any) []any {
 	for _, text := range texts {
 		first = append(first, text)
