@@ -9,8 +9,8 @@ import (
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
-// Begin raises each table's fence and readies its tag. Once it returns, writers
-// that take their IDs from the tags may run beside those that do not.
+// Begin puts each table's fence in place, and creates or advances its tag. Once it
+// returns, writers that take their IDs from the tags may run beside those that do not.
 func (mv Mover) Begin(ctx context.Context, requests ...Request) ([]Status, error) {
 	moves, err := loadPlans(ctx, mv.reader(), requests, loadBegin)
 	if err != nil {
@@ -24,7 +24,7 @@ func (mv Mover) Begin(ctx context.Context, requests ...Request) ([]Status, error
 		return nil, fmt.Errorf("%w: this database is region %d, and its IDs would not stay below the fence; adopt the tables in region 0", allot.ErrInvalid, view.Region.Number)
 	}
 	var advanced []counter.Row
-	all, err := mv.each(ctx, "begin", moves, func(m *move) error {
+	all, err := mv.forEachTable(ctx, "begin", moves, func(m *move) error {
 		if !m.needsBegin() {
 			return nil
 		}
@@ -34,29 +34,32 @@ func (mv Mover) Begin(ctx context.Context, requests ...Request) ([]Status, error
 	if err != nil {
 		return nil, err
 	}
-	// Processes that use a tag already may hold IDs that its table has.
+	// A process that was already using a tag may have IDs in memory that its table holds.
+	// Wait until it has dropped them.
 	return all, counter.AwaitWatchers(ctx, advanced...)
 }
 
+// needsBegin reports whether begin has not completed, or the fence has fallen since.
 func (m *move) needsBegin() bool {
-	return m.Stage == Planned || m.Stage == Begun && len(m.fencing()) > 0
+	return m.Stage == Planned || m.Stage == Begun && len(m.fenceDDL()) > 0
 }
 
-// loadBegin is the loader for begin.
+// loadBegin is the [loader] for begin.
 func loadBegin(ctx context.Context, r reader, req Request) (*move, error) {
 	m, err := loadPlan(ctx, r, req)
 	switch {
 	case err != nil:
 		return nil, err
 	case m.Stage != Planned && m.row.Tag == "":
-		return nil, m.tagGone()
-	case m.Stage == Finished && !m.sealed():
-		return nil, fmt.Errorf("%w: table %s was adopted before, and has a native counter again; if no writer uses that, run `allot adopt finish`, and if none uses the tag, start over after %s",
+		return nil, m.errTagGone()
+	case m.Stage == Finished && !m.rejectsOldWriters():
+		return nil, fmt.Errorf("%w: table %s was adopted before, and has a native counter again. If no writer uses that counter, run `allot adopt finish`. If no writer uses the tag, start over after %s",
 			allot.ErrUnsafe, m.Table, DeleteAdoption(m.d, m.Table))
 	case m.Stage == Begun && m.needsBegin() && !m.d.IsMySQL() && m.key.native.Last > m.Fence:
 		return nil, fmt.Errorf("%w: the sequence of table %s has passed the fence into Allot's IDs; run `allot adopt undo`, or stop the old writers and run `allot adopt finish`", allot.ErrUnsafe, m.Table)
-	case m.Stage == Planned && len(m.fencing()) > 0:
-		m.Native = m.taken()
+	case m.Stage == Planned && len(m.fenceDDL()) > 0:
+		// An earlier run chose the fence, and the table may have grown past it since.
+		m.Native = m.highestUsed()
 		if _, err := m.chooseFence(m.Fence); err != nil {
 			return nil, fmt.Errorf("%w with --fence", err)
 		}
@@ -64,37 +67,45 @@ func loadBegin(ctx context.Context, r reader, req Request) (*move, error) {
 	return m, nil
 }
 
+// begin records the fence, runs the DDL, and then moves the tag to its side.
 func (mv Mover) begin(ctx context.Context, m *move) error {
 	r := mv.reader()
-	// The tables before this one may have taken minutes.
+	// Read the table again, since the tables before this one may have taken minutes.
 	now, err := loadBegin(ctx, r, m.request)
 	if err != nil {
 		return err
 	}
-	if err := r.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error { return tx.ExecAll(ctx, now.recording()...) }); err != nil {
+	if err := r.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error { return tx.ExecAll(ctx, now.recordStatements()...) }); err != nil {
 		return err
 	}
-	// Of two runs at once, both go on with the fence that was recorded first.
+	// If two runs race, only the first insert takes effect. Read the record back, so that
+	// both use the same fence.
 	if now, err = loadPlan(ctx, r, m.request); err != nil {
 		return err
 	}
-	if *m = *now; !m.needsBegin() {
+	*m = *now
+	if !m.needsBegin() {
 		return nil
 	}
-	if err := mv.alter(ctx, m, change{ddl: m.fencing()}); err != nil {
+	if err := mv.alter(ctx, m, change{ddl: m.fenceDDL()}); err != nil {
 		return err
 	}
-	if len(m.fencing()) > 0 {
+	if len(m.fenceDDL()) > 0 {
 		return fmt.Errorf("%w: the counter of table %s did not move to the fence; run `allot adopt begin` again", allot.ErrUnsafe, m.Table)
 	}
 
-	below, err := m.key.highestUpTo(ctx, r.Runner, m.Fence-1, true)
+	if m.d.IsMySQL() {
+		if err := m.key.awaitOpenInserts(ctx, r.Runner, m.Fence-1); err != nil {
+			return err
+		}
+	}
+	below, err := m.key.highestUpTo(ctx, r.Runner, m.Fence-1)
 	if err != nil {
 		return err
 	}
-	past, limit := m.opening(below)
+	past, limit := m.tagRange(below)
 	if limit != 0 && past >= limit {
 		return fmt.Errorf("%w: the IDs of table %s reached %d before the fence was up; run this again with a higher --fence", allot.ErrExhausted, m.Table, past)
 	}
-	return mv.claim(ctx, m, past, limit, Begun, Planned, Begun)
+	return mv.updateTag(ctx, m, past, limit, Begun, Planned, Begun)
 }

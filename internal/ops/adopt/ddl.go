@@ -11,12 +11,13 @@ import (
 
 // setUpDDL returns the settings under which DDL runs.
 //
-// They bound how long it waits for its lock, and so how long the application's
-// statements queue behind it. MySQL's least is one second. MariaDB need not wait
-// at all, unless it is told to queue. On PostgreSQL the waits of one transaction
-// add up to less than the second after which it looks for deadlocks.
+// They bound how long the DDL waits for its lock, and so how long the application's
+// statements queue behind it. MySQL accepts no less than one second. MariaDB accepts
+// 0, which is used unless queue is set. On PostgreSQL it is 0.3 s, so that even three
+// waits in one transaction end before the server looks for deadlocks, at one second,
+// and fails one of the application's transactions.
 //
-// The MySQL family checks every column's default at each ALTER TABLE, so a strict
+// MySQL and MariaDB check every column's default at each ALTER TABLE, so a strict
 // sql_mode would reject a table that has DEFAULT '0000-00-00'.
 func setUpDDL(d sqltext.Dialect, queue bool) string {
 	if d == sqltext.Postgres {
@@ -29,49 +30,51 @@ func setUpDDL(d sqltext.Dialect, queue bool) string {
 	return fmt.Sprintf("SET SESSION lock_wait_timeout = %[1]d, innodb_lock_wait_timeout = %[1]d, sql_mode = 'ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'", seconds)
 }
 
-// raiseAutoIncrement moves a table's counter to the fence. It fails rather than
-// copy the table. It takes its lock once, for milliseconds; with LOCK = NONE it
-// would need the lock twice.
+// raiseAutoIncrement moves a table's counter to the fence. ALGORITHM = INPLACE makes
+// it fail rather than copy the table. LOCK = EXCLUSIVE takes the lock once, for
+// milliseconds, whereas LOCK = NONE would have to get it twice.
 func raiseAutoIncrement(t catalog.Table, fence int64) string {
 	return fmt.Sprintf("ALTER TABLE %s AUTO_INCREMENT = %d, ALGORITHM = INPLACE, LOCK = EXCLUSIVE", t.SQL(sqltext.MySQL), fence)
 }
 
-// guardPrefix starts the name of the trigger that rejects inserts without an ID.
-const guardPrefix = "allot_require_id_"
+// triggerPrefix starts the name of the trigger that rejects inserts without an ID.
+const triggerPrefix = "allot_require_id_"
 
-// guardName names that trigger for a table. A trigger's name must be unique in
-// its schema, and no longer than a table's may be.
-func guardName(t catalog.Table) string {
+// triggerName returns that trigger's name for a table. It holds a hash of the table's
+// name, because it must be unique in the schema and the name itself may not fit.
+func triggerName(t catalog.Table) string {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(t.Name))
-	return catalog.Table{Schema: t.Schema, Name: fmt.Sprintf("%s%016x", guardPrefix, hash.Sum64())}.SQL(sqltext.MySQL)
+	return catalog.Table{Schema: t.Schema, Name: fmt.Sprintf("%s%016x", triggerPrefix, hash.Sum64())}.SQL(sqltext.MySQL)
 }
 
-// requireID creates the trigger. Taking AUTO_INCREMENT off the column would copy
-// the table.
-func requireID(d sqltext.Dialect, t catalog.Table, column string) string {
+// createTrigger creates the trigger that rejects inserts without an ID. Removing
+// AUTO_INCREMENT from the column would be simpler, but it copies the table.
+func createTrigger(d sqltext.Dialect, t catalog.Table, column string) string {
 	unlessExists := "IF NOT EXISTS"
 	if d == sqltext.MySQL {
 		unlessExists = "/*!80029 IF NOT EXISTS */" // older versions lack it
 	}
 	return fmt.Sprintf("CREATE TRIGGER %s %s BEFORE INSERT ON %s FOR EACH ROW\n"+
 		"  IF COALESCE(NEW.%s, 0) = 0 THEN\n    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'this table takes its IDs from Allot; the INSERT gave none';\n  END IF",
-		unlessExists, guardName(t), t.SQL(d), d.Quote(column))
+		unlessExists, triggerName(t), t.SQL(d), d.Quote(column))
 }
 
-func dropGuard(t catalog.Table) string { return "DROP TRIGGER IF EXISTS " + guardName(t) }
+func dropTrigger(t catalog.Table) string { return "DROP TRIGGER IF EXISTS " + triggerName(t) }
 
 func alterSequence(sequence catalog.Table) string {
 	return "ALTER SEQUENCE " + sequence.SQL(sqltext.Postgres)
 }
 
-// capSequence stops a sequence at the fence. Sessions drop the values that they
-// have cached, and with no cache every later use shows in the sequence.
+// capSequence stops a sequence at the fence. The ALTER makes sessions drop the values
+// that they have cached. With CACHE 1, every later insert then moves the sequence, so
+// finish can see an old writer.
 func capSequence(sequence catalog.Table, fence int64) string {
 	return fmt.Sprintf("%s MAXVALUE %d NO CYCLE CACHE 1", alterSequence(sequence), fence)
 }
 
-// uncapSequence also keeps other sessions from the sequence until the commit.
+// uncapSequence removes the MAXVALUE. It also blocks nextval in other sessions until
+// the commit, so a [raiseSequence] that follows it cannot race with them.
 func uncapSequence(sequence catalog.Table) string {
 	return alterSequence(sequence) + " NO MAXVALUE NO CYCLE"
 }
@@ -102,20 +105,20 @@ func addIdentity(c catalog.Column, start int64) string {
 
 func dropDefault(c catalog.Column) string { return alterColumn(c) + " DROP DEFAULT" }
 
-// setDefault gives a column the default that SERIAL would. An escape string means the
-// same whatever the server makes of a backslash in a plain one.
+// setDefault gives a column the default that SERIAL would. The name is an E'…' string,
+// which means the same under either setting of standard_conforming_strings.
 func setDefault(c catalog.Column, sequence catalog.Table) string {
 	name := strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(sequence.SQL(sqltext.Postgres))
 	return alterColumn(c) + " SET DEFAULT nextval(E'" + name + "'::regclass)"
 }
 
-// ddlScript returns statements that lock an application's table as a script for
-// the database's own client, which must stop at the first error.
+// ddlScript returns statements as a script that a DBA can pipe to mysql or psql. The
+// client must be told to stop at the first error.
 func ddlScript(d sqltext.Dialect, statements []string) string {
 	if len(statements) == 0 {
 		return ""
 	}
-	// A trigger's body holds a semicolon.
+	// MySQL's client needs another delimiter, since a trigger's body holds a semicolon.
 	script, end := catalog.Pick(d, "DELIMITER //\n", "BEGIN;\n", ""), catalog.Pick(d, " //\n", ";\n", "")
 	for _, s := range append([]string{setUpDDL(d, false)}, statements...) {
 		script += s + end

@@ -14,45 +14,46 @@ import (
 	"github.com/allot/allot/internal/ops/catalog"
 )
 
-// The kinds of native counter that need their own statements.
+// The values of counterColumn.Counter that need DDL of their own.
 const (
 	serial         = "serial"
 	identityAlways = "always"
 )
 
-// A key is an ID column and its native counter, as they are now.
+// A key is the present state of an ID column and of its native counter.
 type key struct {
 	catalog.Column
 	counterColumn
 
 	native    nativeCounter
-	guard     guard
+	trigger   trigger
 	highest   int64          // the highest ID in the table
-	narrowest catalog.Column // itself, or a column that refers to it
+	narrowest catalog.Column // the column itself, or one that refers to it
 }
 
 // A counterColumn is a row of [selectCounterColumns].
 type counterColumn struct {
 	ColumnName     string `db:"name"`
 	Nullable       bool   `db:"nullable"`
-	Counter        string `db:"counter"` // its kind; empty if it has none
-	Obstacle       string `db:"obstacle"`
+	Counter        string `db:"counter"`  // "auto_increment", "serial", "identity", "always", or empty for none
+	Obstacle       string `db:"obstacle"` // why no fence would hold, and the remedy; empty if one would
 	SequenceSchema string `db:"sequence_schema"`
 	SequenceName   string `db:"sequence_name"`
-	CanOwnSequence bool   `db:"can_own_sequence"`
+	CanOwnSequence bool   `db:"can_own_sequence"` // no column owns the sequence, and this one may
 }
 
-// A guard is the trigger that rejects inserts without an ID.
-type guard struct {
-	Present bool `db:"guarded"`
-	Visible bool `db:"sees_guard"`
+// A trigger says whether a MySQL or MariaDB table has the trigger that rejects inserts
+// without an ID.
+type trigger struct {
+	Present bool `db:"has_trigger"`
+	Visible bool `db:"sees_triggers"` // the user may see triggers, so Present can be trusted
 }
 
-// A nativeCounter is an AUTO_INCREMENT value or a sequence. Only a sequence has more
-// than Last.
+// A nativeCounter is the state of an AUTO_INCREMENT or a sequence. For AUTO_INCREMENT,
+// only Last is set.
 type nativeCounter struct {
-	Last      int64  `db:"last"`
-	Highest   int64  `db:"highest"`
+	Last      int64  `db:"last"`    // the last value that it may have given out
+	Highest   int64  `db:"highest"` // its MAXVALUE
 	Increment int64  `db:"increment"`
 	Cache     int64  `db:"cache"`
 	Cycles    bool   `db:"cycles"`
@@ -71,10 +72,11 @@ func (k key) sequence() catalog.Table {
 	return catalog.Table{Schema: k.SequenceSchema, Name: k.SequenceName}
 }
 
-// examine runs reads of an application's table.
-func examine(ctx context.Context, r *sqltx.Runner, t catalog.Table, read func(context.Context, *sqltx.Tx) error) error {
+// readUserTable runs read in a transaction that is set up for reading an application's
+// table.
+func readUserTable(ctx context.Context, r *sqltx.Runner, t catalog.Table, read func(context.Context, *sqltx.Tx) error) error {
 	err := r.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-		if err := tx.ExecAll(ctx, readExactly(r.Dialect)...); err != nil {
+		if err := tx.ExecAll(ctx, setUpRead(r.Dialect)...); err != nil {
 			return err
 		}
 		return read(ctx, tx)
@@ -89,7 +91,7 @@ func examine(ctx context.Context, r *sqltx.Runner, t catalog.Table, read func(co
 // native counter.
 func readKey(ctx context.Context, r *sqltx.Runner, t catalog.Table, name string) (k key, err error) {
 	d := r.Dialect
-	err = examine(ctx, r, t, func(ctx context.Context, tx *sqltx.Tx) error {
+	err = readUserTable(ctx, r, t, func(ctx context.Context, tx *sqltx.Tx) error {
 		columns, err := catalog.Columns(ctx, tx, d, t)
 		if err != nil {
 			return err
@@ -101,7 +103,8 @@ func readKey(ctx context.Context, r *sqltx.Runner, t catalog.Table, name string)
 		if k, err = pickKey(t, columns, counters, name); err != nil {
 			return err
 		}
-		// The counter is read second, so that it covers every ID that it put in the table.
+		// Read the table before the counter. In the other order, an insert between the two
+		// reads would make the counter seem to be behind the table.
 		if k.highest, err = k.HighestID(ctx, tx, d, math.MaxInt64); err != nil {
 			return err
 		}
@@ -109,7 +112,7 @@ func readKey(ctx context.Context, r *sqltx.Runner, t catalog.Table, name string)
 			return err
 		}
 		if d.IsMySQL() {
-			if err := tx.Get(ctx, &k.guard, selectGuard, t.Schema, t.Name, t.Schema); err != nil {
+			if err := tx.Get(ctx, &k.trigger, selectTrigger, t.Schema, t.Name, t.Schema); err != nil {
 				return err
 			}
 		}
@@ -119,6 +122,8 @@ func readKey(ctx context.Context, r *sqltx.Runner, t catalog.Table, name string)
 	return k, err
 }
 
+// pickKey finds the ID column among the columns of t, and checks that it can be
+// adopted.
 func pickKey(t catalog.Table, columns []catalog.Column, counters []counterColumn, name string) (key, error) {
 	if len(columns) == 0 {
 		return key{}, fmt.Errorf("%w: %w: %s", allot.ErrInvalid, catalog.ErrNoTable, t)
@@ -136,7 +141,7 @@ func pickKey(t catalog.Table, columns []catalog.Column, counters []counterColumn
 	case len(columns) == 0 && name != "":
 		return key{}, fmt.Errorf("%w: table %s has no column %q", allot.ErrInvalid, t, name)
 	case len(columns) == 0:
-		return key{}, noCounter(t)
+		return key{}, errNoCounter(t)
 	case len(columns) > 1:
 		return key{}, fmt.Errorf("%w: table %s has more than one such column (%q, %q); name one exactly with --column", allot.ErrInvalid, t, columns[0].Name, columns[1].Name)
 	}
@@ -152,26 +157,28 @@ func pickKey(t catalog.Table, columns []catalog.Column, counters []counterColumn
 	return k, nil
 }
 
-func noCounter(t catalog.Table) error {
+func errNoCounter(t catalog.Table) error {
 	return fmt.Errorf("%w: table %s has no AUTO_INCREMENT, serial or identity column to move off; if nothing else makes its IDs, run `allot tag create --start` with an ID above its highest", allot.ErrInvalid, t)
 }
 
-// highestUpTo returns the table's highest ID up to a bound. With uncommitted, the
-// MySQL family first waits for the rows that open transactions have put there.
-func (k key) highestUpTo(ctx context.Context, r *sqltx.Runner, bound int64, uncommitted bool) (id int64, err error) {
-	d := r.Dialect
-	err = examine(ctx, r, k.Table, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		if uncommitted && d.IsMySQL() {
-			if err := tx.ExecAll(ctx, k.SelectHighest(d, bound)+" LOCK IN SHARE MODE"); err != nil {
-				return err
-			}
-		}
-		id, err = k.HighestID(ctx, tx, d, bound)
+// highestUpTo returns the table's highest ID up to a bound.
+func (k key) highestUpTo(ctx context.Context, r *sqltx.Runner, bound int64) (id int64, err error) {
+	err = readUserTable(ctx, r, k.Table, func(ctx context.Context, tx *sqltx.Tx) (err error) {
+		id, err = k.HighestID(ctx, tx, r.Dialect, bound)
 		return err
 	})
 	return id, err
 }
 
+// awaitOpenInserts waits, on MySQL or MariaDB, for any open transaction that has
+// inserted the table's highest ID up to a bound. A plain read would not see its row.
+func (k key) awaitOpenInserts(ctx context.Context, r *sqltx.Runner, bound int64) error {
+	return readUserTable(ctx, r, k.Table, func(ctx context.Context, tx *sqltx.Tx) error {
+		return tx.ExecAll(ctx, k.SelectHighest(r.Dialect, bound)+" LOCK IN SHARE MODE")
+	})
+}
+
+// readCounter reads the native counter. It is zero if the column has none.
 func (k key) readCounter(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect) (c nativeCounter, err error) {
 	switch {
 	case k.SequenceName != "":
@@ -182,18 +189,20 @@ func (k key) readCounter(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect) (
 	return c, err
 }
 
-// findNarrowest returns the column that an ID outgrows first. Many schemas
-// declare no foreign keys, so order_id counts as a reference to orders, unless it
-// is too narrow for the IDs that the table already has.
+// findNarrowest returns the column that a rising ID outgrows first: the key itself, or
+// a column that refers to it. Many schemas declare no foreign keys, so a column named
+// order_id counts as referring to orders, unless it is too narrow for the IDs that
+// orders already has.
 func (k key) findNarrowest(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect) (catalog.Column, error) {
 	declared, err := k.References(ctx, tx, d)
 	if err != nil {
 		return k.Column, err
 	}
+	// Try each way of making the name singular: person, orders, boxes, categories.
 	table := strings.ToLower(k.Table.Name)
-	var namesakes []catalog.Column
-	err = tx.Select(ctx, &namesakes, selectNamesakes(d), k.Schema,
+	var byName []catalog.Column
+	err = tx.Select(ctx, &byName, selectColumnsNamed(d), k.Schema,
 		table+"_id", strings.TrimSuffix(table, "s")+"_id", strings.TrimSuffix(table, "es")+"_id", strings.TrimSuffix(table, "ies")+"y_id")
-	namesakes = slices.DeleteFunc(namesakes, func(c catalog.Column) bool { return c.Capacity() < k.highest })
-	return catalog.Narrowest(k.Column, append(declared, namesakes...)...), err
+	byName = slices.DeleteFunc(byName, func(c catalog.Column) bool { return c.Capacity() < k.highest })
+	return catalog.Narrowest(k.Column, append(declared, byName...)...), err
 }

@@ -5,11 +5,12 @@ import (
 	"github.com/allot/allot/internal/ops/catalog"
 )
 
-// The statements here read the catalogue's entries on native counters.
+// The statements here read the system catalog's entries on native counters.
 
-// readExactly returns the statements after which the catalogue's counters are
-// current, and a read of an application's table is neither filtered nor a scan.
-func readExactly(d sqltext.Dialect) []string {
+// setUpRead returns the settings for reading an application's table. MySQL must not
+// answer from its cache of table statistics. PostgreSQL must fail rather than hide
+// rows behind row security, and must use the index.
+func setUpRead(d sqltext.Dialect) []string {
 	switch d {
 	case sqltext.MySQL:
 		// MySQL 5.7 has no such cache. It runs this as an empty statement.
@@ -21,10 +22,10 @@ func readExactly(d sqltext.Dialect) []string {
 	}
 }
 
-// selectCounterColumns says for each column of a table what counter is behind
-// it, and what keeps that from being fenced. On PostgreSQL the sequence is the
-// one in the column's default or else, as after finish, the one that it owns.
-// Parameters: the schema and the name, twice.
+// selectCounterColumns selects a [counterColumn] for each column of a table. On
+// PostgreSQL, a column's sequence is the one in its default. If it has no default, as
+// after finish, it is the sequence that the column owns. Parameters: the schema and
+// the table's name, twice.
 func selectCounterColumns(d sqltext.Dialect) string {
 	return catalog.Pick(d, `SELECT column_name AS name, is_nullable = 'YES' AS nullable, IF(extra LIKE '%auto_increment%', 'auto_increment', '') AS counter,
   (SELECT IF(engine = 'InnoDB', '', CONCAT('uses the ', engine, ' engine; convert it to InnoDB')) FROM information_schema.tables WHERE `+catalog.MySQLTable+`) AS obstacle
@@ -56,9 +57,9 @@ FROM pg_attribute JOIN pg_class t ON t.oid = attrelid
 WHERE attrelid = `+catalog.PostgresTable+` AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, "")
 }
 
-// selectNamesakes selects the columns of a schema that have one of four names.
+// selectColumnsNamed selects the columns of a schema that have one of four names.
 // Parameters: the schema and the names, in lower case.
-func selectNamesakes(d sqltext.Dialect) string {
+func selectColumnsNamed(d sqltext.Dialect) string {
 	return catalog.Pick(d, `SELECT IF(table_schema = DATABASE(), '', table_schema) AS table_schema, table_name AS table_name, column_name AS name, column_type AS type
 FROM information_schema.columns WHERE table_schema = `+catalog.MySQLSchema+` AND LOWER(column_name) IN (?, ?, ?, ?) ORDER BY 2, 3`,
 
@@ -67,9 +68,9 @@ FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.o
 WHERE relkind IN ('r', 'p') AND NOT attisdropped AND nspname = ?::text AND lower(attname::text) IN (?, ?, ?, ?) ORDER BY 1, 2, 3`, "")
 }
 
-// selectCountedTables selects the tables of the connection's own schema that have
+// selectTablesWithCounter selects the tables of the connection's own schema that have
 // a native counter. A partition is left to its parent.
-func selectCountedTables(d sqltext.Dialect) string {
+func selectTablesWithCounter(d sqltext.Dialect) string {
 	return catalog.Pick(d, `SELECT '' AS table_schema, table_name AS table_name FROM information_schema.columns
 WHERE table_schema = DATABASE() AND extra LIKE '%auto_increment%' ORDER BY 2`,
 
@@ -79,9 +80,10 @@ WHERE nspname = current_schema() AND relkind IN ('r', 'p') AND NOT relispartitio
   WHERE attrelid = c.oid AND NOT attisdropped AND (attidentity <> '' OR pg_get_expr(adbin, adrelid) LIKE '%nextval(%')) ORDER BY 2`, "")
 }
 
-// selectAutoIncrement selects the last value that a table's counter may have
-// given. It has no parameters so that it is never kept prepared: MySQL 8.0.28
-// answers each later run of a prepared statement with the counter of the first.
+// selectAutoIncrement selects the last value that a table's AUTO_INCREMENT may have
+// given out. The names are literals, not parameters, so that the driver does not
+// prepare the statement. On MySQL 8.0.28, each later run of a prepared statement
+// returns the value that its first run saw.
 func selectAutoIncrement(t catalog.Table) string {
 	return "SELECT CAST(LEAST(GREATEST(COALESCE(auto_increment, 1), 1) - 1, 9223372036854775807) AS SIGNED) AS last " +
 		"FROM information_schema.tables WHERE table_schema = " + mysqlSchemaOf(t) + " AND table_name = " + sqltext.MySQL.Literal(t.Name)
@@ -101,11 +103,11 @@ func selectSequence(sequence catalog.Table) string {
 		"format_type(seqtypid, NULL) AS type FROM " + sequence.SQL(sqltext.Postgres) + " s, pg_sequence WHERE seqrelid = s.tableoid"
 }
 
-// selectGuard selects whether a table has the trigger of [requireID], and whether
+// selectTrigger selects whether a table has the trigger of [createTrigger], and whether
 // the user is sure to see it if it has. Parameters: the schema, the name, the schema.
-const selectGuard = "SELECT EXISTS (SELECT 1 FROM information_schema.triggers WHERE event_object_schema = " + catalog.MySQLSchema +
-	" AND event_object_table = ? AND trigger_name LIKE '" + guardPrefix + "%') AS guarded, " +
-	"EXISTS (SELECT 1 FROM information_schema.user_privileges WHERE " + mayTrigger + ") OR " +
-	"EXISTS (SELECT 1 FROM information_schema.schema_privileges WHERE " + mayTrigger + " AND table_schema = " + catalog.MySQLSchema + ") AS sees_guard"
+const selectTrigger = "SELECT EXISTS (SELECT 1 FROM information_schema.triggers WHERE event_object_schema = " + catalog.MySQLSchema +
+	" AND event_object_table = ? AND trigger_name LIKE '" + triggerPrefix + "%') AS has_trigger, " +
+	"EXISTS (SELECT 1 FROM information_schema.user_privileges WHERE " + hasTriggerPrivilege + ") OR " +
+	"EXISTS (SELECT 1 FROM information_schema.schema_privileges WHERE " + hasTriggerPrivilege + " AND table_schema = " + catalog.MySQLSchema + ") AS sees_triggers"
 
-const mayTrigger = "privilege_type = 'TRIGGER' AND REPLACE(grantee, '''', '') = CURRENT_USER()"
+const hasTriggerPrivilege = "privilege_type = 'TRIGGER' AND REPLACE(grantee, '''', '') = CURRENT_USER()"

@@ -9,29 +9,28 @@ import (
 	"strings"
 	"time"
 
-	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/sqlerr"
-	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
-// lockPause lets the application's statements through between two waits for a lock.
-const lockPause = time.Second
+// lockRetryPause is the pause after DDL has waited for a lock in vain. It lets through
+// the application's statements that queued behind the DDL.
+const lockRetryPause = time.Second
 
-// A Mover runs the steps that change tables. Each step checks all of its tables
-// before it changes the first, and then locks one at a time. It keeps trying for
-// a table's lock for as long as the store's timeout.
+// A Mover runs the steps that change tables: Begin, Finish and Undo. Each step checks
+// all of its tables before it changes the first, and then locks one table at a time.
+// It keeps trying for a table's lock for as long as the store's timeout.
 type Mover struct {
 	Store *counter.Store
 	DB    *sql.DB // the store's database, for connections that run DDL
 
-	// Queue makes DDL in the MySQL family wait in line for its lock. That gets it on
-	// a table that is never free, but fails the transactions that read before it and
-	// write after.
+	// Queue makes DDL on MySQL and MariaDB wait in line for its lock. That works on a
+	// table that is never free, but it fails each transaction that has read the table
+	// before the DDL and writes to it afterwards.
 	Queue bool
 
-	// Progress, if set, is given a line for each table and each long wait.
+	// Progress, if set, is called with a line of text for each table and each long wait.
 	Progress func(string)
 }
 
@@ -49,9 +48,10 @@ type deniedError struct {
 	script string
 }
 
-// each takes a step on one table after another. If the user has no DDL rights,
-// it returns one script for all of them.
-func (mv Mover) each(ctx context.Context, name string, moves []*move, step func(*move) error) ([]Status, error) {
+// forEachTable runs step on one table after another, and returns their statuses. name
+// is the step's subcommand. If the user has no DDL rights, the error holds one script
+// for all the tables.
+func (mv Mover) forEachTable(ctx context.Context, name string, moves []*move, step func(*move) error) ([]Status, error) {
 	var (
 		refusal error
 		scripts []string
@@ -60,15 +60,19 @@ func (mv Mover) each(ctx context.Context, name string, moves []*move, step func(
 		mv.report("%s: table %d of %d, %s", name, i+1, len(moves), m.Table)
 		oldLimit := m.row.Limit
 		err := step(m)
-		// Also when the step had nothing left to do, in case it was interrupted just here.
-		if err == nil && m.recorded() && (m.row.Tag != "" || m.Stage == Begun) {
+		// Set the rate even if the step had nothing left to do, since an earlier run may have
+		// been interrupted between the two.
+		hasTag := m.row.Tag != "" || m.Stage == Begun // m.row is from before begin created the tag
+		if err == nil && m.recorded() && hasTag {
 			err = mv.setRate(ctx, m, oldLimit)
 		}
-		if denied, ok := errors.AsType[*deniedError](err); ok {
-			refusal, scripts = denied.error, append(scripts, denied.script)
-		} else if err != nil && i > 0 {
-			return nil, fmt.Errorf("stopped at table %d of %d, where the same command will go on: %w", i+1, len(moves), err)
-		} else if err != nil {
+		switch denied, isDenied := errors.AsType[*deniedError](err); {
+		case isDenied:
+			refusal = denied.error
+			scripts = append(scripts, denied.script)
+		case err != nil && i > 0:
+			return nil, fmt.Errorf("stopped at table %d of %d; run the same command again to continue from there: %w", i+1, len(moves), err)
+		case err != nil:
 			return nil, err
 		}
 	}
@@ -77,8 +81,6 @@ func (mv Mover) each(ctx context.Context, name string, moves []*move, step func(
 	}
 	return statuses(ctx, mv.reader(), moves)
 }
-
-func (c change) script(d sqltext.Dialect) string { return ddlScript(d, slices.Concat(c.ddl, c.record)) }
 
 // alter makes a change to m's table, and reads the table again.
 func (mv Mover) alter(ctx context.Context, m *move, c change) error {
@@ -90,7 +92,8 @@ func (mv Mover) alter(ctx context.Context, m *move, c change) error {
 		run = mv.alterMySQL
 	}
 	err := run(ctx, m, c)
-	// With a binary log, MySQL wants SUPER for a trigger, under a number of its own.
+	// Error 1419 is also a missing right: with the binary log on, creating a trigger needs
+	// SUPER.
 	if err != nil && (sqlerr.Classify(m.d, err) == sqlerr.Denied || strings.Contains(err.Error(), "Error 1419")) {
 		return &deniedError{err, c.script(m.d)}
 	}
@@ -100,34 +103,36 @@ func (mv Mover) alter(ctx context.Context, m *move, c change) error {
 	return m.read(ctx, mv.reader())
 }
 
-// alterPostgres makes a change in one transaction. DDL that waits for its lock
-// holds up every statement behind it, so it waits briefly, steps aside and tries again.
+// alterPostgres makes a change in one transaction. DDL that waits for its lock blocks
+// every later statement on the table, so it gives up after 0.3 s, pauses, and tries
+// again.
 func (mv Mover) alterPostgres(ctx context.Context, m *move, c change) error {
-	var told bool
+	var reported bool
 	return mv.Store.DoUserTable(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
 		err := tx.ExecAll(ctx, slices.Concat([]string{setUpDDL(m.d, mv.Queue)}, c.ddl, c.record)...)
 		if sqlerr.Classify(m.d, err) != sqlerr.Locked {
 			return err
 		}
-		if !told {
-			told = true
-			mv.report(waitingFor, m.Table)
+		if !reported {
+			reported = true
+			mv.report(waitingMessage, m.Table)
 		}
 		return &sqltx.RetryAfterError{
-			Delay:  lockPause,
+			Delay:  lockRetryPause,
 			Reason: fmt.Sprintf("an open transaction holds table %s; end it or allow a longer --wait, and run this again", m.Table),
 		}
 	})
 }
 
-const waitingFor = "waiting for the transactions that hold table %s"
+const waitingMessage = "waiting for the transactions that hold table %s"
 
-var errOvertaken = errors.New("another run changed the adoption meanwhile; run this again")
+var errConcurrentRun = errors.New("another run changed the adoption meanwhile; run this again")
 
-// claim gives the tag a limit, moves it past an ID and stores m at a new stage,
-// all in one transaction. The stored record must still be at one of the stages in from.
-func (mv Mover) claim(ctx context.Context, m *move, past, limit int64, stage string, from ...string) error {
-	s, next := mv.Store, m.at(stage)
+// updateTag moves the tag past an ID, gives it a limit, and stores m at a new stage,
+// all in one transaction. It creates the tag if need be. It fails if another run has
+// taken the stored record to a stage that is not in from.
+func (mv Mover) updateTag(ctx context.Context, m *move, past, limit int64, stage string, from ...string) error {
+	s, next := mv.Store, m.atStage(stage)
 	err := s.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
 		rows, err := s.Lock(ctx, tx, m.Tag)
 		if err != nil {
@@ -137,13 +142,14 @@ func (mv Mover) claim(ctx context.Context, m *move, past, limit int64, stage str
 		if err := tx.Select(ctx, &all, selectAdoptions); err != nil {
 			return err
 		}
-		i := slices.IndexFunc(all, func(now Adoption) bool {
-			return now == next || now.Table == m.Table && now.Fence == m.stored.Fence && slices.Contains(from, now.Stage)
+		i := slices.IndexFunc(all, func(stored Adoption) bool {
+			unchanged := stored.Table == m.Table && stored.Fence == m.stored.Fence && slices.Contains(from, stored.Stage)
+			return unchanged || stored == next // an earlier attempt may have committed
 		})
 		if i < 0 {
-			return errOvertaken
+			return errConcurrentRun
 		}
-		claim := counter.Claim{Tag: m.Tag, Past: past, Settings: settings(rows[m.Tag], past, limit)}
+		claim := counter.Claim{Tag: m.Tag, Past: past, Settings: tagSettings(rows[m.Tag], past, limit)}
 		if err := s.Claim(ctx, tx, rows, claim); err != nil {
 			return err
 		}
@@ -153,8 +159,4 @@ func (mv Mover) claim(ctx context.Context, m *move, past, limit int64, stage str
 		m.Adoption, m.stored = next, next
 	}
 	return err
-}
-
-func (m *move) tagGone() error {
-	return fmt.Errorf("%w %q: table %s was adopted with it, and its row is gone; restore the row, or stop every writer and create the tag above the table's highest ID", allot.ErrUnknownTag, m.Tag, m.Table)
 }

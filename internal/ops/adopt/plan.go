@@ -21,11 +21,11 @@ type Plan struct {
 	// AllotBelow is whether Allot takes the IDs under the fence.
 	AllotBelow bool `json:"allot_below"`
 
-	Capacity  int64  `json:"capacity,string"`
+	Capacity  int64  `json:"capacity,string"` // the highest ID that the columns and the tag allow
 	Narrowest string `json:"narrowest_column"`
 
-	// Notes say what the application will notice, and what is wrong already. Tables
-	// of one server have most of theirs in common.
+	// Notes say what the application will notice, and what is already wrong with the
+	// table. Most notes are about the server, so they repeat from one table to the next.
 	Notes []string `json:"notes"`
 
 	BeginSQL  string `json:"begin_sql"`
@@ -45,12 +45,11 @@ func Prepare(ctx context.Context, r *sqltx.Runner, requests ...Request) ([]Plan,
 	}
 	var plans []Plan
 	for _, m := range moves {
-		sealing := m.sealing()
 		p := Plan{
 			Table: m.Table.String(), Column: m.Column, Tag: m.Tag, TagExists: m.row.Tag != "",
-			Highest: m.taken(), Fence: m.Fence, AllotBelow: m.d.IsMySQL(),
+			Highest: m.highestUsed(), Fence: m.Fence, AllotBelow: m.d.IsMySQL(),
 			Capacity: m.capacity(), Narrowest: m.key.narrowest.String(), Notes: common,
-			BeginSQL: ddlScript(m.d, append(m.recording(), m.fencing()...)), FinishSQL: sealing.script(m.d),
+			BeginSQL: ddlScript(m.d, append(m.recordStatements(), m.fenceDDL()...)), FinishSQL: m.finishChange().script(m.d),
 		}
 		problem, remedy, err := m.sequenceBehind(ctx, r)
 		if err != nil {
@@ -64,7 +63,8 @@ func Prepare(ctx context.Context, r *sqltx.Runner, requests ...Request) ([]Plan,
 	return plans, nil
 }
 
-// loadPlans is [loadAll] for new adoptions, of which no two may share a tag.
+// loadPlans is [loadAll] for plan and begin. It also refuses two unfinished tables
+// with the same tag.
 func loadPlans(ctx context.Context, r reader, requests []Request, load loader) ([]*move, error) {
 	moves, err := loadAll(ctx, r, requests, load)
 	if err != nil {
@@ -75,7 +75,7 @@ func loadPlans(ctx context.Context, r reader, requests []Request, load loader) (
 		if m.Stage == Finished {
 			continue
 		}
-		if err := m.tagIsFree(earlier); err != nil {
+		if err := m.checkTagIsFree(earlier); err != nil {
 			return nil, err
 		}
 		earlier = append(earlier, m.Adoption)
@@ -95,11 +95,13 @@ func serverNotes(ctx context.Context, r *sqltx.Runner) ([]string, error) {
 	var version string
 	var seesLocks bool
 	err := r.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-		seesLocks = tx.Get(ctx, &seesLocks, selectSeesLocks) == nil && seesLocks
+		if err := tx.Get(ctx, &seesLocks, selectSeesLocks); err != nil {
+			seesLocks = false // the user lacks the grant
+		}
 		return tx.Get(ctx, &version, sqltext.ServerVersion)
 	})
 	const fails = "MySQL fails a transaction with error 1213 if it has read a table and writes to it while DDL waits for that table. "
-	notes := []string{order, fails + "Begin and finish wait until no such transaction is open, so only one that starts in the next few milliseconds can fail. The script below has no such care: it waits for up to 1 s."}
+	notes := []string{order, fails + "Begin and finish wait until no such transaction is open, so only one that starts in the next few milliseconds can fail. The script below does not check for that, and waits for its lock for up to 1 s."}
 	if !seesLocks {
 		notes[1] = fails + "This user cannot see who holds a table, so each attempt waits for a few milliseconds, and on a busy table some transactions will fail. " +
 			"To spare them, grant SELECT on performance_schema.metadata_locks, and enable the instrument wait/lock/metadata/sql/mdl."

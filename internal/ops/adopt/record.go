@@ -11,12 +11,12 @@ import (
 
 // The stages of an adoption, as they are stored.
 const (
-	Planned  = "planned"  // the fence is chosen, but the tag is not ready
-	Begun    = "begun"    // both kinds of writer may run
-	Sealed   = "sealed"   // inserts without an ID fail
-	Finished = "finished" // and the tag is past every native ID
+	Planned  = "planned"  // the fence is chosen, but the tag is not ready for new writers
+	Begun    = "begun"    // old and new writers may both run
+	Sealed   = "sealed"   // a trigger rejects old writers; this has nothing to do with `allot db seal`
+	Finished = "finished" // old writers are rejected, and the tag is past every native ID
 	Undoing  = "undoing"  // the tag ends below a fence, but the native counter is not yet above it
-	Undone   = "undone"   // the native counter has every ID from the fence on
+	Undone   = "undone"   // the native counter issues the IDs from the fence on
 )
 
 // An Adoption is a row of allot_adoptions: one table's move off its native counter.
@@ -27,7 +27,7 @@ type Adoption struct {
 	Stage  string `db:"stage"`
 	Fence  int64  `db:"fence"`
 
-	Native   int64 `db:"native_id"` // the native counter before it was fenced
+	Native   int64 `db:"native_id"` // where the side below the fence started
 	OwnLimit int64 `db:"own_limit"` // the tag's limit before the move
 }
 
@@ -41,7 +41,8 @@ func Records(ctx context.Context, r *sqltx.Runner) ([]Adoption, error) {
 // selectAdoptions reads every row of allot_adoptions.
 const selectAdoptions = "SELECT " + adoptionColumns + " FROM allot_adoptions ORDER BY table_schema, table_name"
 
-// The statements on an adoption carry their values, because a DBA may run them.
+// The statements below hold their values as literals, not as parameters, because
+// they also go into the script for a DBA.
 
 // insertAdoption records a, unless its table has a record.
 func insertAdoption(d sqltext.Dialect, a Adoption) string {
@@ -53,19 +54,19 @@ func insertAdoption(d sqltext.Dialect, a Adoption) string {
 // updateAdoption stores a, if its record still has old's stage and fence.
 func updateAdoption(d sqltext.Dialect, old, a Adoption) string {
 	return fmt.Sprintf("UPDATE allot_adoptions SET stage = %s, fence = %d, native_id = %d, own_limit = %d\n  WHERE %s AND stage = %s AND fence = %d",
-		d.Literal(a.Stage), a.Fence, a.Native, a.OwnLimit, adoptionOf(d, a.Table), d.Literal(old.Stage), old.Fence)
+		d.Literal(a.Stage), a.Fence, a.Native, a.OwnLimit, whereTable(d, a.Table), d.Literal(old.Stage), old.Fence)
 }
 
-// DeleteAdoption forgets a table's adoption.
+// DeleteAdoption returns the statement that deletes a table's record.
 func DeleteAdoption(d sqltext.Dialect, t catalog.Table) string {
-	return "DELETE FROM allot_adoptions WHERE " + adoptionOf(d, t)
+	return "DELETE FROM allot_adoptions WHERE " + whereTable(d, t)
 }
 
-// deleteAt forgets a table's adoption if it is at a certain stage.
-func deleteAt(d sqltext.Dialect, t catalog.Table, stage string) string {
+// deleteAtStage deletes a table's record only if it is at that stage.
+func deleteAtStage(d sqltext.Dialect, t catalog.Table, stage string) string {
 	return DeleteAdoption(d, t) + " AND stage = " + d.Literal(stage)
 }
 
-func adoptionOf(d sqltext.Dialect, t catalog.Table) string {
+func whereTable(d sqltext.Dialect, t catalog.Table) string {
 	return "table_schema = " + d.Literal(t.Schema) + " AND table_name = " + d.Literal(t.Name)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/allot/allot/internal/ops/keycheck"
 )
 
-// A Status is where an adoption stands.
+// A Status says how far a table's adoption has come, and whether it is healthy.
 type Status struct {
 	Table  string `json:"table"`
 	Column string `json:"column"`
@@ -33,9 +33,9 @@ type Status struct {
 	Row            counter.Row    `json:"-"` // the tag's; zero if it has none
 }
 
-// A Side is the IDs of one kind of writer.
+// A Side is the range of IDs on one side of the fence.
 type Side struct {
-	Start   int64 `json:"start,string"`
+	Start   int64 `json:"start,string"` // the counter when the fence was put up
 	Counter int64 `json:"counter,string"`
 	Room    int64 `json:"room,string"` // IDs left
 }
@@ -44,12 +44,14 @@ func side(start, at, end int64) *Side {
 	return &Side{Start: start, Counter: at, Room: max(end-at, 0)}
 }
 
-// StatusOf returns the status of the named tables or, with no name, of every table
-// that has a record. One of those that cannot be read has that as its problem.
+// StatusOf returns the status of the named tables. With no names, it covers every
+// table that has a record, and reports a table that it cannot read in its Problem
+// rather than as an error.
 func StatusOf(ctx context.Context, r *sqltx.Runner, tables ...string) (all []Status, err error) {
 	if len(tables) > 0 {
 		var moves []*move
 		for _, table := range tables {
+			// One at a time, since the error for several tables is worded for a step that changes them.
 			one, err := loadAll(ctx, reader{Runner: r}, []Request{{Table: table}}, loadRecorded)
 			if err != nil {
 				return nil, err
@@ -96,30 +98,32 @@ func (m *move) status(ctx context.Context, r reader) (s Status, err error) {
 	}
 	highest := k.highest // on Allot's side
 	if m.allotBelow() {
-		if highest, err = k.highestUpTo(ctx, r.Runner, m.Fence-1, false); err != nil {
+		if highest, err = k.highestUpTo(ctx, r.Runner, m.Fence-1); err != nil {
 			return s, err
 		}
 	}
-	// Read after the table, so that it covers every ID that Allot has put there.
+	// Read the tag after the table. In the other order, an ID that was reserved and
+	// inserted between the two reads would seem to be above the counter.
 	if err := m.readRow(ctx, r); err != nil {
 		return s, err
 	}
 	s.Row = m.row
 
 	nativeStart, nativeEnd, allotStart := m.Native, m.Fence, m.Fence
-	if m.d.IsMySQL() || m.reversed() {
+	if m.d.IsMySQL() || m.undoStarted() {
 		nativeStart, nativeEnd = m.Fence-1, k.narrowest.Capacity()
 	}
 	if m.allotBelow() {
 		allotStart = m.Native
 	}
-	if !m.sealed() {
+	if !m.rejectsOldWriters() {
 		s.Native = side(nativeStart, k.native.Last, nativeEnd)
 	}
 	if m.Stage != Planned && m.row.Tag != "" {
 		s.Allot = side(allotStart, m.row.MaxID, m.row.Highest())
 	}
-	if s.Problem, s.Remedy = m.problem(highest); s.Problem == "" {
+	s.Problem, s.Remedy = m.problem(highest)
+	if s.Problem == "" {
 		s.Problem, s.Remedy, err = m.sequenceBehind(ctx, r.Runner)
 	}
 	return s, err
@@ -131,7 +135,7 @@ func (m *move) problem(highest int64) (problem, remedy string) {
 	switch {
 	case m.Stage == Planned:
 		return "the tag is not ready, so new code must not run yet", "run `allot adopt begin`"
-	case m.Stage == Undoing || m.Stage == Undone && len(m.restoring()) > 0:
+	case m.Stage == Undoing, m.Stage == Undone && len(m.undoDDL()) > 0:
 		return "the native counter is not ready, so old code must not run", "run `allot adopt undo`"
 	case m.Stage == Undone && (m.row.Tag == "" || m.row.Highest() < m.Fence):
 		return "", ""
@@ -139,9 +143,9 @@ func (m *move) problem(highest int64) (problem, remedy string) {
 		return "the tag's limit lets it cross the fence into the native IDs", fmt.Sprintf("run `allot tag set --limit %d`, or `allot adopt begin` to move the table again", m.Fence-1)
 	case m.row.Tag == "":
 		return "the tag's row is gone", fmt.Sprintf("restore it, or stop every writer and create the tag with a --start above %d", m.key.highest)
-	case m.Stage == Finished && !m.sealed():
+	case m.Stage == Finished && !m.rejectsOldWriters():
 		return "the column has a native counter again", "run `allot adopt finish` to take it away, or `allot adopt undo` to use it"
-	case len(m.fencing()) > 0:
+	case len(m.fenceDDL()) > 0:
 		return "the fence is down, so the native counter can enter Allot's IDs", "run `allot adopt begin`"
 	case m.allotBelow() && m.row.Highest() >= m.Fence:
 		return "the tag's limit lets it cross the fence into the native IDs",
@@ -153,23 +157,24 @@ func (m *move) problem(highest int64) (problem, remedy string) {
 	return "", ""
 }
 
-// sequenceBehind says whether a PostgreSQL sequence that is in use has yet to
-// give IDs that the table holds, as after a load with explicit IDs.
+// sequenceBehind reports a problem if the table holds IDs that its PostgreSQL sequence
+// has yet to give out, as happens after a load with explicit IDs.
 func (m *move) sequenceBehind(ctx context.Context, r *sqltx.Runner) (problem, remedy string, err error) {
-	if m.d != sqltext.Postgres || m.sealed() {
+	if m.d != sqltext.Postgres || m.rejectsOldWriters() {
 		return "", "", nil
 	}
 	var (
 		highest int64
 		now     nativeCounter
 	)
-	err = examine(ctx, r, m.Table, func(ctx context.Context, tx *sqltx.Tx) (err error) {
+	err = readUserTable(ctx, r, m.Table, func(ctx context.Context, tx *sqltx.Tx) (err error) {
 		if highest, err = m.key.HighestID(ctx, tx, m.d, m.key.native.Highest); err == nil {
 			now, err = m.key.readCounter(ctx, tx, m.d)
 		}
 		return err
 	})
-	// A client that takes a block from each nextval may be using the last one.
+	// With INCREMENT 50, some ORMs use the 49 IDs after the sequence's value, so those are
+	// no sign of trouble.
 	if err != nil || highest-now.Last < now.Increment {
 		return "", "", err
 	}
