@@ -1,5 +1,6 @@
-// Package catalog describes an application's tables: which one a user means,
-// what its columns are, and how high their IDs have gone. It never scans a table.
+// Package catalog reads a database's system catalog, to learn about the application's
+// own tables: which one a name means, what its columns are, and what their highest ID
+// is. It never scans a table.
 package catalog
 
 import (
@@ -18,14 +19,16 @@ import (
 // ErrNoTable means that no table has the name, or that the user cannot see it.
 var ErrNoTable = errors.New("no such table")
 
-const maxTyped = 300
+// maxNameLength bounds SCHEMA.TABLE as typed, in bytes.
+const maxNameLength = 300
 
-// A part is a name in double quotes, in backticks, or bare.
-const part = "(\"(?:[^\"]|\"\")+\"|`(?:[^`]|``)+`|[^.\"`][^.]*)"
+// namePart matches a name in double quotes, in backticks, or with no quotes.
+const namePart = "(\"(?:[^\"]|\"\")+\"|`(?:[^`]|``)+`|[^.\"`][^.]*)"
 
-var qualified = regexp.MustCompile(`^(?:` + part + `\.)?` + part + `$`)
+var qualifiedName = regexp.MustCompile(`^(?:` + namePart + `\.)?` + namePart + `$`)
 
-// A name is a schema's or a table's, as typed. In quotes its case counts.
+// A name is a schema's or a table's, as the user typed it. Its letter case matters
+// only if it was in quotes.
 type name struct {
 	text   string
 	quoted bool
@@ -39,15 +42,16 @@ func unquote(typed string) name {
 	return name{strings.ReplaceAll(typed[1:len(typed)-1], mark+mark, mark), true}
 }
 
-// rejects reports whether n rules out a name that matches it in all but case.
+// rejects reports whether n cannot mean a stored name that [findTables] returned for
+// it. An empty name on either side is the default schema, which always matches.
 func (n name) rejects(stored string) bool {
 	return stored != "" && n.text != "" && n.text != stored && (n.quoted || !strings.EqualFold(n.text, stored))
 }
 
 func split(typed string) (schema, table name, err error) {
 	var parts []string
-	if len(typed) <= maxTyped && utf8.ValidString(typed) && !strings.ContainsRune(typed, 0) {
-		parts = qualified.FindStringSubmatch(typed)
+	if len(typed) <= maxNameLength && utf8.ValidString(typed) && !strings.ContainsRune(typed, 0) {
+		parts = qualifiedName.FindStringSubmatch(typed)
 	}
 	if parts == nil {
 		return schema, table, fmt.Errorf("%w: %.80q is not a table's name; write TABLE or SCHEMA.TABLE, with double quotes around a name that holds a dot", allot.ErrInvalid, typed)
@@ -62,8 +66,8 @@ func Parse(written string) (Table, error) {
 	return Table{Schema: schema.text, Name: table.text}, err
 }
 
-// Find returns the table that a user typed as TABLE or SCHEMA.TABLE. A bare name
-// matches in any letter case, as long as only one table does.
+// Find returns the table that a user typed as TABLE or SCHEMA.TABLE. A name without
+// quotes matches in any letter case, as long as only one table does.
 func Find(ctx context.Context, r *sqltx.Runner, typed string) (Table, error) {
 	typed = strings.TrimSpace(typed)
 	schema, table, err := split(typed)
@@ -84,7 +88,8 @@ func Find(ctx context.Context, r *sqltx.Runner, typed string) (Table, error) {
 	if len(found) == 1 {
 		return found[0], nil
 	}
-	// SQL itself reads a bare name in lower case as just that.
+	// There are tables such as orders and "Orders". A name typed in lower case then means
+	// the one in lower case, as it does in SQL.
 	for _, t := range found {
 		if typed == strings.ToLower(typed) && t.Name == table.text && (schema.text == "" || t.Schema == "" || t.Schema == schema.text) {
 			return t, nil

@@ -52,11 +52,11 @@ func (c Column) Capacity() int64 {
 	if strings.Contains(c.Type, "unsigned") {
 		bits = min(bits+1, 63)
 	}
-	return math.MaxInt64 >> (63 - bits)
+	return math.MaxInt64 >> (63 - bits) // 2^bits - 1
 }
 
-// Narrowest returns the column that a rising ID outgrows first. Of the others,
-// only those that hold whole numbers count.
+// Narrowest returns the column that a rising ID outgrows first. It ignores those of
+// others that do not hold whole numbers.
 func Narrowest(key Column, others ...Column) Column {
 	for _, c := range others {
 		if fits := c.Capacity(); fits > 0 && fits < key.Capacity() {
@@ -66,8 +66,8 @@ func Narrowest(key Column, others ...Column) Column {
 	return key
 }
 
-// Named returns the columns that a name can mean: the one that is spelled just
-// so, or else those that differ from it only by case.
+// Named returns the columns that a name can mean: the one with exactly that name, or
+// else those that differ from it only by case.
 func Named(columns []Column, name string) []Column {
 	if i := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name }); i >= 0 {
 		return columns[i : i+1]
@@ -75,8 +75,8 @@ func Named(columns []Column, name string) []Column {
 	return slices.DeleteFunc(slices.Clone(columns), func(c Column) bool { return !strings.EqualFold(c.Name, name) })
 }
 
-// Columns describes the columns of t. A missing table has none. That is no error
-// on any server, so it does not abort the transaction that q may be in.
+// Columns describes the columns of t. For a missing table it returns none, and no
+// error, because on PostgreSQL an error would abort the transaction that q may be in.
 func Columns(ctx context.Context, q Querier, d sqltext.Dialect, t Table) ([]Column, error) {
 	var columns []Column
 	args := []any{t.Schema, t.Name}
@@ -90,9 +90,12 @@ func Columns(ctx context.Context, q Querier, d sqltext.Dialect, t Table) ([]Colu
 	return columns, err
 }
 
-// selectColumns takes the schema and the name; in the MySQL family, twice. The
-// version comments leave out the indexes that a server hides from its optimizer.
-// SQLite stores 64 bits whatever integer type a column declares.
+// selectColumns selects a [Column] for each column of a table. Parameters: the schema
+// and the table's name, which MySQL and MariaDB take twice.
+//
+// The /*! */ comments, which only newer servers run, leave out invisible indexes.
+// Every integer column of SQLite counts as a BIGINT, since it stores 64 bits whatever
+// the declared type.
 func selectColumns(d sqltext.Dialect) string {
 	return Pick(d, `SELECT column_name AS name, column_type AS type, column_key = 'PRI' AS is_primary, FIND_IN_SET('select', privileges) > 0 AS readable,
   column_name IN (SELECT column_name FROM information_schema.statistics WHERE `+MySQLTable+` AND seq_in_index = 1 AND index_type = 'BTREE'
@@ -112,9 +115,9 @@ WHERE attrelid = `+PostgresTable+` AND attnum > 0 AND NOT attisdropped ORDER BY 
 FROM (SELECT COALESCE(NULLIF(?, ''), 'main') AS s, ? AS t) asked, pragma_table_info(asked.t, asked.s) c ORDER BY c.cid`)
 }
 
-// References returns the columns that have a foreign key to c and may be
-// narrower than it. Only PostgreSQL has such: in the MySQL family both ends of a
-// foreign key are of one type.
+// References returns the columns that have a foreign key to c and may be narrower than
+// it. Only PostgreSQL has such columns. MySQL and MariaDB require both ends of a
+// foreign key to be of the same type.
 func (c Column) References(ctx context.Context, q Querier, d sqltext.Dialect) (columns []Column, err error) {
 	if d == sqltext.Postgres {
 		err = q.Select(ctx, &columns, Bind(d, selectReferences), c.Schema, c.Table.Name, c.Name)
@@ -128,10 +131,11 @@ WHERE (attrelid, attnum) IN (
   SELECT conrelid, conkey[array_position(confkey, attnum)] FROM pg_constraint JOIN pg_attribute ON attrelid = confrelid
   WHERE contype = 'f' AND confrelid = ` + PostgresTable + ` AND attname = ?::text AND attnum = ANY (confkey)) ORDER BY 1, 2, 3`
 
-// SelectHighest selects c's highest value up to a bound, or no row if it has
-// none. It reads one entry of an index if c is Indexed.
+// SelectHighest returns a query for c's highest value up to a bound. It finds no row
+// if there is no such value. If c is Indexed, it reads only one entry of the index.
 func (c Column) SelectHighest(d sqltext.Dialect, upTo int64) string {
-	// With the cast, a prepared statement outlives a change of the column's type.
+	// Without the cast, a prepared statement on PostgreSQL would fail once the column had
+	// been widened.
 	return fmt.Sprintf("SELECT %[1]s%[2]s AS id FROM %[3]s t WHERE %[1]s <= %[4]d ORDER BY %[1]s DESC LIMIT 1",
 		"t."+d.Quote(c.Name), Pick(d, "", "::bigint", ""), c.Table.SQL(d), upTo)
 }

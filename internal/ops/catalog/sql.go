@@ -6,8 +6,8 @@ import (
 	"github.com/allot/allot/internal/core/sqltext"
 )
 
-// A Table is a table or sequence that is not Allot's, named as the catalogue
-// spells it. An empty Schema is the connection's own.
+// A Table names one of the application's tables or sequences, spelled as in the system
+// catalog. An empty Schema is the connection's own.
 type Table struct {
 	Schema string `db:"table_schema"`
 	Name   string `db:"table_name"`
@@ -22,7 +22,8 @@ func (t Table) String() string {
 	return show(t.Schema) + "." + show(t.Name)
 }
 
-// Quoted spells t so that [Find] takes it for no table that differs only by case.
+// Quoted spells t with double quotes, so that [Find] cannot confuse it with a table
+// whose name differs only by case.
 func (t Table) Quoted() string { return t.SQL(sqltext.Postgres) }
 
 // SQL returns t as it is written in a statement.
@@ -33,7 +34,8 @@ func (t Table) SQL(d sqltext.Dialect) string {
 	return d.Quote(t.Schema) + "." + d.Quote(t.Name)
 }
 
-// Pick returns the text for d's family, with its placeholders bound.
+// Pick returns the one of three statements that is for d. MariaDB uses MySQL's. In
+// PostgreSQL's, it turns each ? into $1, $2 and so on.
 func Pick(d sqltext.Dialect, mysql, postgres, sqlite string) string {
 	switch d {
 	case sqltext.Postgres:
@@ -45,13 +47,13 @@ func Pick(d sqltext.Dialect, mysql, postgres, sqlite string) string {
 	}
 }
 
-// Bind turns each ? into the dialect's placeholder. It is for Allot's own text,
-// not for text that holds a user's names.
+// Bind turns each ? into the dialect's placeholder. Do not use it on a statement that
+// holds a user's names, which may contain a ? of their own.
 func Bind(d sqltext.Dialect, query string) string {
 	return sqlx.Rebind(sqlx.BindType(string(d)), query)
 }
 
-// Parts of queries on the catalogue.
+// Parts of queries on the system catalog.
 const (
 	// MySQLSchema is a schema parameter, which is empty for the connection's own.
 	MySQLSchema = "COALESCE(NULLIF(?, ''), DATABASE())"
@@ -69,8 +71,8 @@ const (
 	PostgresType = "CASE typbasetype WHEN 0 THEN format_type(atttypid, atttypmod) ELSE format_type(typbasetype, typtypmod) END"
 )
 
-// findTables selects the tables whose names match in all but case.
-// Parameters: the schema, which may be empty, and the name.
+// findTables selects the tables that have a name, ignoring letter case. Parameters:
+// the schema, which may be empty, and the name.
 func findTables(d sqltext.Dialect) string {
 	return Pick(d,
 		`SELECT IF(table_schema = DATABASE(), '', table_schema) AS table_schema, table_name AS table_name

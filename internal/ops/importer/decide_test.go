@@ -26,7 +26,7 @@ func TestAnAcceptedTagStartsAboveBothCountersAndUnderItsLimit(t *testing.T) {
 		if o.Fence < c.last || o.Fence < row.MaxID || o.Fence >= o.settings.Highest() {
 			t.Fatalf("got %+v", o)
 		}
-		if req.Ahead == nil && (o.Fence-c.last)/c.largest < reservations {
+		if req.Ahead == nil && (o.Fence-c.last)/c.largest < defaultReservations {
 			t.Fatalf("%+v leaves too little room for reservations of %d", o, c.largest)
 		}
 	})

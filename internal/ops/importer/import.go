@@ -20,22 +20,29 @@ type Request struct {
 	Table   string   // default: the system's usual one
 	Tags    []string // default: all
 
-	// Columns lists the columns that have other names, each as USUAL=ACTUAL. With
-	// nothing after the equals sign, the table lacks the column.
+	// Columns lists the columns that have other names than usual, each as USUAL=ACTUAL.
+	// "step=" means that the table has no step.
 	Columns []string
 
-	// Namespace, for CosId, takes only the names under it, and leaves it out of the tags.
+	// Namespace, for CosId, imports only the counters named Namespace.NAME, each as tag
+	// NAME.
 	Namespace string
 
-	// Ahead is how many IDs are left to the system, and zero if it has stopped. The
-	// default is the larger of a thousand of its largest reservations, and all that
-	// it has reserved so far.
+	// Ahead is how many IDs to leave to the old system, and 0 if that has stopped for
+	// good. If it is nil, each counter gets 1,000 of its largest reservations, or as many
+	// IDs as it has reserved so far if that is more.
 	Ahead *int64
+
+	// Limit is the tags' limit, and 0 for none. If it is nil, an existing tag keeps its own.
 	Limit *int64
 }
 
 func (r Request) table() string { return cmp.Or(r.Table, r.System.Table()) }
 
+// stopped reports whether the operator says that the old system will never run again.
+func (r Request) stopped() bool { return r.Ahead != nil && *r.Ahead == 0 }
+
+// tagOf returns the tag for one of the old system's names.
 func (r Request) tagOf(name string) string {
 	if r.Namespace == "" {
 		return name
@@ -55,30 +62,30 @@ type Record struct {
 	At      int64  `db:"imported_ms"`
 }
 
-// Records returns every import that is still watched.
+// Records returns every import that has not been forgotten.
 func Records(ctx context.Context, r *sqltx.Runner) ([]Record, error) {
 	return sqltx.SelectIfMigrated[Record](ctx, r, selectImports)
 }
 
-// A Plan is an import that has been worked out.
+// A Plan is an import that has been worked out, but not yet applied.
 type Plan struct {
 	Outcomes []Outcome // sorted by name
 
 	req      Request
-	from     origin
-	advanced []counter.Row // as they were before
-	counters map[string]sourceCounter
-	earlier  map[string]Record
+	spec     tableSpec
+	advanced []counter.Row            // as they were before
+	counters map[string]sourceCounter // by name
+	earlier  map[string]Record        // by tag: the earlier imports from the same system
 }
 
 // Prepare works out an import into the database of r. It changes nothing, and
 // works before Allot's tables exist.
 func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (*Plan, error) {
-	from, err := newOrigin(req.System, req.table(), req.Columns)
+	spec, err := newTableSpec(req.System, req.table(), req.Columns)
 	if err != nil {
 		return nil, err
 	}
-	counters, err := readCounters(ctx, req.System, from, req.Sources)
+	counters, err := readCounters(ctx, req.System, spec, req.Sources)
 	if err != nil {
 		return nil, err
 	}
@@ -94,28 +101,33 @@ func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{req: req, from: from, counters: counters, earlier: map[string]Record{}}
+	p := &Plan{req: req, spec: spec, counters: counters, earlier: map[string]Record{}}
 	for _, record := range records {
 		if record.System == req.System {
 			p.earlier[record.Tag] = record
 		}
 	}
 
-	byTag := counter.ByTag(rows)
+	// spellings groups the names of existing and new tags that look alike.
 	spellings := map[string][]string{}
+	addSpelling := func(tag string) {
+		appearance := counter.Appearance(tag)
+		spellings[appearance] = append(spellings[appearance], tag)
+	}
 	for _, row := range rows {
-		spellings[counter.Appearance(row.Tag)] = append(spellings[counter.Appearance(row.Tag)], row.Tag)
+		addSpelling(row.Tag)
 	}
 	for _, name := range names {
-		tag := req.tagOf(name)
-		spellings[counter.Appearance(tag)] = append(spellings[counter.Appearance(tag)], tag)
+		addSpelling(req.tagOf(name))
 	}
+
+	byTag := counter.ByTag(rows)
 	for _, name := range names {
 		tag := req.tagOf(name)
 		o := decide(req, name, counters[name], byTag[tag], p.earlier[tag])
 		for _, other := range spellings[counter.Appearance(tag)] {
 			if other != tag && o.Action == Create {
-				o = Outcome{Name: name, Tag: tag, Last: o.Last, Action: Refuse, Reason: fmt.Sprintf("it looks like %q, or differs from it only by case, which two tags must not; rename one", other)}
+				o = o.refused("it looks like %q, or differs from it only by case, and two tags must not look alike; rename one", other)
 			}
 		}
 		if o.Action == Advance {
@@ -126,7 +138,7 @@ func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (*Plan, error) {
 	return p, nil
 }
 
-// choose returns the names that the request asks for.
+// choose returns those of the old system's names that the request asks for.
 func (r Request) choose(names []string) ([]string, error) {
 	names = slices.DeleteFunc(names, func(name string) bool {
 		return r.Namespace != "" && r.tagOf(name) == name || len(r.Tags) > 0 && !slices.Contains(r.Tags, r.tagOf(name))
@@ -142,8 +154,9 @@ func (r Request) choose(names []string) ([]string, error) {
 	return names, nil
 }
 
-// Apply carries out the plan, a batch of tags and their records a transaction.
-// Each tag is decided again under its lock, and Outcomes shows what was done.
+// Apply carries out the plan, with one transaction for each batch of tags. A tag may
+// have changed since Prepare, so each is decided again under its lock. Afterwards
+// Outcomes shows what was really done.
 func (p *Plan) Apply(ctx context.Context, s *counter.Store) error {
 	var sources []string
 	for _, source := range p.req.Sources {
@@ -160,18 +173,19 @@ func (p *Plan) Apply(ctx context.Context, s *counter.Store) error {
 			return p.write(ctx, s, tx, batch, strings.Join(sources, "\n"))
 		})
 		if err != nil {
-			return fmt.Errorf("importing from tag %q on: %w; running the import again goes on from there", batch[0].Tag, err)
+			return fmt.Errorf("importing tag %q and those after it: %w; run the import again to continue from there", batch[0].Tag, err)
 		}
 	}
 	return counter.AwaitWatchers(ctx, p.advanced...)
 }
 
+// write stores one batch of tags, and their records.
 func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch []*Outcome, sources string) error {
-	var tags []string
+	var planned []string
 	for _, o := range batch {
-		tags = append(tags, o.Tag)
+		planned = append(planned, o.Tag)
 	}
-	rows, err := s.Lock(ctx, tx, tags...)
+	rows, err := s.Lock(ctx, tx, planned...)
 	if err != nil {
 		return err
 	}
@@ -180,15 +194,16 @@ func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch 
 		return err
 	}
 	var (
+		tags    []string
 		claims  []counter.Claim
-		records []any
+		records []any // the parameters of insertImports
 	)
-	tags = tags[:0]
 	for _, o := range batch {
-		if *o = decide(p.req, o.Name, p.counters[o.Name], rows[o.Tag], p.earlier[o.Tag]).afterFailovers(p.req, v); o.changes {
+		*o = decide(p.req, o.Name, p.counters[o.Name], rows[o.Tag], p.earlier[o.Tag]).checkStart(p.req, v)
+		if o.changes {
 			tags = append(tags, o.Tag)
 			claims = append(claims, counter.Claim{Tag: o.Tag, Past: o.Fence, Settings: o.settings})
-			records = append(records, string(p.req.System), o.Tag, sources, p.from.String(), o.Name, o.Last, o.Fence, v.Now)
+			records = append(records, string(p.req.System), o.Tag, sources, p.spec.String(), o.Name, o.Last, o.Fence, v.Now)
 		}
 	}
 	if len(tags) == 0 {
@@ -204,8 +219,9 @@ func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch 
 	return err
 }
 
-// Forget ends the watch on a system that has been retired, for some tags or for
-// all, and returns the tags. Their counters stay.
+// Forget deletes the records of imports from a system that has been shut down, so that
+// doctor no longer checks it. With no tags in only, it forgets all of them. It returns
+// the tags, whose counters stay as they are.
 func Forget(ctx context.Context, r *sqltx.Runner, system System, only []string) (tags []string, err error) {
 	records, err := Records(ctx, r)
 	if err != nil {
@@ -218,7 +234,7 @@ func Forget(ctx context.Context, r *sqltx.Runner, system System, only []string) 
 	}
 	for _, tag := range only {
 		if !slices.Contains(tags, tag) {
-			return nil, fmt.Errorf("%w: no import of tag %q from %s is being watched; see `allot doctor`", allot.ErrInvalid, tag, system)
+			return nil, fmt.Errorf("%w: no import of tag %q from %s is on record; see `allot doctor`", allot.ErrInvalid, tag, system)
 		}
 	}
 	for batch := range slices.Chunk(tags, counter.BatchSize) {

@@ -1,6 +1,3 @@
-// Package importer takes over the tags of Leaf, tinyid or CosId. It only reads
-// that system's table, and starts each tag beyond a fence that the system will
-// not reach for a long time, so that the two can run side by side.
 package importer
 
 import (
@@ -25,24 +22,25 @@ const (
 	CosID  System = "cosid"
 )
 
-// A layout is what matters about a system's table.
+// A layout describes how a system keeps its counters.
 type layout struct {
 	table   string
-	columns []string // as sqltext.selectCounters takes them
-	unused  int64    // how far the counter stands above the last ID reserved
-	grown   int64    // the size that its reservations can grow to from a smaller step
+	columns []string // in the order that selectCounters takes
+
+	offset    int64 // how far the stored counter is above the last ID reserved
+	maxGrowth int64 // the size that one reservation can grow to, however small the step
 }
 
 func (s System) layout() layout {
 	switch s {
 	case Leaf:
-		// A segment is max_id-step up to max_id-1, and a busy server doubles its step up to a million.
-		return layout{"leaf_alloc", []string{"biz_tag", "max_id", "step"}, 1, 1_000_000}
+		// A segment runs from max_id-step to max_id-1. A busy server doubles its step up to a million.
+		return layout{table: "leaf_alloc", columns: []string{"biz_tag", "max_id", "step"}, offset: 1, maxGrowth: 1_000_000}
 	case TinyID:
-		return layout{"tiny_id_info", []string{"biz_type", "max_id", "step", "delta", "remainder"}, 0, 0}
+		return layout{table: "tiny_id_info", columns: []string{"biz_type", "max_id", "step", "delta", "remainder"}}
 	default:
-		// The step is in the application's settings. By default a prefetch takes up to 10,000 steps of 100.
-		return layout{"cosid", []string{"name", "last_max_id"}, 0, unknownStep}
+		// CosId's step is in the application's settings. By default, one prefetch takes up to 10,000 steps of 100.
+		return layout{table: "cosid", columns: []string{"name", "last_max_id"}, maxGrowth: unknownStep}
 	}
 }
 
@@ -52,11 +50,11 @@ func (s System) Table() string { return s.layout().table }
 // Columns returns the usual names of the columns that an import reads.
 func (s System) Columns() []string { return s.layout().columns }
 
-// requiredColumns counts the first of those, the name and the counter, which a
-// table cannot lack.
+// requiredColumns is how many of [System.Columns] a table must have: the first two,
+// which are the name and the counter.
 const requiredColumns = 2
 
-// unknownStep stands for the largest reservation of a system whose table has no step.
+// unknownStep is taken as the largest reservation if the table has no step.
 const unknownStep = 1_000_000
 
 // A Source is a database that holds a system's table.
@@ -65,18 +63,22 @@ type Source struct {
 	Name string // where it is, without credentials; empty for Allot's own database
 }
 
-// A sourceCounter is what all the sources hold under one name.
+// A sourceCounter is one counter of the old system. If several databases have a row
+// with its name, it covers them all.
 type sourceCounter struct {
 	last    int64 // the highest ID reserved
 	step    int64
 	largest int64  // the most that one reservation takes
-	flaw    string // why its rows cannot be trusted
+	damage  string // why its rows cannot be trusted; empty if they can
 
+	// tinyid can split a counter over several databases. With a delta of 2, one issues the
+	// IDs with remainder 0, and another those with remainder 1.
 	delta      int64
-	remainders map[int64]bool
+	remainders map[int64]bool // those that the sources have
 }
 
-// A sourceRow is read as text, since the columns may be unsigned or damaged.
+// A sourceRow is a row of the old system's table. The counter and the step are read as
+// text, so that one unsigned or damaged value does not fail the whole import.
 type sourceRow struct {
 	Name      sql.NullString `db:"name"`
 	Counter   sql.NullString `db:"counter"`
@@ -85,11 +87,12 @@ type sourceRow struct {
 	Remainder sql.NullInt64  `db:"remainder"`
 }
 
-// readCounters reads a system's table in each source.
-func readCounters(ctx context.Context, system System, from origin, sources []Source) (map[string]sourceCounter, error) {
+// readCounters reads the old system's table in each source, and returns its counters
+// by name.
+func readCounters(ctx context.Context, system System, spec tableSpec, sources []Source) (map[string]sourceCounter, error) {
 	counters := map[string]sourceCounter{}
 	for _, source := range sources {
-		t, err := catalog.Find(ctx, source.Runner, from.table)
+		t, err := catalog.Find(ctx, source.Runner, spec.table)
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +108,7 @@ func readCounters(ctx context.Context, system System, from origin, sources []Sou
 			if err != nil {
 				return err
 			}
-			if columns, err = from.pick(system, t, all); err != nil {
+			if columns, err = spec.pick(system, t, all); err != nil {
 				return err
 			}
 			if err := tx.Select(ctx, &rows, selectCounters(source.Dialect, t, columns)); err != nil {
@@ -118,32 +121,32 @@ func readCounters(ctx context.Context, system System, from origin, sources []Sou
 		}
 		hasStep := len(columns) > requiredColumns && columns[requiredColumns].Name != ""
 		for _, row := range rows {
-			name := unpad(row.Name.String, columns[0])
-			counters[name] = counters[name].with(row, system, hasStep)
+			name := trimPadding(row.Name.String, columns[0])
+			counters[name] = counters[name].merge(row, system, hasStep)
 		}
 	}
 	return counters, nil
 }
 
-// with merges one more row into c.
-func (c sourceCounter) with(row sourceRow, system System, hasStep bool) sourceCounter {
+// merge returns c with one more row taken into account.
+func (c sourceCounter) merge(row sourceRow, system System, hasStep bool) sourceCounter {
 	l := system.layout()
 	value, err := strconv.ParseInt(row.Counter.String, 10, 64)
 	if err != nil || value < 0 {
-		c.flaw = fmt.Sprintf("its %s, %q, is not a number from 0 to 2^63-1", l.columns[1], row.Counter.String)
+		c.damage = fmt.Sprintf("its %s, %q, is not a number from 0 to 2^63-1", l.columns[1], row.Counter.String)
 	}
 	step := int64(allocator.DefaultStep)
 	if !hasStep {
-		l.grown = unknownStep
+		l.maxGrowth = unknownStep
 	} else if step, err = strconv.ParseInt(row.Step.String, 10, 32); err != nil || step < 1 {
-		c.flaw = fmt.Sprintf("its step is %q, so the counter may be below IDs that were issued; correct both there first", row.Step.String)
+		c.damage = fmt.Sprintf("its step is %q, so the counter may be below IDs that were issued; correct both there first", row.Step.String)
 	}
-	c.last, c.step = max(c.last, max(value, 0)-l.unused), max(c.step, step)
-	c.largest = max(c.step, l.grown)
+	c.last, c.step = max(c.last, max(value, 0)-l.offset), max(c.step, step)
+	c.largest = max(c.step, l.maxGrowth)
 
 	if delta := row.Delta.Int64; row.Delta.Valid && delta != 1 {
 		if delta < 1 || row.Remainder.Int64 < 0 || row.Remainder.Int64 >= delta || (c.delta != 0 && c.delta != delta) {
-			c.flaw = fmt.Sprintf("its delta, %d, does not fit its remainder, %d, or the delta in another database; correct them there first", delta, row.Remainder.Int64)
+			c.damage = fmt.Sprintf("its delta, %d, does not fit its remainder, %d, or the delta in another database; correct them there first", delta, row.Remainder.Int64)
 		}
 		if c.remainders == nil {
 			c.remainders = map[int64]bool{}

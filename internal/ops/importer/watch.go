@@ -8,33 +8,35 @@ import (
 	"strings"
 )
 
-// A Watch is the tags that came from one table, and where its counters are now.
+// A Watch is the present state of one old table, for the tags that were imported from
+// it.
 type Watch struct {
 	System System
 	Gaps   []Gap
 	Err    error // why the table could not be read
 }
 
-// A Gap is the room between an old system's counter and Allot's IDs.
+// A Gap says how close one counter of the old system has come to its fence.
 type Gap struct {
 	Record
 	Found   bool  // the system still has the row
 	Current int64 // the highest ID that it has reserved
 }
 
-// Look reads the tables that records came from, each once. sources holds the
-// databases at hand.
+// Look rereads the old tables that records were imported from, each table once.
+// sources are the databases that the caller can connect to; a table that is in another
+// gets a Watch with an error.
 func Look(ctx context.Context, records []Record, sources []Source) []Watch {
-	origin := func(a, b Record) int {
+	byTable := func(a, b Record) int {
 		return cmp.Or(cmp.Compare(a.System, b.System), cmp.Compare(a.Sources, b.Sources), cmp.Compare(a.Table, b.Table))
 	}
-	records = slices.SortedFunc(slices.Values(records), func(a, b Record) int { return cmp.Or(origin(a, b), cmp.Compare(a.Tag, b.Tag)) })
+	records = slices.SortedFunc(slices.Values(records), func(a, b Record) int { return cmp.Or(byTable(a, b), cmp.Compare(a.Tag, b.Tag)) })
 	var (
 		watches  []Watch
 		counters map[string]sourceCounter
 	)
 	for i, record := range records {
-		if i == 0 || origin(records[i-1], record) != 0 {
+		if i == 0 || byTable(records[i-1], record) != 0 {
 			w := Watch{System: record.System}
 			counters, w.Err = reread(ctx, record, sources)
 			watches = append(watches, w)
@@ -46,18 +48,19 @@ func Look(ctx context.Context, records []Record, sources []Source) []Watch {
 	return watches
 }
 
-func reread(ctx context.Context, record Record, atHand []Source) (map[string]sourceCounter, error) {
+// reread reads the table that record was imported from.
+func reread(ctx context.Context, record Record, available []Source) (map[string]sourceCounter, error) {
 	var sources []Source
 	for name := range strings.SplitSeq(record.Sources, "\n") {
-		i := slices.IndexFunc(atHand, func(s Source) bool { return s.Name == name })
+		i := slices.IndexFunc(available, func(s Source) bool { return s.Name == name })
 		if i < 0 {
 			return nil, fmt.Errorf("its table is in %s, for which Allot keeps no password", name)
 		}
-		sources = append(sources, atHand[i])
+		sources = append(sources, available[i])
 	}
-	from, err := parseOrigin(record.System, record.Table)
+	spec, err := parseTableSpec(record.System, record.Table)
 	if err != nil {
 		return nil, err
 	}
-	return readCounters(ctx, record.System, from, sources)
+	return readCounters(ctx, record.System, spec, sources)
 }
