@@ -28,7 +28,9 @@ func (mv Mover) Begin(ctx context.Context, requests ...Request) ([]Status, error
 		if !m.needsBegin() {
 			return nil
 		}
-		advanced = append(advanced, m.row)
+		if !m.keptApartByUndo() {
+			advanced = append(advanced, m.row)
+		}
 		return mv.begin(ctx, m)
 	})
 	if err != nil {
@@ -42,6 +44,12 @@ func (mv Mover) Begin(ctx context.Context, requests ...Request) ([]Status, error
 // needsBegin reports whether begin has not completed, or the fence has fallen since.
 func (m *move) needsBegin() bool {
 	return m.Stage == Planned || m.Stage == Begun && len(m.fenceDDL()) > 0
+}
+
+// keptApartByUndo reports whether the table was moved with the same tag before, and
+// the tag has stayed below the native IDs since that was undone.
+func (m *move) keptApartByUndo() bool {
+	return m.stored.Stage == Undone && m.stored.Tag == m.Tag && m.row.Highest() < m.stored.Fence && m.key.native.Last >= m.stored.Fence-1
 }
 
 // loadBegin is the [loader] for begin.
@@ -87,6 +95,12 @@ func (mv Mover) begin(ctx context.Context, m *move) error {
 	if !m.needsBegin() {
 		return nil
 	}
+	// While AUTO_INCREMENT is below the fence, it knows of deleted rows on the tag's
+	// side. The DDL makes it forget them.
+	var nativeBelow int64
+	if len(m.fenceDDL()) > 0 {
+		nativeBelow = m.key.native.Last
+	}
 	if err := mv.alter(ctx, m, change{ddl: m.fenceDDL()}); err != nil {
 		return err
 	}
@@ -103,7 +117,7 @@ func (mv Mover) begin(ctx context.Context, m *move) error {
 	if err != nil {
 		return err
 	}
-	past, limit := m.tagRange(below)
+	past, limit := m.tagRange(max(below, nativeBelow))
 	if limit != 0 && past >= limit {
 		return fmt.Errorf("%w: the IDs of table %s reached %d before the fence was up; run this again with a higher --fence", allot.ErrExhausted, m.Table, past)
 	}

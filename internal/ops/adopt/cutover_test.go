@@ -307,6 +307,10 @@ func TestAFenceThatFellIsShownAndRaisedAgain(t *testing.T) {
 		if s := f.status("orders"); !strings.Contains(s.Problem, "fence is down") {
 			t.Errorf("status says %q", s.Problem)
 		}
+		if f.Kind != testdb.Postgres { // where undo chooses a new fence
+			_, err := f.mover().Undo(t.Context(), orders)
+			expect.Error(t, err, allot.ErrUnsafe, "run `allot adopt begin` to repair it")
+		}
 		if s := f.begin(orders); s.Fence != fence {
 			t.Errorf("the fence moved from %d to %d", fence, s.Fence)
 		}

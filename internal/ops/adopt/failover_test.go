@@ -96,3 +96,16 @@ func TestAutoIncrementIsNotFencedOutsideRegionZero(t *testing.T) {
 		}
 	}, testdb.MariaDB)
 }
+
+func TestUndoKeepsTheNativeCounterInsideTheRegion(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		const regionEnd = 3 << 48
+		f.create("orders")
+		expect.NoError(t, f.allocator().SetRegion(t.Context(), allocator.Region{Number: 2, FirstWorker: 64, LastWorker: 95}))
+		f.begin(orders)
+		f.undo(orders)
+		if id := f.Int(t, "INSERT INTO orders (n) VALUES (1) RETURNING id"); id <= f.row("orders").Highest() || id > regionEnd {
+			t.Errorf("the sequence gives %d; want an ID after the tag's and up to %d", id, int64(regionEnd))
+		}
+	}, testdb.Postgres)
+}

@@ -38,7 +38,9 @@ func (m *move) chooseFence(asked int64) (int64, error) {
 	// no fence above its present MAXVALUE, whereas undo removes that.
 	end, sequenceEnd := m.capacity(), cmp.Or(m.key.native.Highest, math.MaxInt64)
 	if m.undoStarted() {
-		end, sequenceEnd = min(m.key.narrowest.Capacity(), m.key.native.capacity()), math.MaxInt64
+		// Past the end of its region, the native counter would issue another region's IDs.
+		end = min(m.key.narrowest.Capacity(), m.key.native.capacity(), m.row.Region.Ceiling())
+		sequenceEnd = math.MaxInt64
 	}
 	highestFence := min(end-minRoom, sequenceEnd)
 	room := min((end-used)/4, max(used, defaultRoom), highestFence-used)

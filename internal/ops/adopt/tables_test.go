@@ -123,6 +123,16 @@ func TestIDsOfDeletedRowsAreNotIssuedAgain(t *testing.T) {
 		if id := f.next("orders"); id <= 500000 {
 			t.Errorf("after begin the tag gives %d", id)
 		}
+		if f.Kind != testdb.Postgres {
+			// While the fence is down, old writers get IDs on the tag's side of it.
+			f.MustExec(t, "ALTER TABLE orders AUTO_INCREMENT = 900000")
+			f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
+			f.MustExec(t, "DELETE FROM orders")
+			f.begin(orders)
+			if id := f.next("orders"); id <= 900000 {
+				t.Errorf("after the fence was raised again the tag gives %d", id)
+			}
+		}
 		f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
 		f.MustExec(t, "DELETE FROM orders")
 		f.finish(orders)

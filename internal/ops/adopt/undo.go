@@ -61,6 +61,8 @@ func loadUndo(ctx context.Context, r reader, req Request) (*move, error) {
 		return nil, fmt.Errorf("%w: the native counter of table %s goes on from the fence at %d, which cannot move; leave out --fence", allot.ErrUnsafe, m.Table, m.Fence)
 	case m.undoStarted():
 		return m, nil
+	case keepsFence && len(m.fenceDDL()) > 0:
+		return nil, fmt.Errorf("%w: the fence of table %s is down, so old writers may have taken IDs that the tag has yet to issue; run `allot adopt begin` to repair it, and then undo", allot.ErrUnsafe, m.Table)
 	case m.row.Tag == "":
 		return nil, m.errTagGone()
 	}
