@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -64,8 +65,15 @@ func decide(req Request, name string, c sourceCounter, row counter.Row, earlier 
 		return o.refused("the tag was imported from %q, which is another counter", earlier.Name)
 	case imported && !exists:
 		return o.refused("the tag was imported before and its row is gone, so IDs that Allot issued would repeat; restore the row")
+	case imported && row.MaxID < earlier.Fence:
+		return o.refused("the tag's counter is below its fence, %d, so its row has been replaced and IDs would repeat; restore the row, or advance the tag past every ID that Allot has issued", earlier.Fence)
+	case imported && !req.covers(earlier):
+		// A tag has one record for each system, so doctor would watch only one of the two.
+		return o.refused("the tag was imported from table %s in %s, and doctor must keep watching that; give the same --table and a --from for that too or, if it is gone, first run this with the tag and --forget",
+			earlier.tableName(), cmp.Or(strings.Join(earlier.sourceNames(), " and "), "Allot's own database"))
 	case keepsFence:
-		o.Action, o.Fence, o.Reason = Keep, earlier.Fence, "imported before"
+		o.Action, o.Fence, o.Reason, o.settings = Keep, earlier.Fence, "imported before", row.Settings
+		o.changes = len(req.Sources) > len(earlier.sourceNames()) // record the databases that are new
 		return o
 	case imported && used && !req.stopped():
 		return o.refused("%s has passed the fence, so IDs from %d to %d may have been issued twice; stop it, check them, and import with --ahead 0",
@@ -134,12 +142,16 @@ func (o Outcome) checkStart(req Request, v history.View) Outcome {
 	if o.Action != Create {
 		return o
 	}
+	regionFloor := v.Region.Floor()
+	if o.settings.Highest() <= regionFloor {
+		return o.refused("this database is region %d, whose IDs start at %d, above the limit; give a higher --limit, or import in region 0", v.Region.Number, regionFloor+1)
+	}
 	const neverUsed = "if Allot never issued from it, first run `allot tag create --never-used`"
 	row, err := counter.Row{Tag: o.Tag, MaxID: o.Fence, Settings: o.settings}.AfterJumps(v)
 	if err != nil {
 		return o.refused("a recent failover may have lost this tag, and skipping its IDs would pass the limit; " + neverUsed)
 	}
-	if typeLimit := typeLimitBetween(o.Fence, row.MaxID); typeLimit != 0 && req.Limit == nil {
+	if typeLimit := typeLimitBetween(max(o.Fence, regionFloor), row.MaxID); typeLimit != 0 && req.Limit == nil {
 		return o.refused("a recent failover may have lost this tag, so it would start at %d, past %d, where INT columns or JavaScript numbers end; give the --limit that your columns hold or, "+neverUsed, row.MaxID+1, typeLimit)
 	}
 	return o

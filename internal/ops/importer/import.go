@@ -16,7 +16,7 @@ import (
 // A Request says what to import.
 type Request struct {
 	System  System
-	Sources []Source
+	Sources []Source // default: Allot's own database
 	Table   string   // default: the system's usual one
 	Tags    []string // default: all
 
@@ -39,6 +39,21 @@ type Request struct {
 
 func (r Request) table() string { return cmp.Or(r.Table, r.System.Table()) }
 
+func (r Request) sourceNames() (names []string) {
+	for _, source := range r.Sources {
+		names = append(names, source.Name)
+	}
+	return names
+}
+
+// covers reports whether r reads the same table as an earlier import did, in at
+// least the same databases.
+func (r Request) covers(earlier Record) bool {
+	names := r.sourceNames()
+	missing := func(name string) bool { return !slices.Contains(names, name) }
+	return strings.EqualFold(strings.TrimSpace(r.table()), earlier.tableName()) && !slices.ContainsFunc(earlier.sourceNames(), missing)
+}
+
 // stopped reports whether the operator says that the old system will never run again.
 func (r Request) stopped() bool { return r.Ahead != nil && *r.Ahead == 0 }
 
@@ -50,30 +65,13 @@ func (r Request) tagOf(name string) string {
 	return strings.TrimPrefix(name, r.Namespace+".")
 }
 
-// A Record is a row of allot_imports.
-type Record struct {
-	System  System `db:"system_name"`
-	Tag     string `db:"biz_tag"`
-	Sources string `db:"sources"`      // each source's name, one a line
-	Table   string `db:"source_table"` // with its renamed columns, one a line
-	Name    string `db:"source_name"`
-	Last    int64  `db:"source_id"` // the system's counter at the time
-	Fence   int64  `db:"fence"`
-	At      int64  `db:"imported_ms"`
-}
-
-// Records returns every import that has not been forgotten.
-func Records(ctx context.Context, r *sqltx.Runner) ([]Record, error) {
-	return sqltx.SelectIfMigrated[Record](ctx, r, selectImports)
-}
-
 // A Plan is an import that has been worked out, but not yet applied.
 type Plan struct {
 	Outcomes []Outcome // sorted by name
 
 	req      Request
 	spec     tableSpec
-	advanced []counter.Row            // as they were before
+	advanced []counter.Row            // the tags that Apply has advanced, as they were before
 	counters map[string]sourceCounter // by name
 	earlier  map[string]Record        // by tag: the earlier imports from the same system
 }
@@ -81,6 +79,9 @@ type Plan struct {
 // Prepare works out an import into the database of r. It changes nothing, and
 // works before Allot's tables exist.
 func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (*Plan, error) {
+	if len(req.Sources) == 0 {
+		req.Sources = []Source{{Runner: r}}
+	}
 	spec, err := newTableSpec(req.System, req.table(), req.Columns)
 	if err != nil {
 		return nil, err
@@ -130,9 +131,6 @@ func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (*Plan, error) {
 				o = o.refused("it looks like %q, or differs from it only by case, and two tags must not look alike; rename one", other)
 			}
 		}
-		if o.Action == Advance {
-			p.advanced = append(p.advanced, byTag[tag])
-		}
 		p.Outcomes = append(p.Outcomes, o)
 	}
 	return p, nil
@@ -158,10 +156,6 @@ func (r Request) choose(names []string) ([]string, error) {
 // have changed since Prepare, so each is decided again under its lock. Afterwards
 // Outcomes shows what was really done.
 func (p *Plan) Apply(ctx context.Context, s *counter.Store) error {
-	var sources []string
-	for _, source := range p.req.Sources {
-		sources = append(sources, source.Name)
-	}
 	var pending []*Outcome
 	for i := range p.Outcomes {
 		if p.Outcomes[i].changes {
@@ -170,17 +164,19 @@ func (p *Plan) Apply(ctx context.Context, s *counter.Store) error {
 	}
 	for batch := range slices.Chunk(pending, counter.BatchSize) {
 		err := s.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
-			return p.write(ctx, s, tx, batch, strings.Join(sources, "\n"))
+			return p.write(ctx, s, tx, batch)
 		})
 		if err != nil {
 			return fmt.Errorf("importing tag %q and those after it: %w; run the import again to continue from there", batch[0].Tag, err)
 		}
 	}
+	// A process that was using a tag may have IDs in memory that are the old system's.
+	// Wait until it has dropped them.
 	return counter.AwaitWatchers(ctx, p.advanced...)
 }
 
 // write stores one batch of tags, and their records.
-func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch []*Outcome, sources string) error {
+func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch []*Outcome) error {
 	var planned []string
 	for _, o := range batch {
 		planned = append(planned, o.Tag)
@@ -193,6 +189,7 @@ func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch 
 	if err != nil {
 		return err
 	}
+	sources := strings.Join(p.req.sourceNames(), "\n")
 	var (
 		tags    []string
 		claims  []counter.Claim
@@ -200,6 +197,9 @@ func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch 
 	)
 	for _, o := range batch {
 		*o = decide(p.req, o.Name, p.counters[o.Name], rows[o.Tag], p.earlier[o.Tag]).checkStart(p.req, v)
+		if o.Action == Advance {
+			p.advanced = append(p.advanced, rows[o.Tag])
+		}
 		if o.changes {
 			tags = append(tags, o.Tag)
 			claims = append(claims, counter.Claim{Tag: o.Tag, Past: o.Fence, Settings: o.settings})
@@ -217,35 +217,4 @@ func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch 
 	}
 	_, err = tx.Exec(ctx, insertImports(s.Dialect, len(tags)), records...)
 	return err
-}
-
-// Forget deletes the records of imports from a system that has been shut down, so that
-// doctor no longer checks it. With no tags in only, it forgets all of them. It returns
-// the tags, whose counters stay as they are.
-func Forget(ctx context.Context, r *sqltx.Runner, system System, only []string) (tags []string, err error) {
-	records, err := Records(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	for _, record := range records {
-		if record.System == system && (len(only) == 0 || slices.Contains(only, record.Tag)) {
-			tags = append(tags, record.Tag)
-		}
-	}
-	for _, tag := range only {
-		if !slices.Contains(tags, tag) {
-			return nil, fmt.Errorf("%w: no import of tag %q from %s is on record; see `allot doctor`", allot.ErrInvalid, tag, system)
-		}
-	}
-	for batch := range slices.Chunk(tags, counter.BatchSize) {
-		err := r.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error {
-			_, err := tx.Exec(ctx, deleteImports(r.Dialect, len(batch)), sqltx.Args(batch, string(system))...)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	slices.Sort(tags)
-	return tags, nil
 }

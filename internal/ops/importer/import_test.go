@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/expect"
@@ -44,9 +45,6 @@ func each(t *testing.T, f func(*testing.T, fixture), kinds ...testdb.Kind) {
 
 func (f fixture) prepare(req importer.Request) *importer.Plan {
 	f.t.Helper()
-	if req.Sources == nil {
-		req.Sources = []importer.Source{{Runner: f.store.Runner}}
-	}
 	p, err := importer.Prepare(f.t.Context(), f.store.Runner, req)
 	expect.NoError(f.t, err)
 	return p
@@ -154,6 +152,8 @@ func TestEachCounterIsCarriedOverOrRefusedWithItsReason(t *testing.T) {
 		f.run(importer.Request{System: importer.Leaf, Tags: []string{"int"}, Limit: new(int64(0))}, map[string]string{"int": "create 3000000000"})
 		f.MustExec(t, "DELETE FROM id_generator WHERE biz_tag = 'int'")
 		f.run(importer.Request{System: importer.Leaf, Tags: []string{"int"}}, map[string]string{"int": "refuse: its row is gone"})
+		f.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id) VALUES ('int', 0)")
+		f.run(importer.Request{System: importer.Leaf, Tags: []string{"int"}}, map[string]string{"int": "refuse: below its fence"})
 	})
 }
 
@@ -206,10 +206,6 @@ func TestCosIdsDatedAndOversizedCountersAreRefused(t *testing.T) {
 		f.run(importer.Request{System: importer.CosID, Table: "old ids"}, map[string]string{
 			"shop.order": "create 1000000200", "shop.bill@2027": "refuse: restarts by date", "shop.huge": "refuse: not a number",
 		})
-		own := []importer.Source{{Runner: f.store.Runner}}
-		if _, err := importer.Prepare(t.Context(), f.store.Runner, importer.Request{System: importer.Leaf, Table: "id_generator", Sources: own}); !errors.Is(err, allot.ErrUnsafe) {
-			t.Errorf("importing from Allot's own table: %v", err)
-		}
 	}, testdb.MySQL)
 }
 
@@ -257,7 +253,7 @@ func TestColumnsWithOtherNames(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.MustExec(t, "CREATE TABLE ids (kind VARCHAR(20), "+f.store.Dialect.Quote("Last ID")+" BIGINT, step INT)")
 		f.MustExec(t, "INSERT INTO ids VALUES ('order', 70, 7)")
-		req := importer.Request{System: importer.TinyID, Table: "ids", Sources: []importer.Source{{Runner: f.store.Runner}}}
+		req := importer.Request{System: importer.TinyID, Table: "ids"}
 		for columns, want := range map[string]string{
 			"biz_type=kind,max_id=last id":     "or give --column delta= if there is none",
 			"biz_type=kind,max_id=step":        "two meanings",
@@ -295,4 +291,81 @@ func TestAFailoverDoesNotStartANewTagPastAnINTUnasked(t *testing.T) {
 			t.Errorf("the tag starts at %d", seg.First)
 		}
 	}, testdb.MariaDB, testdb.Postgres)
+}
+
+func TestATableThatAllotUsesIsRefusedHoweverItIsReached(t *testing.T) {
+	t.Parallel()
+	db := testdb.New(t, testdb.Postgres)
+	const handMade = " (biz_tag VARCHAR(64) PRIMARY KEY, max_id BIGINT NOT NULL, step INT NOT NULL)"
+	db.MustExec(t, "CREATE TABLE id_generator"+handMade)
+	db.MustExec(t, "INSERT INTO id_generator VALUES ('order', 501, 10)")
+	r := expect.Value(sqltx.New(t.Context(), db.DB, 1, time.Minute))
+	defer r.Close()
+	prepare := func(table string, sources ...importer.Source) error {
+		_, err := importer.Prepare(t.Context(), r, importer.Request{System: importer.Leaf, Table: table, Sources: sources})
+		return err
+	}
+	// The migrations are about to take this table over.
+	expect.Error(t, prepare("id_generator"), allot.ErrUnsafe, "Allot's own table")
+
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
+	expect.Error(t, prepare("public.ID_GENERATOR"), allot.ErrUnsafe, "Allot's own table")
+	expect.Error(t, prepare("id_generator", importer.Source{Runner: r, Name: "the same database by another address"}), allot.ErrUnsafe, "Allot's own table")
+
+	// A table of that name in another schema is the application's.
+	db.MustExec(t, "CREATE SCHEMA legacy; CREATE TABLE legacy.id_generator"+handMade)
+	db.MustExec(t, "INSERT INTO legacy.id_generator VALUES ('invoice', 501, 10)")
+	expect.NoError(t, prepare("legacy.id_generator"))
+}
+
+func TestASecondDatabaseWithTheSameCounterIsWatchedOrRefused(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		source := func(name string, at int64) importer.Source {
+			db := testdb.New(t, testdb.SQLite)
+			db.MustExec(t, leafTable)
+			db.MustExec(t, "INSERT INTO leaf_alloc VALUES ('order', ?, 10)", at+1)
+			r := expect.Value(sqltx.New(t.Context(), db.DB, 1, time.Minute))
+			t.Cleanup(r.Close)
+			return importer.Source{Runner: r, Name: name}
+		}
+		from := func(sources ...importer.Source) importer.Request {
+			return importer.Request{System: importer.Leaf, Sources: sources}
+		}
+		east, west := source("east", 0), source("west", 900_000_000)
+		f.run(from(east), map[string]string{"order": "create 1000000000"})
+		f.run(from(west), map[string]string{"order": "refuse: imported from table leaf_alloc in east"})
+		f.run(from(west, east), map[string]string{"order": "keep 1000000000"})
+
+		watches := importer.Look(t.Context(), expect.Value(importer.Records(t.Context(), f.store.Runner)), []importer.Source{east, west})
+		expect.NoError(t, watches[0].Err)
+		expect.Equal(t, "the counter that doctor sees", watches[0].Gaps[0].Current, 900_000_000)
+	}, testdb.MariaDB)
+}
+
+func TestATagThatIsFirstUsedAfterThePlanGivesItsProcessesTimeToDropTheirIDs(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.MustExec(t, leafTable)
+		f.MustExec(t, "INSERT INTO leaf_alloc VALUES ('order', 5001, 10)")
+		p := f.prepare(importer.Request{System: importer.Leaf})
+		expect.Value(f.store.Create(t.Context(), counter.NewTag{Name: "order", Settings: counter.Settings{Step: 10}}))
+		f.reserve("order")
+		start := time.Now()
+		expect.NoError(t, p.Apply(t.Context(), f.store))
+		if took := time.Since(start); p.Outcomes[0].Action != importer.Advance || took < counter.WatchInterval {
+			t.Errorf("got %+v after %v", p.Outcomes[0], took)
+		}
+	}, testdb.MariaDB)
+}
+
+func TestARegionsHighIDsAreNotTakenForAFailover(t *testing.T) {
+	each(t, func(t *testing.T, f fixture) {
+		f.MustExec(t, leafTable)
+		f.MustExec(t, "INSERT INTO leaf_alloc VALUES ('order', 1, 10)")
+		a := expect.Value(allocator.New(t.Context(), f.DB.DB, allocator.Config{}))
+		defer a.Close()
+		expect.NoError(t, a.SetRegion(t.Context(), allocator.Region{Number: 1, FirstWorker: 32, LastWorker: 63}))
+		f.run(importer.Request{System: importer.Leaf, Limit: new(int64(math.MaxInt32))}, map[string]string{"order": "refuse: region 1"})
+		f.run(importer.Request{System: importer.Leaf}, map[string]string{"order": "create 1000000000"})
+		expect.Equal(t, "the first ID", f.reserve("order").First, 1<<48+1)
+	}, testdb.MariaDB)
 }

@@ -3,6 +3,7 @@ package importer
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -63,6 +64,19 @@ type Source struct {
 	Name string // where it is, without credentials; empty for Allot's own database
 }
 
+// isOwnCounterTable reports whether t is the id_generator of Allot's own database.
+// Before the migrations it has none of Allot's columns, but they will take it over.
+func (s Source) isOwnCounterTable(ctx context.Context, t catalog.Table) (bool, error) {
+	if s.Name != "" || t.Name != "id_generator" {
+		return false, nil
+	}
+	own, err := catalog.Find(ctx, s.Runner, t.Name)
+	if errors.Is(err, catalog.ErrNoTable) {
+		return false, nil // t is in a schema that is not on the search path
+	}
+	return own == t, err
+}
+
 // A sourceCounter is one counter of the old system. If several databases have a row
 // with its name, it covers them all.
 type sourceCounter struct {
@@ -92,30 +106,7 @@ type sourceRow struct {
 func readCounters(ctx context.Context, system System, spec tableSpec, sources []Source) (map[string]sourceCounter, error) {
 	counters := map[string]sourceCounter{}
 	for _, source := range sources {
-		t, err := catalog.Find(ctx, source.Runner, spec.table)
-		if err != nil {
-			return nil, err
-		}
-		if t.Name == "id_generator" && source.Name == "" {
-			return nil, fmt.Errorf("%w: id_generator is Allot's own table, and a row that is shared with %s can repeat an ID; give %[2]s a table of its own", allot.ErrUnsafe, system)
-		}
-		var (
-			columns []catalog.Column
-			rows    []sourceRow
-		)
-		err = source.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-			all, err := catalog.Columns(ctx, tx, source.Dialect, t)
-			if err != nil {
-				return err
-			}
-			if columns, err = spec.pick(system, t, all); err != nil {
-				return err
-			}
-			if err := tx.Select(ctx, &rows, selectCounters(source.Dialect, t, columns)); err != nil {
-				return fmt.Errorf("reading table %s: %w", t, err)
-			}
-			return nil
-		})
+		rows, columns, err := source.readRows(ctx, system, spec)
 		if err != nil {
 			return nil, err
 		}
@@ -126,6 +117,39 @@ func readCounters(ctx context.Context, system System, spec tableSpec, sources []
 		}
 	}
 	return counters, nil
+}
+
+// readRows reads the old system's table. It also returns the columns that it read,
+// as [tableSpec.pick] does.
+func (s Source) readRows(ctx context.Context, system System, spec tableSpec) (rows []sourceRow, columns []catalog.Column, err error) {
+	t, err := catalog.Find(ctx, s.Runner, spec.table)
+	if err != nil {
+		return nil, nil, err
+	}
+	willBeAllots, err := s.isOwnCounterTable(ctx, t)
+	if err != nil {
+		return nil, nil, err
+	}
+	err = s.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
+		all, err := catalog.Columns(ctx, tx, s.Dialect, t)
+		if err != nil {
+			return err
+		}
+		// Leaf stores the next free ID, and Allot the last one reserved, so the two must
+		// not share a row. Nor does max_id alone show a jump that is due. Only a table
+		// that Allot uses has this column, by whatever address it was reached.
+		if willBeAllots || len(catalog.Named(all, "advanced_past")) > 0 {
+			return fmt.Errorf("%w: %s is Allot's own table, and a row that is shared with %s can repeat an ID; give %[3]s a table of its own", allot.ErrUnsafe, t, system)
+		}
+		if columns, err = spec.pick(system, t, all); err != nil {
+			return err
+		}
+		if err := tx.Select(ctx, &rows, selectCounters(s.Dialect, t, columns)); err != nil {
+			return fmt.Errorf("reading table %s: %w", t, err)
+		}
+		return nil
+	})
+	return rows, columns, err
 }
 
 // merge returns c with one more row taken into account.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A Watch is the present state of one old table, for the tags that were imported from
@@ -51,7 +50,7 @@ func Look(ctx context.Context, records []Record, sources []Source) []Watch {
 // reread reads the table that record was imported from.
 func reread(ctx context.Context, record Record, available []Source) (map[string]sourceCounter, error) {
 	var sources []Source
-	for name := range strings.SplitSeq(record.Sources, "\n") {
+	for _, name := range record.sourceNames() {
 		i := slices.IndexFunc(available, func(s Source) bool { return s.Name == name })
 		if i < 0 {
 			return nil, fmt.Errorf("its table is in %s, for which Allot keeps no password", name)
