@@ -23,10 +23,11 @@ import (
 type database struct {
 	*sql.DB
 	target   dsn.Target
-	embedded bool // the default SQLite file, which Allot migrates unasked
+	embedded bool // it is the default SQLite file, which every command migrates by itself
 }
 
-// withDatabase opens the database that the user named, for the length of f.
+// withDatabase opens the database that the user named, calls f with it, and closes it
+// afterwards.
 func (a *app) withDatabase(c *cobra.Command, f func(database) error) error {
 	named, err := flagOrSecret(c, "dsn", a.dsnFlag, "ALLOT_DSN")
 	if err != nil {
@@ -54,12 +55,13 @@ func (a *app) withDatabase(c *cobra.Command, f func(database) error) error {
 	return err
 }
 
-// withAllocator opens an allocator for the length of f, after migrating the
-// database if migrate is set.
+// withAllocator opens an allocator, calls f with it, and closes it afterwards. If
+// migrate is set, it first applies any pending migrations.
 func (a *app) withAllocator(c *cobra.Command, migrate bool, f func(*allocator.Allocator) error) error {
 	return a.withDatabase(c, func(db database) error { return a.allocatorOn(c, db, migrate, f) })
 }
 
+// allocatorOn is [app.withAllocator] for a database that is already open.
 func (a *app) allocatorOn(c *cobra.Command, db database, migrate bool, f func(*allocator.Allocator) error) error {
 	if migrate || db.embedded {
 		if err := migrations.Up(c.Context(), db.DB); err != nil {
@@ -77,11 +79,11 @@ func (a *app) allocatorOn(c *cobra.Command, db database, migrate bool, f func(*a
 	}
 	defer func() {
 		if err := alloc.Close(); err != nil {
-			a.log.Warn("allot: unused IDs stay a gap", "error", err)
+			a.log.Warn("allot: could not hand back the unused IDs, so they will be skipped", "error", err)
 		}
 	}()
 	return f(alloc)
 }
 
-// tagArg returns a tag as typed, less the spaces and line ends around it.
+// tagArg returns a tag as it was typed, without the spaces and line ends around it.
 func tagArg(arg string) string { return strings.TrimSpace(arg) }

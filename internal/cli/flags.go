@@ -12,16 +12,16 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// A number is a flag that holds a whole decimal number. pflag's own would read
-// 010 as eight.
+// A number is a flag that holds a whole decimal number. pflag's own integer flags
+// would read 010 as eight.
 type number struct {
 	value *int64
 	least int64
-	words map[string]int64
+	words map[string]int64 // names that stand for numbers, such as int32
 }
 
-// grouped matches digits in threes, as in 1,000,000. Any other comma might be a
-// decimal one.
+// grouped matches digits in groups of three, as in 1,000,000 or 1_000_000. A comma
+// anywhere else, as in 1,5, might be a decimal comma, so it is refused.
 var grouped = regexp.MustCompile(`^[1-9]\d{0,2}([,_]\d{3})+$`)
 
 func (n number) Set(s string) error {
@@ -45,12 +45,12 @@ func (n number) Set(s string) error {
 func (n number) String() string { return itoa(*n.value) }
 func (number) Type() string     { return "N" }
 
-// limitValue reads the highest ID of a tag.
+// limitValue returns the flag value for a tag's limit.
 func limitValue(limit *int64) number {
 	return number{value: limit, words: map[string]int64{"none": 0, "int32": math.MaxInt32, "js": 1<<53 - 1}}
 }
 
-// countFlag adds -n and returns its value.
+// countFlag adds the flag -n to c, and returns its value.
 func countFlag(c *cobra.Command) *int64 {
 	n := new(int64(1))
 	c.Flags().VarP(number{value: n, least: 1}, "count", "n", "how many to print")

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) importCommand() *cobra.Command {
-	return parent("import", "Take over the tags of Leaf, tinyid or CosId", `  allot import leaf --dry-run
+	return parent("import", "Continue the counters of Leaf, tinyid or CosId as tags", `  allot import leaf --dry-run
   allot import tinyid --from mysql://ro@db1/tinyid --from mysql://ro@db2/tinyid
   allot import cosid --namespace shop
   allot import leaf --table sequences --column biz_tag=name --column max_id=next_id`,
@@ -23,21 +23,26 @@ func (a *app) importCommand() *cobra.Command {
 func (a *app) importSystemCommand(system importer.System) *cobra.Command {
 	req := importer.Request{System: system}
 	c := &cobra.Command{
-		Use:     fmt.Sprintf("%s [TAG...]", system),
-		Short:   fmt.Sprintf("Start each tag of %s far enough ahead that both can run", system.Table()),
+		Use:   fmt.Sprintf("%s [TAG...]", system),
+		Short: fmt.Sprintf("Create a tag for each row of %s, far enough ahead that both systems can run", system.Table()),
+		Long: fmt.Sprintf(`Create a tag for each row of %s, or only for the TAGs that you name.
+
+The old table is only read. Each tag starts above a fence: an ID that the old
+system will not reach for a long time. Nothing stops it there, so run
+"allot doctor" with the same --from until it is shut down, and then --forget.`, system.Table()),
 		Example: fmt.Sprintf("  allot import %s --dry-run\n  allot import %[1]s order --from mysql://ro@old-db/ids", system),
 	}
 	var ahead, limit int64
 	flags := c.Flags()
-	from := flags.StringArray("from", nil, "the `DSN` of a database that holds the table, once for each (default: Allot's own)")
+	from := flags.StringArray("from", nil, "the `DSN` of a database that holds the table; repeat it for more (default: Allot's own)")
 	flags.StringVar(&req.Table, "table", system.Table(), "the table, as TABLE or SCHEMA.TABLE")
 	flags.StringSliceVar(&req.Columns, "column", nil, "a column with another name, as `USUAL=YOURS`, where USUAL is one of "+strings.Join(system.Columns(), ", "))
-	flags.Var(number{value: &ahead}, "ahead", "IDs to leave to the old system, or 0 if it has stopped for good (default: worked out for each tag)")
-	flags.Var(limitValue(&limit), "limit", "the tags' highest ID, or int32, js (2^53-1) or none")
-	dryRun := flags.Bool("dry-run", false, "show what would be done")
-	forget := flags.Bool("forget", false, "import nothing, and stop doctor watching the old system, which is retired")
+	flags.Var(number{value: &ahead}, "ahead", "how many IDs to leave to the old system, or 0 if it has stopped for good (default: at least 1,000 of its largest reservations)")
+	flags.Var(limitValue(&limit), "limit", "the highest ID that the tags may issue: a number, int32, js (2^53-1) or none")
+	dryRun := flags.Bool("dry-run", false, "show what would be done, and change nothing")
+	forget := flags.Bool("forget", false, "import nothing; tell doctor that the old system is shut down and needs no more checking")
 	if system == importer.CosID {
-		flags.StringVar(&req.Namespace, "namespace", "", "take only this namespace, and leave it out of the tags")
+		flags.StringVar(&req.Namespace, "namespace", "", "import only the rows named `NS`.NAME, each as tag NAME")
 	}
 	for _, other := range []string{"dry-run", "ahead", "limit"} {
 		c.MarkFlagsMutuallyExclusive("forget", other)
@@ -56,48 +61,75 @@ func (a *app) importSystemCommand(system importer.System) *cobra.Command {
 		}
 		switch {
 		case *forget:
-			return a.withRunner(c, func(_ database, r *sqltx.Runner) error {
-				tags, err := importer.Forget(c.Context(), r, system, req.Tags)
-				if err != nil {
-					return err
-				}
-				return report(c, tags, []string{"NO LONGER WATCHED"}, func(tag string) []string { return []string{tag} })
-			})
+			return a.forgetImports(c, system, req.Tags)
 		case *dryRun:
-			return a.withRunner(c, func(db database, r *sqltx.Runner) error { return runImport(c, db, r, *from, req, nil) })
+			return a.previewImport(c, req, *from)
+		default:
+			return a.runImport(c, req, *from)
 		}
-		return a.withStore(c, operatorTimeout, func(db database, s *counter.Store) error { return runImport(c, db, s.Runner, *from, req, s) })
 	}
 	return jsonFlag(c)
 }
 
-// runImport works out an import, and applies it to s unless that is nil.
-func runImport(c *cobra.Command, db database, r *sqltx.Runner, from []string, req importer.Request, s *counter.Store) error {
-	return withSources(c, db, from, func(sources []importer.Source) error {
-		if req.Sources = sources; len(sources) == 0 {
-			req.Sources = []importer.Source{{Runner: r}}
-		}
-		plan, err := importer.Prepare(c.Context(), r, req)
+func (a *app) forgetImports(c *cobra.Command, system importer.System, only []string) error {
+	return a.withRunner(c, func(_ database, r *sqltx.Runner) error {
+		tags, err := importer.Forget(c.Context(), r, system, only)
 		if err != nil {
 			return err
 		}
-		if s == nil {
-			c.PrintErrln("allot: this is a dry run, and changes nothing")
-		} else if err := plan.Apply(c.Context(), s); err != nil {
+		return report(c, tags, []string{"NO LONGER WATCHED"}, func(tag string) []string { return []string{tag} })
+	})
+}
+
+// previewImport prints what an import would do. It opens no store, so it works
+// before the migrations.
+func (a *app) previewImport(c *cobra.Command, req importer.Request, from []string) error {
+	return a.withRunner(c, func(db database, r *sqltx.Runner) error {
+		plan, err := planImport(c, db, r, req, from)
+		if err != nil {
 			return err
 		}
-		err = report(c, plan.Outcomes, []string{"TAG", "ACTION", "SOURCE_AT", "FENCE", "REASON"}, func(o importer.Outcome) []string {
-			return []string{o.Tag, o.Action, itoa(o.Last), orNone(o.Fence), o.Reason}
-		})
-		var refused int
-		for _, o := range plan.Outcomes {
-			if o.Action == importer.Refuse {
-				refused++
-			}
+		c.PrintErrln("allot: this is a dry run, and changes nothing")
+		return reportImport(c, plan.Outcomes)
+	})
+}
+
+func (a *app) runImport(c *cobra.Command, req importer.Request, from []string) error {
+	return a.withStore(c, operatorTimeout, func(db database, s *counter.Store) error {
+		plan, err := planImport(c, db, s.Runner, req, from)
+		if err != nil {
+			return err
 		}
-		if refused > 0 {
-			return fmt.Errorf("%w: %d of %d tag(s), for the reasons shown", allot.ErrUnsafe, refused, len(plan.Outcomes))
+		if err := plan.Apply(c.Context(), s); err != nil {
+			return err
 		}
+		return reportImport(c, plan.Outcomes)
+	})
+}
+
+// planImport reads the old system's table in the databases of --from, and works out the import.
+func planImport(c *cobra.Command, db database, r *sqltx.Runner, req importer.Request, from []string) (plan *importer.Plan, err error) {
+	err = withSources(c, db, from, func(sources []importer.Source) error {
+		req.Sources = sources
+		plan, err = importer.Prepare(c.Context(), r, req)
 		return err
 	})
+	return plan, err
+}
+
+// reportImport prints the outcomes. It fails if any is a refusal, so that the exit status is 1.
+func reportImport(c *cobra.Command, outcomes []importer.Outcome) error {
+	err := report(c, outcomes, []string{"TAG", "ACTION", "SOURCE_AT", "FENCE", "REASON"}, func(o importer.Outcome) []string {
+		return []string{o.Tag, o.Action, itoa(o.Last), orNone(o.Fence), o.Reason}
+	})
+	var refused int
+	for _, o := range outcomes {
+		if o.Action == importer.Refuse {
+			refused++
+		}
+	}
+	if refused > 0 {
+		return fmt.Errorf("%w: %d of %d tag(s), for the reasons shown", allot.ErrUnsafe, refused, len(outcomes))
+	}
+	return err
 }

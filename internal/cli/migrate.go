@@ -5,8 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/allot/allot/internal/core/sqltext"
-	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/migrations"
 )
 
@@ -23,19 +22,23 @@ func (a *app) migrateCommand() *cobra.Command {
 					return err
 				}
 				return report(c, all, []string{"VERSION", "NAME", "STATE"}, func(m migrations.Migration) []string {
-					return []string{itoa(m.Version), m.Name, map[bool]string{true: "applied", false: "pending"}[m.Applied]}
+					state := "pending"
+					if m.Applied {
+						state = "applied"
+					}
+					return []string{itoa(m.Version), m.Name, state}
 				})
 			})
 		}})
 	}
 	var force bool
 	down := step("down", "Remove the tables that Allot created", func(c *cobra.Command, db *sql.DB) error { return migrateDown(c, db, force) })
-	down.Flags().BoolVar(&force, "force", false, "even if tags, series or leases exist; their IDs would be issued again")
+	down.Flags().BoolVar(&force, "force", false, "remove them even if they hold tags, series or leases, whose IDs could then be issued again")
 
 	return parent("migrate", "Create, inspect or remove Allot's tables", `  allot migrate up --dsn postgres://app:secret@localhost/shop
   allot migrate status`,
 		step("up", "Apply the pending migrations", func(c *cobra.Command, db *sql.DB) error { return migrations.Up(c.Context(), db) }),
-		step("status", "List the migrations and their state, and what stands in their way", printProblems),
+		step("status", "List the applied and pending migrations, and any problem with an existing id_generator", printProblems),
 		down)
 }
 
@@ -55,8 +58,9 @@ func migrateDown(c *cobra.Command, db *sql.DB, force bool) error {
 	if err := down(c.Context(), db); err != nil {
 		return err
 	}
-	if rows, err := sqltx.Column[int64](c.Context(), db, sqltext.CountTags); err == nil {
-		c.PrintErrf("allot: kept id_generator and its %d row(s), as it may have been there before Allot; drop it yourself if nothing uses it\n", rows[0])
+	// If the count fails, it is because the table is gone, and there is nothing to say.
+	if rows, err := counter.CountRows(c.Context(), db); err == nil {
+		c.PrintErrf("allot: kept id_generator and its %d row(s), as it may have been there before Allot; drop it yourself if nothing uses it\n", rows)
 	}
 	return nil
 }

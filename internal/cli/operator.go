@@ -15,10 +15,11 @@ import (
 	"github.com/allot/allot/migrations"
 )
 
-// operatorTimeout is how long an operator's command retries one transaction.
+// operatorTimeout is how long an operator's command keeps retrying one transaction.
 const operatorTimeout = 20 * time.Second
 
-// withRunner connects for the length of f, whatever state the database is in.
+// withRunner calls f with a runner for the database. It works before the migrations
+// too.
 func (a *app) withRunner(c *cobra.Command, f func(database, *sqltx.Runner) error) error {
 	return a.withDatabase(c, func(db database) error {
 		r, err := sqltx.New(c.Context(), db.DB, 1, operatorTimeout)
@@ -30,7 +31,7 @@ func (a *app) withRunner(c *cobra.Command, f func(database, *sqltx.Runner) error
 	})
 }
 
-// withStore opens the counters for the length of f.
+// withStore calls f with the store of the database's tags, and closes it afterwards.
 func (a *app) withStore(c *cobra.Command, timeout time.Duration, f func(database, *counter.Store) error) error {
 	return a.withDatabase(c, func(db database) error {
 		if err := migrateEmbedded(c, db); err != nil {
@@ -45,6 +46,7 @@ func (a *app) withStore(c *cobra.Command, timeout time.Duration, f func(database
 	})
 }
 
+// migrateEmbedded migrates db if it is the default SQLite file.
 func migrateEmbedded(c *cobra.Command, db database) error {
 	if !db.embedded {
 		return nil
@@ -52,7 +54,8 @@ func migrateEmbedded(c *cobra.Command, db database) error {
 	return migrations.Up(c.Context(), db.DB)
 }
 
-// withSources connects to the databases of --from for the length of f.
+// withSources connects to the databases of --from, calls f with them, and closes them
+// afterwards.
 func withSources(c *cobra.Command, own database, from []string, f func([]importer.Source) error) error {
 	var sources []importer.Source
 	for _, named := range from {
@@ -70,6 +73,8 @@ func withSources(c *cobra.Command, own database, from []string, f func([]importe
 			return fmt.Errorf("--from %s: %w", target, err)
 		}
 		defer source.Close()
+		// Allot's own database has no name in the records, so doctor can check it without
+		// --from.
 		if source.Name == own.target.String() {
 			source.Name = ""
 		}

@@ -1,5 +1,5 @@
-// Package cli is the allot and migrate commands. Results go to stdout, and all
-// else to stderr.
+// Package cli implements the allot and migrate commands. Results go to stdout, and
+// everything else to stderr.
 package cli
 
 import (
@@ -18,7 +18,8 @@ import (
 	"github.com/allot/allot/allocator"
 )
 
-// An app is what the commands of one run share.
+// An app holds what the commands share: the --dsn flag, the logger and the allocator's
+// settings.
 type app struct {
 	dsnFlag string
 	log     *slog.Logger
@@ -90,7 +91,7 @@ func parent(use, short, example string, children ...*cobra.Command) *cobra.Comma
 	return c
 }
 
-// takes checks that a command got exactly the named arguments.
+// takes checks that a command got exactly one argument for each name.
 func takes(names ...string) cobra.PositionalArgs {
 	return func(c *cobra.Command, args []string) error {
 		if len(args) != len(names) {
@@ -100,6 +101,7 @@ func takes(names ...string) cobra.PositionalArgs {
 	}
 }
 
+// execute runs the command line, prints any error, and returns the exit status.
 func (a *app) execute(root *cobra.Command) int {
 	cobra.EnableCaseInsensitive = true
 	root.PersistentFlags().StringVar(&a.dsnFlag, "dsn", "", "the database: mysql://…, postgres://…, sqlite:PATH or a driver's own form (default $ALLOT_DSN, or the file at $ALLOT_DSN_FILE)")
@@ -112,8 +114,8 @@ func (a *app) execute(root *cobra.Command) int {
 		root.Version = info.Main.Version
 	}
 
-	// A closed pipe and Ctrl-C end a command by its normal path, which hands
-	// unused IDs back. A second Ctrl-C kills it.
+	// After a closed pipe or Ctrl-C, the command returns normally, so that its allocator
+	// can hand back the unused IDs. A second Ctrl-C kills it at once.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -127,7 +129,7 @@ func (a *app) execute(root *cobra.Command) int {
 	case err == nil, errors.Is(err, syscall.EPIPE):
 		return 0
 	case ctx.Err() != nil:
-		return 130
+		return 130 // as a shell reports Ctrl-C
 	default:
 		fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), hidePasswords(err.Error(), os.Args[1:]))
 		return 1
