@@ -19,10 +19,10 @@ const (
 	Continue Rollback = "continue"
 	// Reject fails with [allot.ErrUnavailable] until the clock catches up.
 	Reject Rollback = "reject"
-	// Wait waits for a clock that is at most MaxWait behind, and else rejects.
+	// Wait waits for a clock that is at most MaxWait behind, and otherwise acts as Reject.
 	Wait Rollback = "wait"
-	// ClockSequence follows the clock back and counts the step in the layout's
-	// clock bits. Once they are used up, it continues.
+	// ClockSequence follows the clock back, and adds one to a counter in the layout's
+	// clock bits. Once that counter is at its highest, it acts as Continue.
 	ClockSequence Rollback = "clock-sequence"
 )
 
@@ -38,8 +38,8 @@ type Config struct {
 	MaxWait time.Duration
 
 	// Floor is an ID, and FloorTime a time, that every new ID sorts above. Give the
-	// highest ID that an earlier generator, such as Leaf, may have made. One that
-	// is over 10 minutes ahead is refused: it comes from another layout.
+	// highest ID that an earlier generator, such as Leaf, may have made. A floor that
+	// is over 10 minutes ahead is refused, since it must come from another layout.
 	Floor     int64
 	FloorTime time.Time
 
@@ -47,11 +47,11 @@ type Config struct {
 	// the generator can issue in a tick. Default: 1.
 	Workers int
 
-	// Runway is how far ahead [Lease] reserves, and so about the database outage
-	// that it rides out. From 2 seconds to the default, 10 minutes.
+	// Runway is how far ahead [Lease] reserves, and so about how long a database outage
+	// the generator survives. It is from 2 seconds to 10 minutes. Default: 10 minutes.
 	Runway time.Duration
 
-	// Holder describes this process in [Leases], and decides nothing. Default: the
+	// Holder is this process's label in [Leases]. It need not be unique. Default: the
 	// host name and process ID.
 	Holder string
 
@@ -62,7 +62,7 @@ type Config struct {
 	// Clock tells the time. Default: [time.Now].
 	Clock func() time.Time
 
-	// Logger hears of failed renewals, failovers and timestamps that run ahead.
+	// Logger gets warnings about failed renewals, and timestamps that run ahead of the clock.
 	// Default: [slog.Default].
 	Logger *slog.Logger
 }
@@ -78,8 +78,11 @@ func (c Config) checked() (_ Config, err error) {
 	if c.Layout.ClockBits > 0 {
 		c.Rollback = cmp.Or(c.Rollback, ClockSequence)
 	}
-	c.Rollback, c.MaxWait = cmp.Or(c.Rollback, Continue), cmp.Or(c.MaxWait, time.Second)
-	c.Workers, c.Runway, c.Logger = cmp.Or(c.Workers, 1), cmp.Or(c.Runway, maxRunway*time.Millisecond), cmp.Or(c.Logger, slog.Default())
+	c.Rollback = cmp.Or(c.Rollback, Continue)
+	c.MaxWait = cmp.Or(c.MaxWait, time.Second)
+	c.Workers = cmp.Or(c.Workers, 1)
+	c.Runway = cmp.Or(c.Runway, maxRunway*time.Millisecond)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.Floor != 0 {
 		floor, err := c.Layout.Decode(c.Floor)
 		if err != nil {
@@ -98,25 +101,14 @@ func (c Config) checked() (_ Config, err error) {
 		problem = "the clock-sequence policy needs a layout with 2 or 3 clock bits, such as worker=8,clock=2"
 	case c.MaxWait < 0:
 		problem = fmt.Sprintf("the longest wait is %v; give a positive duration", c.MaxWait)
-	case c.Workers < 1 || c.Workers > regular(1<<c.Layout.WorkerBits):
-		problem = fmt.Sprintf("cannot lease %d workers; give a number from 1 to %d", c.Workers, regular(1<<c.Layout.WorkerBits))
-	case c.Runway < minStretch*time.Millisecond || c.Runway > maxRunway*time.Millisecond:
+	case c.Workers < 1 || c.Workers > regularWorkers(1<<c.Layout.WorkerBits):
+		problem = fmt.Sprintf("cannot lease %d workers; give a number from 1 to %d", c.Workers, regularWorkers(1<<c.Layout.WorkerBits))
+	case c.Runway < minRunway*time.Millisecond || c.Runway > maxRunway*time.Millisecond:
 		problem = fmt.Sprintf("the runway is %v; give one from 2 seconds to 10 minutes", c.Runway)
 	case c.FloorTime.Sub(now) > maxRunway*time.Millisecond:
-		problem = fmt.Sprintf("the floor stands at %s, over 10 minutes ahead, so new IDs would sort below it; use the layout that made it (twitter, for Leaf's IDs)", stamp(c.FloorTime))
+		problem = fmt.Sprintf("the floor is at %s, over 10 minutes ahead, so new IDs would sort below it; use the layout that made it (twitter, for Leaf's IDs)", formatTime(c.FloorTime))
 	default:
-		return c, c.Layout.spans(c.Layout.tickAt(now.UnixMilli()))
+		return c, c.Layout.checkTick(c.Layout.tickAt(now.UnixMilli()))
 	}
 	return c, fmt.Errorf("%w: %s", allot.ErrInvalid, problem)
-}
-
-// spans refuses a tick that the time bits cannot hold.
-func (l Layout) spans(tick int64) error {
-	switch {
-	case tick < 0:
-		return fmt.Errorf("%w: the clock reads before the layout's epoch, %s; set the clock, or choose an earlier epoch", allot.ErrInvalid, stamp(l.Epoch))
-	case tick >= 1<<l.TimeBits:
-		return fmt.Errorf("%w: the layout's time ran out at %s; check the clock, or move to a layout with more time bits", allot.ErrExhausted, stamp(l.End()))
-	}
-	return nil
 }

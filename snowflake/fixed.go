@@ -16,11 +16,11 @@ import (
 	"github.com/allot/allot"
 )
 
-// fileRunway is how many milliseconds a state file reserves ahead, and so how
-// far ahead of the clock a process starts after its predecessor was killed.
+// fileRunway is how many milliseconds a state file reserves ahead. A process that starts
+// right after a killed one is therefore up to a second ahead of the clock.
 const fileRunway = 1000
 
-// Fixed returns a generator for one worker, with no database. The caller vouches
+// Fixed returns a generator for one worker, with no database. The caller must make sure
 // that no other machine uses the worker and that no database leases it out. On
 // this machine, [Config.StateFile] keeps IDs unique across restarts, whatever the
 // clock does.
@@ -42,7 +42,7 @@ func Fixed(worker int, cfg Config) (*Generator, error) {
 		return nil, fmt.Errorf("finding a place for the Snowflake state file: %w; name one that can be written", err)
 	}
 	// The lock has a file of its own, because the state file is replaced.
-	f := &file{path: path, lock: flock.New(path + ".lock"), state: state{worker: worker, layout: cfg.Layout.String()}}
+	f := &fileStore{path: path, lock: flock.New(path + ".lock"), state: state{worker: worker, layout: cfg.Layout.String()}}
 	if locked, err := f.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("locking the Snowflake state file: %w", err)
 	} else if !locked {
@@ -50,7 +50,7 @@ func Fixed(worker int, cfg Config) (*Generator, error) {
 	}
 	var g *Generator
 	if err = f.load(); err == nil {
-		g, err = start(context.Background(), cfg, f, math.MaxInt64)
+		g, err = start(context.Background(), cfg, f, math.MaxInt64) // it renews only when it runs low
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.lock.Unlock())
@@ -58,8 +58,8 @@ func Fixed(worker int, cfg Config) (*Generator, error) {
 	return g, nil
 }
 
-// statePath makes the file's directory, and returns the one name that all of its
-// spellings lead to.
+// statePath returns the state file's absolute path, and creates its directory. It follows
+// symbolic links, so that two names for one file share one lock.
 func statePath(path string, worker int) (string, error) {
 	if path == "" {
 		dir, err := os.UserConfigDir()
@@ -78,15 +78,17 @@ func statePath(path string, worker int) (string, error) {
 	return path, os.MkdirAll(filepath.Dir(path), 0o700)
 }
 
-// A file keeps a fixed worker's stretch.
-type file struct {
+// A fileStore is the [reservationStore] of a fixed worker. IDs are unique across restarts
+// because it saves the end of each reservation before that is used, and the next
+// generator starts after the saved end.
+type fileStore struct {
 	path  string
 	lock  *flock.Flock
-	state state
-	from  int64
+	state state // as last saved
+	from  int64 // just after the previous generator's reservation
 }
 
-func (f *file) load() error {
+func (f *fileStore) load() error {
 	r, err := os.Open(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -109,27 +111,27 @@ func (f *file) load() error {
 	return nil
 }
 
-func (f *file) reserve(_ context.Context, req request) (stretch, error) {
+func (f *fileStore) reserve(_ context.Context, req request) (reservation, error) {
 	until := max(f.state.until, max(req.need, f.from)+fileRunway)
-	return stretch{workers: []int{f.state.worker}, from: f.from, until: until}, f.save(until)
+	return reservation{workers: []int{f.state.worker}, from: f.from, until: until}, f.save(until)
 }
 
-func (f *file) release(_ context.Context, used int64) error {
-	return errors.Join(f.save(min(f.state.until, max(f.from-1, used))), f.lock.Unlock())
+func (f *fileStore) release(_ context.Context, lastUsed int64) error {
+	return errors.Join(f.save(min(f.state.until, max(f.from-1, lastUsed))), f.lock.Unlock())
 }
 
-func (f *file) save(until int64) error {
+func (f *fileStore) save(until int64) error {
 	next := f.state
 	next.until = until
-	if err := replace(f.path, next.String()); err != nil {
+	if err := replaceFile(f.path, next.String()); err != nil {
 		return fmt.Errorf("%w: writing the Snowflake state file: %w", allot.ErrUnavailable, err)
 	}
 	f.state = next
 	return nil
 }
 
-// replace writes a file durably. After a crash it holds the old text or the new.
-func replace(path, text string) error {
+// replaceFile writes a file durably. After a crash it holds the old text or the new.
+func replaceFile(path, text string) error {
 	tmp, err := os.Create(path + ".tmp")
 	if err != nil {
 		return err
@@ -138,8 +140,11 @@ func replace(path, text string) error {
 	if err := errors.Join(err, tmp.Sync(), tmp.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(tmp.Name(), path); err != nil || runtime.GOOS == "windows" { // which cannot sync a directory
+	if err := os.Rename(tmp.Name(), path); err != nil {
 		return err
+	}
+	if runtime.GOOS == "windows" {
+		return nil // it cannot sync a directory
 	}
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {

@@ -21,28 +21,28 @@ crc32 a7ee3b05
 
 func stateFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "state")
-	expect.Value(0, os.WriteFile(path, []byte(text), 0o600))
+	expect.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 func TestARestartWithTheClockSetBackRepeatsNothing(t *testing.T) {
 	for name, killed := range map[string]bool{"killed": true, "closed": false} {
-		bubble(t, name, func(t *testing.T, _ *tables) {
-			var clock skewed
+		withFakeTime(t, name, func(t *testing.T, _ *memoryDatabase) {
+			var clock skewedClock
 			cfg := quiet(Config{StateFile: filepath.Join(t.TempDir(), "new", "state"), Clock: clock.now})
 			g := expect.Value(Fixed(7, cfg))
 			time.Sleep(time.Hour) // far past the first reservation
-			last := draw(t, g)
+			last := next(t, g)
 			lead := time.Millisecond
 			if killed {
 				cfg.StateFile, lead = stateFile(t, string(expect.Value(os.ReadFile(cfg.StateFile)))), 1002*time.Millisecond
 			}
-			expect.Value(0, g.Close())
+			expect.NoError(t, g.Close())
 
 			clock.set(-time.Minute)
 			g = expect.Value(Fixed(7, cfg))
 			defer g.Close()
-			if p := draw(t, g); !p.Time.After(last.Time) || p.Time.Sub(last.Time) > lead || p.Worker != 7 {
+			if p := next(t, g); !p.Time.After(last.Time) || p.Time.Sub(last.Time) > lead || p.Worker != 7 {
 				t.Errorf("got %+v after %+v", p, last)
 			}
 		})
@@ -57,18 +57,18 @@ func TestASecondGeneratorForOneFixedWorkerIsRefused(t *testing.T) {
 	g := expect.Value(Fixed(7, Config{}))
 	expect.Error(t, errOf(Fixed(7, Config{})), allot.ErrUnsafe, "another generator holds")
 	link := filepath.Join(home, "link")
-	expect.Value(0, os.Symlink(expect.Value(statePath("", 7)), link))
+	expect.NoError(t, os.Symlink(expect.Value(statePath("", 7)), link))
 	expect.Error(t, errOf(Fixed(7, Config{StateFile: link})), allot.ErrUnsafe, "another generator holds")
-	expect.Value(0, expect.Value(Fixed(8, Config{})).Close())
-	expect.Value(0, g.Close())
-	expect.Value(0, expect.Value(Fixed(7, Config{})).Close())
+	expect.NoError(t, expect.Value(Fixed(8, Config{})).Close())
+	expect.NoError(t, g.Close())
+	expect.NoError(t, expect.Value(Fixed(7, Config{})).Close())
 }
 
 func TestAVersionOneFileIsHonoured(t *testing.T) {
 	until := time.UnixMilli(1798848000000)
 	g := expect.Value(Fixed(7, quiet(Config{StateFile: stateFile(t, version1), Clock: func() time.Time { return until.Add(-time.Hour) }})))
 	defer g.Close()
-	if p := draw(t, g); p.Time.Sub(until) != time.Millisecond {
+	if p := next(t, g); p.Time.Sub(until) != time.Millisecond {
 		t.Errorf("got %v", p.Time)
 	}
 }
@@ -96,15 +96,15 @@ func TestAFileThatCannotBeTrustedIsRefusedAndKept(t *testing.T) {
 }
 
 func TestNoIDIsIssuedWhileTheFileCannotBeWritten(t *testing.T) {
-	bubble(t, "fixed", func(t *testing.T, _ *tables) {
+	withFakeTime(t, "fixed", func(t *testing.T, _ *memoryDatabase) {
 		path := filepath.Join(t.TempDir(), "state")
 		g := expect.Value(Fixed(7, quiet(Config{StateFile: path})))
 		defer g.Close()
-		expect.Value(0, os.Mkdir(path+".tmp", 0o700))
+		expect.NoError(t, os.Mkdir(path+".tmp", 0o700))
 		time.Sleep(time.Minute)
 		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "writing the Snowflake state file")
-		expect.Value(0, os.Remove(path+".tmp"))
-		draw(t, g)
+		expect.NoError(t, os.Remove(path+".tmp"))
+		next(t, g)
 	})
 }
 

@@ -9,20 +9,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/expect"
 )
 
-func bubble(t *testing.T, name string, f func(*testing.T, *tables)) {
-	t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { f(t, newTables()) }) })
-}
-
 func TestEveryTickIsFilledAndTheCallerSleepsBetween(t *testing.T) {
 	for name, workers := range map[string]int{"one worker": 1, "eight workers": 8} {
-		bubble(t, name, func(t *testing.T, db *tables) {
+		withFakeTime(t, name, func(t *testing.T, db *memoryDatabase) {
 			var reads atomic.Int64
 			g := db.lease(t, Config{Workers: workers, Clock: func() time.Time { reads.Add(1); return time.Now() }})
 			ids, perTick := make([]int64, 5*4096*workers), map[int64]int{}
@@ -35,7 +30,7 @@ func TestEveryTickIsFilledAndTheCallerSleepsBetween(t *testing.T) {
 				}
 				perTick[made-begun]++
 			}
-			rising(t, ids)
+			wantRising(t, ids)
 			for tick := int64(1); tick < 5; tick++ {
 				if perTick[tick] != 4096*workers {
 					t.Errorf("tick %d issued %d IDs", tick, perTick[tick])
@@ -49,10 +44,10 @@ func TestEveryTickIsFilledAndTheCallerSleepsBetween(t *testing.T) {
 }
 
 func TestACallerThatWakesLateStillFillsEveryTick(t *testing.T) {
-	bubble(t, "a clock that moves by two", func(t *testing.T, db *tables) {
+	withFakeTime(t, "a clock that moves by two", func(t *testing.T, db *memoryDatabase) {
 		g := db.lease(t, Config{Clock: func() time.Time { return time.Now().Truncate(2 * time.Millisecond) }})
 		begun := time.Now()
-		expect.Value(0, g.Fill(t.Context(), make([]int64, 21*4096)))
+		expect.NoError(t, g.Fill(t.Context(), make([]int64, 21*4096)))
 		if took := time.Since(begun); took != 20*time.Millisecond {
 			t.Errorf("21 ticks' worth took %v", took)
 		}
@@ -60,22 +55,22 @@ func TestACallerThatWakesLateStillFillsEveryTick(t *testing.T) {
 }
 
 func TestAPauseAfterABurstLeavesNoOldTimestampAndWastesNoSequence(t *testing.T) {
-	bubble(t, "milliseconds", func(t *testing.T, db *tables) {
+	withFakeTime(t, "milliseconds", func(t *testing.T, db *memoryDatabase) {
 		g := db.lease(t, Config{})
 		for range windowSize + 10 {
-			draw(t, g)
+			next(t, g)
 		}
 		time.Sleep(5 * time.Millisecond)
-		if p := draw(t, g); !p.Time.Equal(time.Now()) {
+		if p := next(t, g); !p.Time.Equal(time.Now()) {
 			t.Errorf("got %v at %v", p.Time, time.Now())
 		}
 	})
-	bubble(t, "seconds", func(t *testing.T, db *tables) {
+	withFakeTime(t, "seconds", func(t *testing.T, db *memoryDatabase) {
 		g := db.lease(t, Config{Layout: JSSeconds()})
-		first := draw(t, g)
+		first := next(t, g)
 		for i := range int64(450) {
 			time.Sleep(2 * time.Millisecond)
-			if p := draw(t, g); p.ID != first.ID+i+1 {
+			if p := next(t, g); p.ID != first.ID+i+1 {
 				t.Fatalf("ID %d is %+v, after %+v", i, p, first)
 			}
 		}
@@ -93,7 +88,7 @@ func TestConcurrentCallersGetDistinctRisingIDs(t *testing.T) {
 				all[i] = append(all[i], expect.Value(g.Next(t.Context())))
 				if n%1000 == i {
 					batch := make([]int64, n/3)
-					expect.Value(0, g.Fill(t.Context(), batch))
+					expect.NoError(t, g.Fill(t.Context(), batch))
 					all[i] = append(all[i], batch...)
 				}
 			}
@@ -101,14 +96,14 @@ func TestConcurrentCallersGetDistinctRisingIDs(t *testing.T) {
 	}
 	wg.Wait()
 	for _, ids := range all {
-		rising(t, ids)
+		wantRising(t, ids)
 	}
-	rising(t, slices.Sorted(slices.Values(slices.Concat(all...))))
+	wantRising(t, slices.Sorted(slices.Values(slices.Concat(all...))))
 }
 
 func TestOneIDAMillisecondSpreadsOverShards(t *testing.T) {
 	for name, shards := range map[string][]int64{"default": {2, 16, 256, 1024}, "js": {2, 16, 64, 97, 1009}} {
-		bubble(t, name, func(t *testing.T, db *tables) {
+		withFakeTime(t, name, func(t *testing.T, db *memoryDatabase) {
 			g := db.lease(t, Config{Layout: expect.Value(ParseLayout(name))})
 			ids := make([]int64, 30_000)
 			for i := range ids {
@@ -124,7 +119,7 @@ func TestOneIDAMillisecondSpreadsOverShards(t *testing.T) {
 				for _, count := range counts {
 					chi += (count - want) * (count - want) / want
 				}
-				// Chance passes this less than once in a billion runs.
+				// An even spread exceeds this bound less than once in a billion runs.
 				if chi > float64(n)+10*math.Sqrt(float64(n))+40 {
 					t.Errorf("id %% %d has chi-square %.0f", n, chi)
 				}
@@ -135,7 +130,7 @@ func TestOneIDAMillisecondSpreadsOverShards(t *testing.T) {
 
 func TestSonyflakeIDsRiseAtFullRateWithAnyNumberOfWorkers(t *testing.T) {
 	for _, workers := range []int{1, 3} {
-		bubble(t, fmt.Sprint(workers), func(t *testing.T, db *tables) {
+		withFakeTime(t, fmt.Sprint(workers), func(t *testing.T, db *memoryDatabase) {
 			g := db.lease(t, Config{Layout: Sonyflake(), Workers: workers})
 			ids := make([]int64, 10*256*workers)
 			start := time.Now()
@@ -145,7 +140,7 @@ func TestSonyflakeIDsRiseAtFullRateWithAnyNumberOfWorkers(t *testing.T) {
 			for i := len(ids) / 2; i < len(ids); i++ {
 				ids[i] = expect.Value(g.Next(t.Context()))
 			}
-			rising(t, ids)
+			wantRising(t, ids)
 			for _, id := range ids {
 				if !slices.Contains(g.current.workers, int(id&0xffff)) {
 					t.Fatalf("%x does not end in one of the workers %v", id, g.current.workers)
@@ -181,39 +176,39 @@ func TestAClockThatStepsBackNeverLowersAnID(t *testing.T) {
 		"two clock bits":    {cfg: Config{Layout: Layout{ClockBits: 2}}, back: ms, time: -ms},
 		"three clock bits":  {cfg: Config{Layout: Layout{ClockBits: 3}}, back: time.Minute, time: -time.Minute},
 	} {
-		bubble(t, name, func(t *testing.T, db *tables) {
-			var clock skewed
+		withFakeTime(t, name, func(t *testing.T, db *memoryDatabase) {
+			var clock skewedClock
 			c.cfg.Clock = clock.now
 			g := db.lease(t, c.cfg)
-			first, begun := draw(t, g), time.Now()
+			first, begun := next(t, g), time.Now()
 			ids := []int64{first.ID}
 			for i := range 10 { // more steps than three clock bits count
 				clock.set(-c.back)
 				if c.rejected {
 					expect.Error(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "gone back")
 				} else {
-					p := draw(t, g)
+					p := next(t, g)
 					if ids = append(ids, p.ID); i == 0 && (p.Time.Sub(first.Time) != c.time || time.Since(begun) != c.waited) {
 						t.Errorf("got %+v after %+v, in %v", p, first, time.Since(begun))
 					}
 				}
 				clock.set(0)
-				ids = append(ids, draw(t, g).ID)
+				ids = append(ids, next(t, g).ID)
 			}
-			rising(t, ids)
+			wantRising(t, ids)
 		})
 	}
 }
 
 func TestAGeneratorAheadOfTheClockKeepsIssuingAndItsLeadDoesNotGrow(t *testing.T) {
-	bubble(t, "continue", func(t *testing.T, db *tables) {
-		var clock skewed
+	withFakeTime(t, "continue", func(t *testing.T, db *memoryDatabase) {
+		var clock skewedClock
 		g := db.lease(t, Config{Clock: clock.now})
-		ids := append([]int64{draw(t, g).ID}, make([]int64, 20*4096)...)
+		ids := append([]int64{next(t, g).ID}, make([]int64, 20*4096)...)
 		clock.set(-time.Minute)
 		begun := time.Now()
-		expect.Value(0, g.Fill(t.Context(), ids[1:]))
-		rising(t, ids)
+		expect.NoError(t, g.Fill(t.Context(), ids[1:]))
+		wantRising(t, ids)
 		if last := expect.Value(Default().Decode(ids[len(ids)-1])); last.Time.After(time.Now().Add(time.Millisecond)) || time.Since(begun) > 21*time.Millisecond {
 			t.Errorf("reached %v after %v", last.Time, time.Since(begun))
 		}
@@ -221,8 +216,8 @@ func TestAGeneratorAheadOfTheClockKeepsIssuingAndItsLeadDoesNotGrow(t *testing.T
 }
 
 func TestTimeOutsideTheLayoutIsAnError(t *testing.T) {
-	bubble(t, "default", func(t *testing.T, db *tables) {
-		var clock skewed
+	withFakeTime(t, "default", func(t *testing.T, db *memoryDatabase) {
+		var clock skewedClock
 		g := db.lease(t, Config{Clock: clock.now})
 		clock.set(time.Until(Default().Epoch) - 1)
 		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrInvalid, "before the layout's epoch")
@@ -231,7 +226,7 @@ func TestTimeOutsideTheLayoutIsAnError(t *testing.T) {
 		clock.set(time.Hour)
 		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "ahead of the database's")
 		clock.set(0)
-		if p := draw(t, g); !p.Time.Equal(time.Now()) {
+		if p := next(t, g); !p.Time.Equal(time.Now()) {
 			t.Errorf("a wrong clock left its mark: %v", p.Time)
 		}
 	})
@@ -240,7 +235,7 @@ func TestTimeOutsideTheLayoutIsAnError(t *testing.T) {
 		worker int
 		top    int64
 	}{"63 bits": {Default(), 1023, math.MaxInt64}, "js": {JS(), 31, 1<<53 - 1}, "js-seconds": {JSSeconds(), 1023, 1<<53 - 1}} {
-		bubble(t, name, func(t *testing.T, _ *tables) {
+		withFakeTime(t, name, func(t *testing.T, _ *memoryDatabase) {
 			time.Sleep(time.Until(c.layout.End()) - 2*c.layout.Tick)
 			g := expect.Value(Fixed(c.worker, Config{Layout: c.layout, StateFile: filepath.Join(t.TempDir(), "state")}))
 			defer g.Close()
@@ -250,7 +245,7 @@ func TestTimeOutsideTheLayoutIsAnError(t *testing.T) {
 				ids = append(ids, id)
 			}
 			expect.Error(t, err, allot.ErrExhausted, "ran out")
-			if rising(t, ids); ids[len(ids)-1] != c.top {
+			if wantRising(t, ids); ids[len(ids)-1] != c.top {
 				t.Errorf("the last ID is %d", ids[len(ids)-1])
 			}
 		})
@@ -258,15 +253,15 @@ func TestTimeOutsideTheLayoutIsAnError(t *testing.T) {
 }
 
 func TestIDsSortAboveTheFloor(t *testing.T) {
-	for name, layout := range map[string]Layout{"twitter": Twitter(), "seconds": JSSeconds(), "clock bits": Layout{ClockBits: 2}.filled()} {
-		bubble(t, name, func(t *testing.T, db *tables) {
+	for name, layout := range map[string]Layout{"twitter": Twitter(), "seconds": JSSeconds(), "clock bits": Layout{ClockBits: 2}.withDefaults()} {
+		withFakeTime(t, name, func(t *testing.T, db *memoryDatabase) {
 			for _, ahead := range []time.Duration{-time.Hour, 0, 9 * time.Minute} {
 				at := time.Now().Add(ahead)
 				floor := layout.compose(int64(layout.ClockBits), layout.tickAt(at.UnixMilli())+1, 0, 0) - 1
-				if p := draw(t, db.lease(t, Config{Layout: layout, Floor: floor})); p.ID <= floor {
+				if p := next(t, db.lease(t, Config{Layout: layout, Floor: floor})); p.ID <= floor {
 					t.Errorf("got %d under the floor %d", p.ID, floor)
 				}
-				if p := draw(t, db.lease(t, Config{Layout: layout, FloorTime: at})); !p.Time.After(at) {
+				if p := next(t, db.lease(t, Config{Layout: layout, FloorTime: at})); !p.Time.After(at) {
 					t.Errorf("got %v under the floor %v", p.Time, at)
 				}
 			}
@@ -275,27 +270,27 @@ func TestIDsSortAboveTheFloor(t *testing.T) {
 }
 
 func TestALeaseRidesOutAnOutageAndNeverOverlapsItsSuccessor(t *testing.T) {
-	bubble(t, "one worker in all", func(t *testing.T, db *tables) {
+	withFakeTime(t, "one worker in all", func(t *testing.T, db *memoryDatabase) {
 		cfg := Config{Layout: Layout{TimeBits: 41, SequenceBits: 12}}
-		old, used := db.lease(t, cfg), slots{}
+		old, used := db.lease(t, cfg), tickOwners{}
 		time.Sleep(time.Hour)
-		old.keeper.(*mortal).dead.Store(true)
+		setCutOff(old, true)
 		successor := db.lease(t, cfg)
 		for range 9*60 + 29 {
 			time.Sleep(time.Second)
-			if p := used.draw(t, old); !p.Time.Equal(time.Now()) {
+			if p := used.next(t, old); !p.Time.Equal(time.Now()) {
 				t.Fatalf("got %v at %v", p.Time, time.Now())
 			}
-			used.draw(t, successor)
+			used.next(t, successor)
 		}
 		time.Sleep(32 * time.Second)
-		used.draw(t, successor)
+		used.next(t, successor)
 		expect.Error(t, errOf(old.Next(t.Context())), allot.ErrUnavailable, "")
 
-		old.keeper.(*mortal).dead.Store(false)
+		setCutOff(old, false)
 		for range 100 {
-			used.draw(t, old)
-			used.draw(t, successor)
+			used.next(t, old)
+			used.next(t, successor)
 			time.Sleep(10 * time.Second)
 		}
 	})
@@ -308,13 +303,13 @@ func TestFiveThousandStartsEachGetAWorker(t *testing.T) {
 		lead     time.Duration
 	}{
 		"a tenth killed":     {Layout{}, 10, 0},
-		"half killed, in js": {JS(), 2, (maxRunway + slack) * time.Millisecond},
+		"half killed, in js": {JS(), 2, maxRegularLead * time.Millisecond},
 	} {
-		bubble(t, name, func(t *testing.T, db *tables) {
-			used := slots{}
+		withFakeTime(t, name, func(t *testing.T, db *memoryDatabase) {
+			used := tickOwners{}
 			for i := range 5000 {
 				g := db.lease(t, Config{Layout: c.layout})
-				if p := used.draw(t, g); time.Until(p.Time) > c.lead {
+				if p := used.next(t, g); time.Until(p.Time) > c.lead {
 					t.Fatalf("start %d is %v ahead", i, time.Until(p.Time))
 				}
 				if i%c.killEach == 0 {
@@ -328,37 +323,41 @@ func TestFiveThousandStartsEachGetAWorker(t *testing.T) {
 }
 
 func TestAFailoverThatLosesEveryLeasePutsOnlyANewHolderAheadForHalfAMinute(t *testing.T) {
-	bubble(t, "default", func(t *testing.T, db *tables) {
-		empty, used := db.clone(), slots{}
+	withFakeTime(t, "default", func(t *testing.T, db *memoryDatabase) {
+		empty, used := db.backup(), tickOwners{}
 		cutOff, living := db.lease(t, Config{}), db.lease(t, Config{})
-		cutOff.keeper.(*mortal).dead.Store(true)
-		db.restore(empty, time.Now().UnixMilli())
-		sparesFree := time.Now().Add((spareLead + 1) * time.Millisecond)
+		setCutOff(cutOff, true)
+		db.failOverTo(empty)
+		sparesFree := time.Now().Add((maxSpareLead + 1) * time.Millisecond)
 		time.Sleep(time.Millisecond)
 		fresh := db.lease(t, Config{})
 		for second := range 15 * 60 {
-			for _, g := range []*Generator{living, fresh, cutOff}[:3-min(second/600, 1)] {
+			generators := []*Generator{living, fresh}
+			if second < 10*60 { // while its lease lasts
+				generators = append(generators, cutOff)
+			}
+			for _, g := range generators {
 				want := time.Now()
 				if g == fresh && want.Before(sparesFree) {
 					want = sparesFree
 				}
-				if p := used.draw(t, g); !p.Time.Equal(want) {
+				if p := used.next(t, g); !p.Time.Equal(want) {
 					t.Fatalf("got %v at %v", p.Time, time.Now())
 				}
 			}
 			time.Sleep(time.Second)
 		}
-		if a, b := draw(t, living).Worker, draw(t, fresh).Worker; max(a, b) >= 768 {
+		if a, b := next(t, living).Worker, next(t, fresh).Worker; max(a, b) >= 768 {
 			t.Errorf("workers %d and %d have not left the spares", a, b)
 		}
 	})
 }
 
 func TestWaitsEndWithTheContextAndWithClose(t *testing.T) {
-	bubble(t, "a stopped clock", func(t *testing.T, db *tables) {
+	withFakeTime(t, "a stopped clock", func(t *testing.T, db *memoryDatabase) {
 		stopped := time.Now()
 		g := db.lease(t, Config{Clock: func() time.Time { return stopped }})
-		expect.Value(0, g.Fill(t.Context(), make([]int64, 4096)))
+		expect.NoError(t, g.Fill(t.Context(), make([]int64, 4096)))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		expect.Error(t, errOf(g.Next(ctx)), context.DeadlineExceeded, "")
@@ -372,8 +371,7 @@ func BenchmarkNext(b *testing.B) {
 	for name, workers := range map[string]int{"workers=1": 1, "workers=8": 8} {
 		b.Run(name, func(b *testing.B) {
 			cfg := expect.Value(Config{Workers: workers}.checked())
-			db := &tables{ledger: ledger{leases: map[int]lease{}}}
-			g := expect.Value(start(b.Context(), cfg, client{db, cfg, "token"}, time.Minute))
+			g := expect.Value(start(b.Context(), cfg, newLeaseStore(newMemoryDatabase(time.Now, time.Sleep), cfg), time.Minute))
 			defer g.Close()
 			ctx, n := b.Context(), 0
 			for b.Loop() {

@@ -2,16 +2,19 @@ package snowflake
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/budget"
+	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
@@ -26,144 +29,194 @@ func quiet(cfg Config) Config {
 	return cfg
 }
 
-// A skewed clock runs with the real or the bubble's, at a distance that a test sets.
-type skewed struct{ by atomic.Int64 }
+// testStart is when tests on fake time begin.
+var testStart = time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)
 
-func (c *skewed) set(d time.Duration) { c.by.Store(int64(d)) }
-func (c *skewed) now() time.Time      { return time.Now().Add(time.Duration(c.by.Load())) }
-
-// kill stops a generator as kill -9 would: nothing is given back.
-func kill(g *Generator) {
-	g.keeper.(*mortal).dead.Store(true)
-	_ = g.Close()
+// withFakeTime runs a subtest in which time passes only while every goroutine waits.
+func withFakeTime(t *testing.T, name string, f func(*testing.T, *memoryDatabase)) {
+	t.Run(name, func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(time.Until(testStart))
+			f(t, newMemoryDatabase(time.Now, time.Sleep))
+		})
+	})
 }
 
-// A mortal keeper can be cut off from what it wraps.
-type mortal struct {
-	keeper
-	dead atomic.Bool
+// A skewedClock differs from [time.Now] by an amount that the test sets.
+type skewedClock struct{ by atomic.Int64 }
+
+func (c *skewedClock) set(d time.Duration) { c.by.Store(int64(d)) }
+func (c *skewedClock) now() time.Time      { return time.Now().Add(time.Duration(c.by.Load())) }
+
+// A memoryDatabase is a [leaseDatabase] with no SQL. It only stores rows: the code that
+// runs against it is the same that runs against a real database.
+type memoryDatabase struct {
+	now   func() time.Time
+	sleep func(time.Duration)
+
+	// distort, if set, falsifies what the rule reads.
+	distort func(*leaseTables)
+
+	mu     sync.Mutex
+	tables leaseTables
 }
 
-func (m *mortal) reserve(ctx context.Context, req request) (stretch, error) {
-	if m.dead.Load() {
-		return stretch{}, allot.ErrUnavailable
+func newMemoryDatabase(now func() time.Time, sleep func(time.Duration)) *memoryDatabase {
+	return &memoryDatabase{now: now, sleep: sleep, tables: leaseTables{leases: map[int]leaseRow{}}}
+}
+
+// commitGrant waits and tries again when the rule asks for that, as a transaction does.
+func (db *memoryDatabase) commitGrant(_ context.Context, rule func(leaseTables) (grant, error)) error {
+	for {
+		err := db.tryGrant(rule)
+		retry, ok := errors.AsType[*sqltx.RetryAfterError](err)
+		if !ok {
+			return err
+		}
+		db.sleep(retry.Delay)
 	}
-	return m.keeper.reserve(ctx, req)
 }
 
-func (m *mortal) release(ctx context.Context, used int64) error {
-	if m.dead.Load() {
-		return allot.ErrUnavailable
-	}
-	return m.keeper.release(ctx, used)
-}
-
-// tables apply the lease rule in memory, for tests on a bubble's time.
-type tables struct {
-	mu sync.Mutex
-	ledger
-}
-
-// newTables also moves the bubble's clock past the default epoch.
-func newTables() *tables {
-	time.Sleep(time.Until(time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)))
-	return &tables{ledger: ledger{leases: map[int]lease{}}}
-}
-
-func (l ledger) clone() ledger {
-	l.leases = maps.Clone(l.leases)
-	return l
-}
-
-// restore puts an old copy on a new server.
-func (l *ledger) restore(old ledger, now int64) {
-	*l = old.clone()
-	l.view.LastFailover = max(now, old.view.LastFailover+1)
-}
-
-// apply makes a grant as a transaction does.
-func (l *ledger) apply(token string, n int, runway int64, req request) (stretch, error) {
-	next := *l
-	next.secure(req.held)
-	s, err := next.grant(token, n, runway, req)
+func (db *memoryDatabase) tryGrant(rule func(leaseTables) (grant, error)) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	g, err := rule(db.read())
 	if err == nil {
-		*l = next
-		for _, w := range s.workers {
-			l.leases[w] = lease{Worker: w, Token: token, From: s.from, Until: s.until}
-		}
+		db.tables.shared = g.shared
+		db.write(g.leases)
 	}
-	return s, err
+	return err
 }
 
-func (l *ledger) giveBack(token string, used int64) {
-	for w, row := range l.leases {
-		if row.Token == token {
-			l.leases[w] = row.released(used)
-		}
-	}
-}
-
-type client struct {
-	*tables
-	cfg   Config
-	token string
-}
-
-func (c client) reserve(_ context.Context, req request) (stretch, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.view.Now, c.workers = time.Now().UnixMilli(), 1<<c.cfg.Layout.WorkerBits
-	s, err := c.apply(c.token, c.cfg.Workers, c.cfg.Runway.Milliseconds(), req)
-	if wait, ok := errors.AsType[*sqltx.RetryAfterError](err); ok { // as a transaction is retried
-		c.view.Now += wait.Delay.Milliseconds()
-		return c.apply(c.token, c.cfg.Workers, c.cfg.Runway.Milliseconds(), req)
-	}
-	return s, err
-}
-
-func (c client) release(_ context.Context, used int64) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.giveBack(c.token, used)
+func (db *memoryDatabase) commitRelease(_ context.Context, rule func(leaseTables) []leaseRow) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.write(rule(db.read()))
 	return nil
 }
 
-func (db *tables) lease(t *testing.T, cfg Config) *Generator {
+func (db *memoryDatabase) recordRewind(context.Context, history.View) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.recordFailover(true)
+	return nil
+}
+
+func (db *memoryDatabase) read() leaseTables {
+	tables := db.tables
+	tables.view.Now = db.now().UnixMilli()
+	if db.distort != nil {
+		tables.leases = maps.Clone(tables.leases)
+		db.distort(&tables)
+	}
+	return tables
+}
+
+func (db *memoryDatabase) write(rows []leaseRow) {
+	for _, row := range rows {
+		db.tables.leases[row.Worker] = row
+	}
+}
+
+func (db *memoryDatabase) recordFailover(late bool) {
+	v := &db.tables.view
+	v.LastFailover = max(db.now().UnixMilli(), v.LastFailover+1)
+	v.Failovers = append(slices.Clip(v.Failovers), history.Failover{LostInterval: budget.LostInterval{To: v.LastFailover, Late: late}})
+}
+
+func (db *memoryDatabase) backup() leaseTables {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	tables := db.tables
+	tables.leases = maps.Clone(tables.leases)
+	return tables
+}
+
+// failOverTo loses everything that was written after the backup.
+func (db *memoryDatabase) failOverTo(backup leaseTables) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.tables = backup
+	db.tables.leases = maps.Clone(backup.leases)
+	db.recordFailover(false)
+}
+
+// lease is [Lease] on this database.
+func (db *memoryDatabase) lease(t *testing.T, cfg Config) *Generator {
 	cfg = expect.Value(quiet(cfg).checked())
-	g := expect.Value(start(t.Context(), cfg, &mortal{keeper: client{db, cfg, rand.Text()}}, cfg.Runway/renewals))
+	g := expect.Value(start(t.Context(), cfg, &unreliableStore{reservationStore: newLeaseStore(db, cfg)}, cfg.Runway/renewalsPerRunway))
 	t.Cleanup(func() { _ = g.Close() })
 	return g
 }
 
-func draw(t *testing.T, g *Generator) Parts {
+// An unreliableStore puts network faults between a generator and its store.
+type unreliableStore struct {
+	reservationStore
+	cutOff      atomic.Bool // no request arrives
+	dropReplies atomic.Bool // requests take effect, and then fail
+}
+
+func (s *unreliableStore) reserve(ctx context.Context, req request) (reservation, error) {
+	if s.cutOff.Load() {
+		return reservation{}, allot.ErrUnavailable
+	}
+	r, err := s.reservationStore.reserve(ctx, req)
+	if s.dropReplies.Load() {
+		return reservation{}, allot.ErrUnavailable
+	}
+	return r, err
+}
+
+func (s *unreliableStore) release(ctx context.Context, lastUsed int64) error {
+	if s.cutOff.Load() {
+		return allot.ErrUnavailable
+	}
+	return s.reservationStore.release(ctx, lastUsed)
+}
+
+func setCutOff(g *Generator, cutOff bool) { g.store.(*unreliableStore).cutOff.Store(cutOff) }
+
+// kill stops a generator as kill -9 would: nothing is handed back.
+func kill(g *Generator) {
+	setCutOff(g, true)
+	_ = g.Close()
+}
+
+// next takes an ID and decodes it.
+func next(t *testing.T, g *Generator) Parts {
 	t.Helper()
 	id, err := g.Next(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return expect.Value(g.Layout().Decode(id))
 }
 
-func rising(t *testing.T, ids []int64) {
+func wantRising(t *testing.T, ids []int64) {
 	t.Helper()
+	previous := int64(0)
 	for i, id := range ids {
-		if id < 1 || i > 0 && id <= ids[i-1] {
-			t.Fatalf("ID %d is %d, after %d", i, id, ids[max(i-1, 0)])
+		if id <= previous {
+			t.Fatalf("ID %d is %d, after %d", i, id, previous)
 		}
+		previous = id
 	}
 }
 
-// slots fails a test in which two generators use one worker in one tick. That is
+// tickOwners fails a test in which two generators use one worker in one tick. That is
 // stricter than comparing IDs, whose sequences start at random.
-type slots map[[2]int64]*Generator
+type tickOwners map[workerTick]*Generator
 
-func (s slots) draw(t *testing.T, g *Generator) Parts {
+type workerTick struct {
+	worker int
+	time   int64
+}
+
+func (owners tickOwners) next(t *testing.T, g *Generator) Parts {
 	t.Helper()
-	p := draw(t, g)
-	key := [2]int64{int64(p.Worker), p.Time.UnixMilli()}
-	if other := s[key]; other != nil && other != g {
+	p := next(t, g)
+	key := workerTick{p.Worker, p.Time.UnixMilli()}
+	if other := owners[key]; other != nil && other != g {
 		t.Fatalf("two generators had worker %d at %v", p.Worker, p.Time)
 	}
-	s[key] = g
+	owners[key] = g
 	return p
 }

@@ -12,8 +12,8 @@ import (
 //
 //	0 | clock sequence | time | worker | sequence
 //
-// The zero value is [Default]. A zero Epoch or Tick, or all widths zero, take
-// their values from it.
+// The zero value is [Default]. A zero Epoch or Tick takes its value from there, and so
+// do the three widths if all of them are zero.
 type Layout struct {
 	Epoch time.Time     // time zero, on a whole millisecond
 	Tick  time.Duration // the unit of time: whole milliseconds, at most a second
@@ -22,8 +22,8 @@ type Layout struct {
 	WorkerBits   int // at most 16; the upper half is the data centre, the lower the machine
 	SequenceBits int
 
-	// ClockBits is 0, or 2 or 3 for the [ClockSequence] policy. They stand above
-	// the time so that IDs still rise when the time goes back.
+	// ClockBits is 0, or 2 or 3 for the [ClockSequence] policy. They are the highest
+	// bits, so that IDs still rise when the time goes back.
 	ClockBits int
 
 	// WorkerLast puts the worker below the sequence, as Sonyflake does.
@@ -38,16 +38,16 @@ func Default() Layout {
 
 // Twitter returns the default widths from Twitter's epoch, as Leaf has them. It
 // ends in 2080.
-func Twitter() Layout { return Layout{Epoch: time.UnixMilli(1288834974657)}.filled() }
+func Twitter() Layout { return Layout{Epoch: time.UnixMilli(1288834974657)}.withDefaults() }
 
 // JS returns a 53-bit layout, which JavaScript's numbers hold exactly: 41 bits
 // of milliseconds, 5 of worker and 7 of sequence. It ends in 2093.
-func JS() Layout { return Layout{TimeBits: 41, WorkerBits: 5, SequenceBits: 7}.filled() }
+func JS() Layout { return Layout{TimeBits: 41, WorkerBits: 5, SequenceBits: 7}.withDefaults() }
 
 // JSSeconds returns a 53-bit layout for more workers: 31 bits of seconds, 10 of
 // worker and 12 of sequence. It ends in 2092.
 func JSSeconds() Layout {
-	return Layout{Tick: time.Second, TimeBits: 31, WorkerBits: 10, SequenceBits: 12}.filled()
+	return Layout{Tick: time.Second, TimeBits: 31, WorkerBits: 10, SequenceBits: 12}.withDefaults()
 }
 
 // Sonyflake returns the layout of sony/sonyflake: 39 bits of 10 ms from 2014-09-01,
@@ -60,14 +60,17 @@ func Sonyflake() Layout {
 // Discord returns the default widths from Discord's epoch, 2015-01-01. Its worker and
 // process are the data centre and machine of [Parts]. It ends in 2084, when Discord's
 // IDs outgrow an int64.
-func Discord() Layout { return Layout{Epoch: time.Date(2015, 1, 1, 0, 0, 0, 0, time.UTC)}.filled() }
+func Discord() Layout {
+	return Layout{Epoch: time.Date(2015, 1, 1, 0, 0, 0, 0, time.UTC)}.withDefaults()
+}
 
-func (l Layout) filled() Layout {
+// withDefaults fills in the zero fields. Clock bits are taken from the default worker bits.
+func (l Layout) withDefaults() Layout {
 	d := Default()
 	if l.Epoch.IsZero() {
 		l.Epoch = d.Epoch
 	}
-	if l.TimeBits|l.WorkerBits|l.SequenceBits == 0 {
+	if l.TimeBits == 0 && l.WorkerBits == 0 && l.SequenceBits == 0 {
 		l.TimeBits, l.WorkerBits, l.SequenceBits = d.TimeBits, d.WorkerBits-l.ClockBits, d.SequenceBits
 	}
 	l.Epoch, l.Tick = l.Epoch.UTC(), cmp.Or(l.Tick, d.Tick)
@@ -76,7 +79,7 @@ func (l Layout) filled() Layout {
 
 // checked returns the layout with its defaults, or says what is wrong with it.
 func (l Layout) checked() (Layout, error) {
-	l = l.filled()
+	l = l.withDefaults()
 	var problem string
 	switch {
 	case l.ClockBits != 0 && l.ClockBits != 2 && l.ClockBits != 3:
@@ -103,6 +106,17 @@ func (l Layout) checked() (Layout, error) {
 
 func (l Layout) bits() int { return l.ClockBits + l.TimeBits + l.WorkerBits + l.SequenceBits }
 
+// checkTick refuses a tick that the time bits cannot hold.
+func (l Layout) checkTick(tick int64) error {
+	switch {
+	case tick < 0:
+		return fmt.Errorf("%w: the clock reads before the layout's epoch, %s; set the clock, or choose an earlier epoch", allot.ErrInvalid, formatTime(l.Epoch))
+	case tick >= 1<<l.TimeBits:
+		return fmt.Errorf("%w: the layout's time ran out at %s; check the clock, or move to a layout with more time bits", allot.ErrExhausted, formatTime(l.End()))
+	}
+	return nil
+}
+
 // tickAt returns the tick that holds a Unix millisecond, or -1 before the epoch.
 func (l Layout) tickAt(ms int64) int64 {
 	if ms -= l.Epoch.UnixMilli(); ms >= 0 {
@@ -111,14 +125,15 @@ func (l Layout) tickAt(ms int64) int64 {
 	return -1
 }
 
-// tickFrom returns the first tick that starts at or after a Unix millisecond.
-func (l Layout) tickFrom(ms int64) int64 { return l.tickAt(ms-1) + 1 }
+// firstTickFrom returns the first tick that starts at or after a Unix millisecond.
+func (l Layout) firstTickFrom(ms int64) int64 { return l.tickAt(ms-1) + 1 }
 
 // startOf returns a tick's first Unix millisecond.
 func (l Layout) startOf(tick int64) int64 { return l.Epoch.UnixMilli() + tick*l.Tick.Milliseconds() }
 
-func (l Layout) compose(clock, tick, worker, sequence int64) int64 {
-	high := clock<<l.TimeBits | tick
+// compose puts an ID together from its fields.
+func (l Layout) compose(clockSequence, tick, worker, sequence int64) int64 {
+	high := clockSequence<<l.TimeBits | tick
 	if l.WorkerLast {
 		return (high<<l.SequenceBits|sequence)<<l.WorkerBits | worker
 	}
@@ -127,17 +142,18 @@ func (l Layout) compose(clock, tick, worker, sequence int64) int64 {
 
 // End returns the moment at which the time bits run out.
 func (l Layout) End() time.Time {
-	l = l.filled()
+	l = l.withDefaults()
 	return time.UnixMilli(l.startOf(1 << max(l.TimeBits, 0))).UTC()
 }
 
-// Worker returns the worker that is a machine of a data centre.
+// Worker returns the worker number for a data centre and a machine. In the default
+// layout, machine 2 of data centre 1 is worker 34.
 func (l Layout) Worker(datacenter, machine int) (int, error) {
 	l, err := l.checked()
 	if err != nil {
 		return 0, err
 	}
-	datacenters, machines := 1<<(l.WorkerBits/2), l.machines()
+	datacenters, machines := 1<<(l.WorkerBits/2), l.machinesPerDatacenter()
 	if datacenter < 0 || datacenter >= datacenters || machine < 0 || machine >= machines {
 		return 0, fmt.Errorf("%w: there is no machine %d of data centre %d; give a data centre from 0 to %d and a machine from 0 to %d",
 			allot.ErrInvalid, machine, datacenter, datacenters-1, machines-1)
@@ -145,7 +161,7 @@ func (l Layout) Worker(datacenter, machine int) (int, error) {
 	return datacenter*machines + machine, nil
 }
 
-func (l Layout) machines() int { return 1 << (l.WorkerBits - l.WorkerBits/2) }
+func (l Layout) machinesPerDatacenter() int { return 1 << (l.WorkerBits - l.WorkerBits/2) }
 
 // Parts are the fields of an ID.
 type Parts struct {
@@ -169,7 +185,7 @@ func (l Layout) Decode(id int64) (Parts, error) {
 		return Parts{}, fmt.Errorf("%w: %d is not an ID of layout %s, which has positive IDs of %d bits; name the layout that made it", allot.ErrInvalid, id, l, l.bits())
 	}
 	p := Parts{ID: id}
-	take := func(bits int) int64 {
+	take := func(bits int) int64 { // removes the lowest field
 		field := id & (1<<bits - 1)
 		id >>= bits
 		return field
@@ -179,15 +195,15 @@ func (l Layout) Decode(id int64) (Parts, error) {
 	} else {
 		p.Sequence, p.Worker = take(l.SequenceBits), int(take(l.WorkerBits))
 	}
-	p.Datacenter, p.Machine = p.Worker/l.machines(), p.Worker%l.machines()
+	p.Datacenter, p.Machine = p.Worker/l.machinesPerDatacenter(), p.Worker%l.machinesPerDatacenter()
 	p.Time = time.UnixMilli(l.startOf(take(l.TimeBits))).UTC()
 	p.Clock = int(id)
 	return p, nil
 }
 
 // Bounds returns the lowest and highest ID that can be made at or after from and
-// before to, for use in SQL's BETWEEN. Ticks that the range only touches count
-// whole. It fails with [allot.ErrInvalid] if no ID has such a time, or if the
+// before to, for use in SQL's BETWEEN. A tick that is only partly inside the range
+// counts in full. It fails with [allot.ErrInvalid] if no ID has such a time, or if the
 // layout has clock bits, since its IDs do not sort by time.
 func (l Layout) Bounds(from, to time.Time) (lowest, highest int64, err error) {
 	switch l, err = l.checked(); {
@@ -197,11 +213,11 @@ func (l Layout) Bounds(from, to time.Time) (lowest, highest int64, err error) {
 		return 0, 0, fmt.Errorf("%w: IDs with clock bits do not sort by time, so no one range holds a time's IDs; filter on a time column", allot.ErrInvalid)
 	case !from.Before(to) || !to.After(l.Epoch) || !from.Before(l.End()):
 		return 0, 0, fmt.Errorf("%w: no ID has a time from %s up to %s; give an earlier and a later time that overlap %s to %s",
-			allot.ErrInvalid, stamp(from), stamp(to), stamp(l.Epoch), stamp(l.End()))
+			allot.ErrInvalid, formatTime(from), formatTime(to), formatTime(l.Epoch), formatTime(l.End()))
 	}
 	first := max(l.tickAt(from.UnixMilli()), 0)
-	last := min(l.tickAt(to.Add(-1).UnixMilli()), 1<<l.TimeBits-1)
+	last := min(l.tickAt(to.Add(-time.Nanosecond).UnixMilli()), 1<<l.TimeBits-1)
 	return max(l.compose(0, first, 0, 0), 1), l.compose(0, last, 1<<l.WorkerBits-1, 1<<l.SequenceBits-1), nil
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

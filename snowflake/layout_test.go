@@ -25,7 +25,7 @@ func TestDecodeGivesEachFieldAndJSONCarriesTheIDAsAString(t *testing.T) {
 	expect.Error(t, errOf(Default().Worker(0, 32)), allot.ErrInvalid, "0 to 31")
 }
 
-func TestPresetsReadTheIDsOfTheirNamesakes(t *testing.T) {
+func TestPresetsReadTheIDsOfTheirOriginalGenerators(t *testing.T) {
 	// The example in Discord's API reference.
 	want := Parts{ID: 175928847299117063, Time: time.Date(2016, 4, 30, 11, 18, 25, 796e6, time.UTC), Worker: 32, Datacenter: 1, Sequence: 7}
 	if got := expect.Value(Discord().Decode(want.ID)); got != want {
@@ -74,7 +74,7 @@ func TestParseLayout(t *testing.T) {
 		"time=31,tick=1s":       JSSeconds(),
 		"worker = 8, clock = 2": {ClockBits: 2},
 	} {
-		if got, err := ParseLayout(text); got != want.filled() {
+		if got, err := ParseLayout(text); got != want.withDefaults() {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}
 	}

@@ -7,28 +7,26 @@ import (
 	"time"
 
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/core/counter"
-	"github.com/allot/allot/internal/core/sqltx"
 )
 
-// LeaseInfo is a worker that is leased. Its holder may have been killed.
+// LeaseInfo describes a worker that is leased. Its holder may have been killed.
 type LeaseInfo struct {
 	Worker int       `json:"worker"`
 	Holder string    `json:"holder"`
 	Until  time.Time `json:"until"` // the last timestamp reserved
 }
 
-// Leases returns the leases that have neither ended nor been given back, sorted
+// Leases returns the leases that have neither ended nor been handed back, sorted
 // by worker.
 func Leases(ctx context.Context, a *allocator.Allocator) ([]LeaseInfo, error) {
-	l, err := look(ctx, a.Store())
+	tables, err := sqlDatabase{a.Store()}.snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var list []LeaseInfo
-	for _, w := range slices.Sorted(maps.Keys(l.leases)) {
-		if row := l.leases[w]; row.Token != "" && row.Until >= l.view.Now {
-			list = append(list, LeaseInfo{w, row.Holder, time.UnixMilli(row.Until).UTC()})
+	for _, worker := range slices.Sorted(maps.Keys(tables.leases)) {
+		if row := tables.leases[worker]; row.Token != "" && row.Until >= tables.view.Now {
+			list = append(list, LeaseInfo{Worker: worker, Holder: row.Holder, Until: time.UnixMilli(row.Until).UTC()})
 		}
 	}
 	return list, nil
@@ -37,17 +35,9 @@ func Leases(ctx context.Context, a *allocator.Allocator) ([]LeaseInfo, error) {
 // LayoutOf returns the layout that a's database is fixed to, or [Default] if
 // nothing has been leased from it.
 func LayoutOf(ctx context.Context, a *allocator.Allocator) (Layout, error) {
-	l, err := look(ctx, a.Store())
-	if err != nil || l.Layout == "" {
+	tables, err := sqlDatabase{a.Store()}.snapshot(ctx)
+	if err != nil || tables.shared.Layout == "" {
 		return Default(), err
 	}
-	return ParseLayout(l.Layout)
-}
-
-func look(ctx context.Context, s *counter.Store) (l ledger, err error) {
-	err = s.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		l, err = readLedger(ctx, s, tx, false)
-		return err
-	})
-	return l, err
+	return ParseLayout(tables.shared.Layout)
 }

@@ -10,10 +10,10 @@ import (
 )
 
 // String returns the layout in the form that [ParseLayout] reads. Databases and
-// state files hold this text, so it never changes.
+// state files hold this text, so its spelling must never change.
 func (l Layout) String() string {
-	l = l.filled()
-	text := fmt.Sprintf("time=%d,worker=%d,sequence=%d,clock=%d,tick=%s,epoch=%s", l.TimeBits, l.WorkerBits, l.SequenceBits, l.ClockBits, l.Tick, stamp(l.Epoch))
+	l = l.withDefaults()
+	text := fmt.Sprintf("time=%d,worker=%d,sequence=%d,clock=%d,tick=%s,epoch=%s", l.TimeBits, l.WorkerBits, l.SequenceBits, l.ClockBits, l.Tick, formatTime(l.Epoch))
 	if l.WorkerLast {
 		text += ",last=worker"
 	}
@@ -54,7 +54,7 @@ func ParseLayout(text string) (Layout, error) {
 		default:
 			err = strconv.ErrSyntax
 		}
-		// A zero that was typed must not be taken for a wish for the default.
+		// Refuse a typed zero, such as tick=0, which checked would replace with the default.
 		if err != nil || l.Tick == 0 || l.TimeBits == 0 || l.Epoch.IsZero() {
 			return Layout{}, fmt.Errorf("%w: cannot read %.40q in the Snowflake layout; give default, twitter, sonyflake, discord, js or js-seconds, "+
 				"then any changes, once each, as in js,time=41,worker=5,sequence=7,clock=0,tick=1ms,epoch=2024-01-01,last=sequence", allot.ErrInvalid, part)
@@ -65,7 +65,7 @@ func ParseLayout(text string) (Layout, error) {
 }
 
 func parseEpoch(text string) (time.Time, error) {
-	// Fewer digits are more likely a year, a date or seconds.
+	// A number of ten digits or fewer is more likely a year, a date or seconds than milliseconds.
 	if ms, err := strconv.ParseInt(text, 10, 64); err == nil && (ms == 0 || len(text) > 10) {
 		return time.UnixMilli(ms), nil
 	}

@@ -1,119 +1,92 @@
 package snowflake
 
+// This file keeps a generator's reservation ahead of its clock.
+
 import (
 	"context"
-	"fmt"
-	"math"
-	"sync"
 	"time"
-
-	"github.com/allot/allot"
 )
 
 const (
-	// A generator asks for more when this many milliseconds of its stretch are left.
-	lowWater = 500
+	// renewWithin makes a generator renew at once when only this many milliseconds of its
+	// reservation are left.
+	renewWithin = 500
 
-	// The pauses after a renewal that succeeded, and one that failed.
-	renewPause = 10 * time.Millisecond
-	retryPause = 250 * time.Millisecond
+	pauseAfterRenewal = 10 * time.Millisecond
+	pauseAfterFailure = 250 * time.Millisecond
+
+	// spareRenewalInterval renews a spare ten times within its short lease.
+	spareRenewalInterval = maxSpareLead * time.Millisecond / 10
 )
 
-// A stretch is the sole right to some workers, in rising order, for every tick
-// that starts between two Unix milliseconds, both included.
-type stretch struct {
-	workers     []int
+// A reservation is the sole right to use some workers in every tick that starts between
+// from and until. Both are Unix milliseconds, and both are included.
+type reservation struct {
+	workers     []int // in rising order
 	from, until int64
+	spare       bool // the workers are spares
 
-	spare     bool // its workers are spares, whose leases are short
-	displaces bool // the stretch before it may be another process's too, and must be left at once
+	// abandonPrevious means that another generator may have been given part of the
+	// reservation before this one, so that one must not be used any longer.
+	abandonPrevious bool
 }
 
-// A request asks for a stretch. Times are Unix milliseconds.
+// A request asks for a reservation. Its times are Unix milliseconds.
 type request struct {
-	held stretch // to extend if possible; at first it has no workers
-	now  int64   // the generator's clock
-	need int64   // the start of a tick that the stretch must reach
+	held reservation // to be extended if possible; it has no workers in the first request
+	now  int64       // by the generator's clock
+	need int64       // the start of the next tick, which the reservation must reach
 }
 
-// A keeper records stretches durably. Its methods are never called concurrently.
-type keeper interface {
-	reserve(ctx context.Context, req request) (stretch, error)
-	// release ends the keeper, and gives back all that starts after used.
-	release(ctx context.Context, used int64) error
+// A reservationStore records one generator's reservations durably, in a database or in a
+// file. Its methods are never called concurrently.
+type reservationStore interface {
+	reserve(ctx context.Context, req request) (reservation, error)
+	// release hands back every tick that starts after lastUsed. It is the last call.
+	release(ctx context.Context, lastUsed int64) error
 }
 
-// A renewal's err is set before done is closed.
+// A renewal lets callers wait for one call of renew.
 type renewal struct {
 	done chan struct{}
-	err  error
+	err  error // set before done is closed
 }
 
-// start reserves a first stretch, and renews it on demand and at an interval.
-func start(ctx context.Context, cfg Config, k keeper, interval time.Duration) (*Generator, error) {
-	g := &Generator{cfg: cfg, keeper: k, kick: make(chan struct{}, 1), renewal: &renewal{done: make(chan struct{})}}
-	// As if the floor's tick had been filled. With no floor that is tick 0, which
-	// holds the ID 0.
-	l := cfg.Layout
-	g.tick = max(l.tickAt(cfg.FloorTime.UnixMilli()), 0)
-	g.clock, g.highest, g.slot = cfg.Floor>>(l.bits()-l.ClockBits), g.tick, g.slots()
-	if err := g.renew(ctx); err != nil {
-		return nil, err
-	}
-	g.expiry = time.AfterFunc(math.MaxInt64, g.expire)
+func newRenewal() *renewal { return &renewal{done: make(chan struct{})} }
 
-	ctx = context.WithoutCancel(ctx)
-	renewCtx, stop := context.WithCancel(ctx)
-	var renewing sync.WaitGroup
-	renewing.Go(func() { g.keepRenewing(renewCtx, interval) })
-	g.close = sync.OnceValue(func() error {
-		g.mu.Lock()
-		g.closed = true
-		g.shutWindow()
-		g.expiry.Stop()
-		g.mu.Unlock()
-		stop()
-		renewing.Wait()
-		close(g.renewal.done)
-		return k.release(ctx, l.startOf(g.highest))
-	})
-	return g, nil
-}
-
-// renewAfter returns how long to go without renewing s, given the usual interval.
-func (s stretch) renewAfter(interval time.Duration) time.Duration {
-	if s.spare {
-		return min(interval, spareLead*time.Millisecond/10)
-	}
-	return interval
-}
-
-// askRenewal makes the next renewal start now.
-func (g *Generator) askRenewal() {
+// requestRenewal makes the next renewal start now.
+func (g *Generator) requestRenewal() {
 	select {
-	case g.kick <- struct{}{}:
+	case g.renewalWanted <- struct{}{}:
 	default:
 	}
 }
 
+// keepRenewing renews until ctx ends. Only this goroutine writes g.latest, so it may read
+// that without the lock.
 func (g *Generator) keepRenewing(ctx context.Context, interval time.Duration) {
-	var failing bool
+	failing := false
 	for {
 		if !failing {
+			wait := interval
+			if g.latest.spare {
+				wait = min(interval, spareRenewalInterval)
+			}
 			select {
 			case <-ctx.Done():
 				return
-			case <-g.kick:
-			case <-time.After(g.latest.renewAfter(interval)):
+			case <-g.renewalWanted:
+			case <-time.After(wait):
 			}
 		}
 		err := g.renew(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			g.cfg.Logger.Warn("allot: cannot renew the Snowflake lease; IDs are issued while it lasts", "until", time.UnixMilli(g.latest.until).UTC(), "error", err)
 		}
-		pause := renewPause
-		if failing = err != nil; failing {
-			pause = retryPause
+		failing = err != nil
+		pause := pauseAfterRenewal
+		if failing {
+			pause = pauseAfterFailure
 		}
 		select {
 		case <-ctx.Done():
@@ -123,55 +96,70 @@ func (g *Generator) keepRenewing(ctx context.Context, interval time.Duration) {
 	}
 }
 
-// renew extends or replaces the latest stretch, and wakes those who wait for it.
+// renew extends or replaces the latest reservation, and wakes the callers that wait for it.
 func (g *Generator) renew(ctx context.Context) error {
 	l := g.cfg.Layout
 	now := g.cfg.Clock().UnixMilli()
 	g.mu.Lock()
-	req := request{held: g.latest, now: now, need: l.startOf(max(l.tickAt(now), g.highest+1))}
+	req := request{held: g.latest, now: now, need: l.startOf(max(l.tickAt(now), g.highestTick+1))}
 	g.mu.Unlock()
 
-	s, err := g.keeper.reserve(ctx, req)
-	if lead := s.from - g.cfg.Clock().UnixMilli(); err == nil && s.from != req.held.from && lead > minStretch && !s.spare {
-		g.cfg.Logger.Warn("allot: earlier Snowflake timestamps may have been used, so IDs will carry a time ahead of the clock until it catches up",
-			"ahead", time.Duration(lead)*time.Millisecond)
+	r, err := g.store.reserve(ctx, req)
+	if err == nil && r.from != req.held.from {
+		g.warnIfAhead(r)
 	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if err == nil {
-		g.latest = s
+		g.latest = r
+		if r.abandonPrevious {
+			g.abandonCurrent()
+		}
 	}
-	if err == nil && s.displaces {
-		// As if the tick were full, and the stretch had ended.
-		g.shutWindow()
-		g.current, g.slot, g.issued = stretch{}, g.slots(), 0
-	}
-	if !g.closed {
+	if !g.closed { // after Close, a waiting caller gets ErrClosed and not the cancellation
 		g.renewal.err = err
 	}
 	close(g.renewal.done)
-	g.renewal = &renewal{done: make(chan struct{})}
+	g.renewal = newRenewal()
 	return err
 }
 
-// cover returns the stretch to use for a tick, and the tick moved up to its
-// start. If the stretch ends soon or has ended, it asks for a renewal.
-func (g *Generator) cover(tick int64) (int64, stretch) {
-	l := &g.cfg.Layout
-	s := g.current
-	// A stretch that begins in the future is kept for when the current one ends.
-	if at := l.startOf(tick); at >= g.latest.from || at > s.until {
-		s = g.latest
+// warnIfAhead logs a new reservation that starts well ahead of the clock. For a spare
+// that is expected, and lasts at most 30 seconds.
+func (g *Generator) warnIfAhead(r reservation) {
+	if ahead := r.from - g.cfg.Clock().UnixMilli(); ahead > minRunway && !r.spare {
+		g.cfg.Logger.Warn("allot: earlier Snowflake timestamps may have been used, so IDs will carry a time ahead of the clock until it catches up",
+			"ahead", time.Duration(ahead)*time.Millisecond)
 	}
-	tick = max(tick, l.tickFrom(s.from), l.tickAt(g.cfg.FloorTime.UnixMilli())+1, 1)
-	if l.startOf(tick)+lowWater > g.latest.until {
-		g.askRenewal()
-	}
-	return tick, s
 }
 
-// awaitRenewal unlocks until the next renewal has finished.
+// abandonCurrent makes the next ID come from a new tick of the latest reservation.
+func (g *Generator) abandonCurrent() {
+	g.closeWindow()
+	g.current = reservation{}
+	g.slot, g.takenInTick = g.slotsPerTick(), 0
+}
+
+// reservationFor returns the reservation to use for a tick, and the tick itself, raised
+// to the reservation's start and above the floor. The reservation may have ended before
+// that tick. If it has, or soon will, a renewal is requested.
+func (g *Generator) reservationFor(tick int64) (int64, reservation) {
+	l := &g.cfg.Layout
+	// The latest reservation may start in the future. Stay on the current one while it
+	// lasts, so that timestamps are true for as long as they can be.
+	r := g.current
+	if start := l.startOf(tick); start >= g.latest.from || start > r.until {
+		r = g.latest
+	}
+	tick = max(tick, l.firstTickFrom(r.from), l.tickAt(g.cfg.FloorTime.UnixMilli())+1, 1)
+	if l.startOf(tick)+renewWithin > g.latest.until {
+		g.requestRenewal()
+	}
+	return tick, r
+}
+
+// awaitRenewal releases the lock until the next renewal has finished.
 func (g *Generator) awaitRenewal(ctx context.Context) error {
 	r := g.renewal
 	g.mu.Unlock()
@@ -180,11 +168,6 @@ func (g *Generator) awaitRenewal(ctx context.Context) error {
 	case <-r.done:
 		return r.err
 	case <-ctx.Done():
-		return gaveUp(ctx)
+		return waitCancelled(ctx)
 	}
-}
-
-// gaveUp returns the error for a caller whose context ended while it waited.
-func gaveUp(ctx context.Context) error {
-	return fmt.Errorf("%w: waiting for a Snowflake ID: %w", allot.ErrUnavailable, ctx.Err())
 }

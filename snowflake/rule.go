@@ -1,21 +1,27 @@
 package snowflake
 
-// This file is the argument that no two leases overlap. It is pure, and its times
-// are Unix milliseconds.
+// This file is the argument that no two generators ever hold the same worker for
+// the same millisecond. A generator issues IDs only inside its reservation, so their
+// IDs then differ. The file does no I/O, and its times are Unix milliseconds.
 //
-// On one server, a worker's row holds the end of all that was ever reserved on
-// it. A new holder starts after that, and only the row's holder extends it or
-// gives back its unused end.
+// While the database loses nothing:
 //
-// A promoted replica or a loaded dump may lack any of those rows. But no server
-// grants past its ceiling, a fixed lead over its own time. So after a failover the
-// new server puts a fence at the ceiling as of then, and starts every worker after
-// it. That holds whatever the copy has missed, other failovers included.
+//  1. A worker's row of allot_leases holds the end of everything that was ever
+//     reserved on that worker. A new holder starts after it (freeFrom).
+//  2. Only the row's holder may move that end forward (canExtend), or hand back the
+//     part that it has not used (release).
 //
-// For regular workers the lead is twelve minutes, which would put IDs that far in
-// the future. So until its time reaches their fence, the server leases the top
-// quarter of the workers, the spares, whose lead is only half a minute. Their
-// holders move back at the first renewal after that.
+// After a failover, any of those rows may be old or missing:
+//
+//  3. No server leases a worker more than 12 minutes ahead of its own clock
+//     (leaseLimit). So after a failover at 12:00, every lost lease ends by 12:12.
+//  4. The new server therefore blocks every worker until 12:12 (blockLostLeases).
+//     This needs nothing from the lost rows, so it holds however old the replica or
+//     dump is, and however many other failovers it has missed.
+//
+// Step 4 alone would put new IDs 12 minutes into the future. So the top quarter of
+// the workers are spares, for which steps 3 and 4 use 30 seconds in place of 12
+// minutes. Spares are leased only while the regular workers are blocked.
 
 import (
 	"cmp"
@@ -28,179 +34,303 @@ import (
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
-// Every process on a database relies on these bounds, so they must never grow.
+// How far ahead of the database's clock a lease may end. A newer release must never
+// raise these: after a failover, an older one would block too little.
 const (
-	maxRunway = 10 * 60_000
-	slack     = 2 * 60_000 // for fast clocks, and for holders that start ahead
-	spareLead = 30_000
+	// The longest runway, and two minutes for a holder whose clock is fast or that had
+	// to start ahead of the clock.
+	maxRegularLead = maxRunway + 2*60_000
+	maxSpareLead   = 30_000
 )
 
-// minStretch is all that a holder gets at first if it has to start ahead, so
-// that a run of killed processes does not push a worker far into the future.
-const minStretch = 2000
+// The bounds of [Config.Runway]. A holder that has to start far ahead of the clock
+// gets only minRunway at first. Otherwise each process in a crash loop would push
+// its worker another ten minutes into the future.
+const (
+	minRunway = 2000
+	maxRunway = 10 * 60_000
+)
 
-// regular returns how many of a layout's workers are not spares.
-func regular(workers int) int { return workers - workers/4 }
-
-// A fleet is the row of allot_snowflake.
-type fleet struct {
-	Layout     string `db:"layout"`
-	Since      int64  `db:"since_ms"`       // the To of the last failover that was fenced off
-	Fence      int64  `db:"fence_ms"`       // lost leases of regular workers end by then
-	SpareFence int64  `db:"spare_fence_ms"` // and those of spares
-	Revision   int64  `db:"revision"`
+// leaseLimit returns the latest end of a lease that is granted at the given time.
+func leaseLimit(spare bool, grantedAt int64) int64 {
+	if spare {
+		return grantedAt + maxSpareLead
+	}
+	return grantedAt + maxRegularLead
 }
 
-// A lease is a row of allot_leases.
-type lease struct {
+// regularWorkers returns how many of a range of workers are not spares: 768 of 1,024.
+func regularWorkers(count int) int { return count - count/4 }
+
+// A workerRange is the workers that one database leases. Its top quarter are spares.
+type workerRange struct{ first, count int }
+
+func (r workerRange) firstSpare() int          { return r.first + regularWorkers(r.count) }
+func (r workerRange) end() int                 { return r.first + r.count }
+func (r workerRange) contains(worker int) bool { return worker >= r.first && worker < r.end() }
+func (r workerRange) isSpare(worker int) bool  { return worker >= r.firstSpare() }
+
+// leasableWorkers returns the region's workers or, with no region, all of the layout's.
+// It refuses a region whose workers are outside the layout, or fewer than wanted.
+func leasableWorkers(layout Layout, region history.Region, wanted int) (workerRange, error) {
+	all := workerRange{first: 0, count: 1 << layout.WorkerBits}
+	if !region.IsSet() {
+		return all, nil
+	}
+	r := workerRange{first: int(region.FirstWorker), count: int(region.Workers)}
+	if r.end() > all.end() {
+		return r, fmt.Errorf("%w: region %d has the Snowflake workers %d-%d, but the layout has only 0-%d; change them with `allot db region`",
+			allot.ErrUnsafe, region.Number, r.first, r.end()-1, all.end()-1)
+	}
+	if wanted > regularWorkers(r.count) {
+		return r, fmt.Errorf("%w: cannot lease %d workers, as region %d has the Snowflake workers %d-%d and a quarter of those are spares; lease fewer, or change them with `allot db region`",
+			allot.ErrUnsafe, wanted, region.Number, r.first, r.end()-1)
+	}
+	return r, nil
+}
+
+// A sharedRow is the one row of allot_snowflake, which applies to every worker.
+type sharedRow struct {
+	Layout          string `db:"layout"`   // empty if the row does not exist yet
+	AppliedFailover int64  `db:"since_ms"` // the time of the last failover that the blocks allow for
+
+	// Any lost lease ends by these times, so new leases start after them.
+	RegularBlockedUntil int64 `db:"fence_ms"`
+	SpareBlockedUntil   int64 `db:"spare_fence_ms"`
+
+	Revision int64 `db:"revision"`
+}
+
+// block keeps new leases of the spares, or of the regular workers, after until.
+func (r *sharedRow) block(spare bool, until int64) {
+	if spare {
+		r.SpareBlockedUntil = max(r.SpareBlockedUntil, until)
+	} else {
+		r.RegularBlockedUntil = max(r.RegularBlockedUntil, until)
+	}
+}
+
+// blockLostLeases blocks every worker for as long as any lease that was granted by
+// lostAt can last.
+func (r *sharedRow) blockLostLeases(lostAt int64) {
+	for _, spare := range []bool{false, true} {
+		r.block(spare, leaseLimit(spare, lostAt))
+	}
+}
+
+// A leaseRow is one worker's row of allot_leases.
+type leaseRow struct {
 	Worker int    `db:"worker"`
-	Token  string `db:"token"` // random for each generator; empty once given back
+	Token  string `db:"token"` // identifies the generator that holds it; empty after Close
 	Holder string `db:"holder"`
 	From   int64  `db:"from_ms"`
 	Until  int64  `db:"until_ms"`
 }
 
-// A ledger is the two tables as one transaction read them.
-type ledger struct {
-	fleet
-	view           history.View
-	first, workers int // the range of workers that the database leases
-	leases         map[int]lease
+// leaseTables is the database as one transaction read it.
+type leaseTables struct {
+	shared sharedRow
+	leases map[int]leaseRow // by worker
+	view   history.View
 }
 
-// ceiling bounds what is granted on a worker by a time.
-func ceiling(spare bool, at int64) int64 {
-	if spare {
-		return at + spareLead
+// A leaseHolder is one generator, as the rule sees it.
+type leaseHolder struct {
+	Config
+	token string // random, and different for each generator
+}
+
+// A grant is the rule's answer to a request, with the rows that must be committed
+// before the answer is used.
+type grant struct {
+	reservation reservation
+	shared      sharedRow
+	leases      []leaseRow
+
+	// rewound means that the tables have lost the holder's lease, with no recorded
+	// failover to explain that. There is no reservation. The holder commits shared,
+	// records a failover, and asks again.
+	rewound bool
+}
+
+// A leasePlanner works out one grant. It changes only its own copy of the shared row.
+type leasePlanner struct {
+	leaseTables
+	workers workerRange
+	holder  leaseHolder
+	req     request
+}
+
+// grant extends the holder's reservation if it can, and otherwise gives it new workers.
+func (t leaseTables) grant(holder leaseHolder, req request) (grant, error) {
+	if err := t.view.Writable(); err != nil {
+		return grant{}, err
 	}
-	return at + maxRunway + slack
-}
-
-// fenced returns the fleet after the loss of anything written before a time.
-func (f fleet) fenced(at int64) fleet {
-	f.Fence, f.SpareFence = max(f.Fence, ceiling(false, at)), max(f.SpareFence, ceiling(true, at))
-	return f
-}
-
-func (l *ledger) spare(worker int) bool { return worker >= l.first+regular(l.workers) }
-
-func (l *ledger) owns(worker int) bool { return worker >= l.first && worker < l.first+l.workers }
-
-// sparesServe reports whether spares are in use, and reach far enough for a holder
-// that needs a timestamp now or within moments.
-func (l *ledger) sparesServe(need int64) bool {
-	return l.view.Now <= l.Fence && need <= ceiling(true, l.view.Now)+minStretch
-}
-
-func (l *ledger) fence(worker int) int64 {
-	if l.spare(worker) {
-		return l.SpareFence
+	layout := holder.Layout.String()
+	if t.shared.Layout != "" && t.shared.Layout != layout {
+		return grant{}, fmt.Errorf("%w: this database's Snowflake layout is %s, and IDs of %s could equal its IDs; use that layout, or another database", allot.ErrUnsafe, t.shared.Layout, layout)
 	}
-	return l.Fence
+	workers, err := leasableWorkers(holder.Layout, t.view.Region, holder.Workers)
+	if err != nil {
+		return grant{}, err
+	}
+	p := leasePlanner{leaseTables: t, workers: workers, holder: holder, req: req}
+	p.shared.Layout = layout
+
+	if failover := t.view.LastFailover; failover > p.shared.AppliedFailover {
+		p.shared.blockLostLeases(failover)
+		p.shared.AppliedFailover = failover
+	}
+	if p.heldLeaseIsMissing() {
+		p.shared.blockLostLeases(t.view.Now)
+		p.shared.block(req.held.spare, req.held.until)
+		return grant{shared: p.shared, rewound: true}, nil
+	}
+
+	g := grant{shared: p.shared}
+	if g.reservation, err = p.reserve(); err != nil {
+		return grant{}, err
+	}
+	for _, worker := range g.reservation.workers {
+		g.leases = append(g.leases, leaseRow{Worker: worker, Token: holder.token, Holder: holder.Holder, From: g.reservation.from, Until: g.reservation.until})
+	}
+	return g, nil
 }
 
-// free returns the first time at which nobody can have reserved a worker.
-func (l *ledger) free(worker int) int64 { return max(l.leases[worker].Until, l.fence(worker)) + 1 }
-
-// limitTo sets the ledger's range to the region's workers, or to all of a layout's.
-// It refuses a range that is outside the layout, or too small for n workers.
-func (l *ledger) limitTo(layout Layout, n int) error {
-	l.first, l.workers = 0, 1<<layout.WorkerBits
-	region := l.view.Region
-	if !region.IsSet() {
-		return nil
+func (p *leasePlanner) blockedUntil(worker int) int64 {
+	if p.workers.isSpare(worker) {
+		return p.shared.SpareBlockedUntil
 	}
-	last := region.FirstWorker + region.Workers - 1
-	if last >= int64(l.workers) || n > regular(int(region.Workers)) {
-		return fmt.Errorf("%w: region %d has the Snowflake workers %d-%d, which must lie within the layout's 0-%d and, less a quarter that are spares, hold the %d asked for; change them with `allot db region`",
-			allot.ErrUnsafe, region.Number, region.FirstWorker, last, l.workers-1, n)
-	}
-	l.first, l.workers = int(region.FirstWorker), int(region.Workers)
-	return nil
+	return p.shared.RegularBlockedUntil
 }
 
-// secure fences off whatever the tables may have lost. It reports whether the holder
-// knows of a lease that they do not, with no failover to explain that.
-func (l *ledger) secure(held stretch) (rewound bool) {
-	if last := l.view.LastFailover; last > l.Since {
-		l.fleet = l.fenced(last)
-		l.Since = last
+// freeFrom returns the first time for which nobody can have reserved the worker.
+func (p *leasePlanner) freeFrom(worker int) int64 {
+	return max(p.leases[worker].Until, p.blockedUntil(worker)) + 1
+}
+
+// heldLeaseIsMissing reports whether the tables show as free a time that the holder
+// has reserved. It skips workers that a change of region has moved.
+func (p *leasePlanner) heldLeaseIsMissing() bool {
+	held := p.req.held
+	return slices.ContainsFunc(held.workers, func(worker int) bool {
+		return p.workers.contains(worker) && p.workers.isSpare(worker) == held.spare && held.until >= p.freeFrom(worker)
+	})
+}
+
+// canUseSpares reports whether the regular workers are blocked, and a spare's short
+// lease would reach the time that the holder needs, now or within minRunway.
+func (p *leasePlanner) canUseSpares() bool {
+	now := p.view.Now
+	return now <= p.shared.RegularBlockedUntil && p.req.need <= leaseLimit(true, now)+minRunway
+}
+
+// canExtend reports whether the holder may keep its workers, and only move the end of
+// its reservation forward.
+func (p *leasePlanner) canExtend() bool {
+	held := p.req.held
+	for _, worker := range held.workers {
+		row := p.leases[worker]
+		switch {
+		case row.Token != p.holder.token:
+			return false
+		case row.From != held.from:
+			// The row is from a later grant to this holder, whose reply was lost. Another
+			// holder's lease may lie between the two.
+			return false
+		case p.blockedUntil(worker) > held.until:
+			// A lost lease of another holder may follow this one.
+			return false
+		case !p.workers.contains(worker), p.workers.isSpare(worker) && !p.canUseSpares():
+			return false
+		}
 	}
-	for _, w := range held.workers {
-		if l.owns(w) && held.until >= l.free(w) && held.spare == l.spare(w) {
-			l.fleet, rewound = l.fenced(l.view.Now), true
-			if l.spare(w) {
-				l.SpareFence = max(l.SpareFence, held.until)
-			} else {
-				l.Fence = max(l.Fence, held.until)
+	return len(held.workers) > 0
+}
+
+// reserve returns the holder's next reservation.
+func (p *leasePlanner) reserve() (reservation, error) {
+	now, runway := p.view.Now, p.holder.Runway.Milliseconds()
+	if p.req.now > leaseLimit(false, now) {
+		return reservation{}, fmt.Errorf("%w: this machine's clock is %v ahead of the database's; set whichever is wrong",
+			allot.ErrUnavailable, (time.Duration(p.req.now-now) * time.Millisecond).Round(time.Second))
+	}
+
+	r, wantUntil := p.req.held, p.req.need+runway
+	if !p.canExtend() {
+		r = p.firstFreeWorkers()
+		wantUntil = max(r.from, p.req.need) + minRunway
+	}
+	wantUntil = max(wantUntil, p.req.now+runway, now+runway)
+	r.spare = p.workers.isSpare(r.workers[0])
+	r.until = max(r.until, min(wantUntil, leaseLimit(r.spare, now)))
+
+	// The limit may end the reservation before its first usable tick.
+	switch shortBy := max(r.from, p.req.need) - r.until; {
+	case shortBy <= 0:
+		return r, nil
+	case shortBy <= minRunway: // the limit moves with the clock, so this is soon over
+		return reservation{}, &sqltx.RetryAfterError{Delay: time.Duration(shortBy) * time.Millisecond, Reason: "no Snowflake timestamp is free yet"}
+	default:
+		return reservation{}, fmt.Errorf("%w: every Snowflake worker is reserved as far ahead as it can be; close generators that are not needed, or use a layout with more worker bits", allot.ErrUnavailable)
+	}
+}
+
+// firstFreeWorkers returns a reservation, with no end yet, of the workers that the
+// holder can use soonest. Among those that are free already, the lowest come first.
+func (p *leasePlanner) firstFreeWorkers() reservation {
+	type candidate struct {
+		worker int
+		start  int64
+	}
+	var candidates []candidate
+	add := func(worker int) {
+		candidates = append(candidates, candidate{worker, max(p.freeFrom(worker), p.req.need)})
+	}
+	if p.canUseSpares() {
+		for worker := p.workers.firstSpare(); worker < p.workers.end(); worker++ {
+			if p.spareIsAvailable(worker) {
+				add(worker)
 			}
 		}
 	}
-	return rewound
-}
-
-// grant returns the held stretch made longer, or else the n workers that are
-// free soonest.
-func (l *ledger) grant(token string, n int, runway int64, req request) (stretch, error) {
-	s := req.held
-	ours := len(s.workers) > 0
-	for _, w := range s.workers {
-		// The token alone could be from a later grant whose reply was lost, with
-		// another holder's stretch in between.
-		row := l.leases[w]
-		ours = ours && l.owns(w) && row.Token == token && row.From == s.from && l.fence(w) <= s.until &&
-			(!l.spare(w) || l.sparesServe(req.need))
-	}
-	need := req.need + runway
-	if !ours {
-		s = l.soonest(n, req.need)
-		need = max(s.from, req.need) + minStretch
-	}
-	now := l.view.Now
-	s.spare = l.spare(s.workers[0])
-	s.until = max(s.until, min(max(need, max(req.now, now)+runway), ceiling(s.spare, now)))
-	switch short := max(s.from, req.need) - s.until; {
-	case req.now > ceiling(false, now):
-		return s, fmt.Errorf("%w: this machine's clock is %v ahead of the database's; set whichever is wrong",
-			allot.ErrUnavailable, (time.Duration(req.now-now) * time.Millisecond).Round(time.Second))
-	case short > 0 && short <= minStretch: // as just after a failover
-		return s, &sqltx.RetryAfterError{Delay: time.Duration(short) * time.Millisecond, Reason: "no Snowflake timestamp is free yet"}
-	case short > 0:
-		return s, fmt.Errorf("%w: every Snowflake worker is reserved as far ahead as it can be; close generators that are not needed, or use a layout with more worker bits", allot.ErrUnavailable)
-	}
-	return s, nil
-}
-
-// soonest returns n workers and their common start, as early as need if it can be.
-func (l *ledger) soonest(n int, need int64) stretch {
-	var candidates []int
-	if l.sparesServe(need) {
-		for w := l.first + regular(l.workers); w < l.first+l.workers; w++ {
-			if l.free(w) <= max(need, l.SpareFence+1) || (l.leases[w].Token == "" && l.free(w) <= ceiling(true, l.view.Now)) {
-				candidates = append(candidates, w)
-			}
+	if len(candidates) < p.holder.Workers {
+		candidates = make([]candidate, 0, p.workers.count)
+		for worker := p.workers.first; worker < p.workers.firstSpare(); worker++ {
+			add(worker)
 		}
 	}
-	if len(candidates) < n {
-		candidates = candidates[:0]
-		for i := range regular(l.workers) {
-			candidates = append(candidates, l.first+i)
-		}
-	}
-	starts := make(map[int]int64, len(candidates))
-	for _, w := range candidates {
-		starts[w] = max(l.free(w), need)
-	}
-	slices.SortStableFunc(candidates, func(a, b int) int { return cmp.Compare(starts[a], starts[b]) })
-	s := stretch{workers: slices.Sorted(slices.Values(candidates[:n]))}
-	for _, w := range s.workers {
-		s.from = max(s.from, l.free(w))
-	}
-	return s
-}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.start, b.start) })
 
-// released returns the row less the timestamps after used.
-func (r lease) released(used int64) lease {
-	r.Token, r.Until = "", min(r.Until, max(r.From-1, used))
+	var r reservation
+	for _, c := range candidates[:p.holder.Workers] {
+		r.workers = append(r.workers, c.worker)
+		r.from = max(r.from, p.freeFrom(c.worker))
+	}
+	slices.Sort(r.workers)
 	return r
+}
+
+// spareIsAvailable reports whether a spare is worth taking. One that a running holder
+// keeps renewing is not, as the two would keep taking it from each other.
+func (p *leasePlanner) spareIsAvailable(worker int) bool {
+	free := p.freeFrom(worker)
+	if free <= max(p.req.need, p.shared.SpareBlockedUntil+1) {
+		return true
+	}
+	handedBack := p.leases[worker].Token == ""
+	return handedBack && free <= leaseLimit(true, p.view.Now)
+}
+
+// release returns the rows that the token's holder still has, each without the times
+// after lastUsed. A row keeps covering the holders before this one, which end at From-1.
+func (t leaseTables) release(token string, lastUsed int64) []leaseRow {
+	var rows []leaseRow
+	for _, row := range t.leases {
+		if row.Token == token {
+			row.Token, row.Until = "", min(row.Until, max(row.From-1, lastUsed))
+			rows = append(rows, row)
+		}
+	}
+	return rows
 }

@@ -25,7 +25,8 @@ func (s state) String() string {
 	return fmt.Sprintf("%scrc32 %08x\n", body, crc32.ChecksumIEEE([]byte(body)))
 }
 
-// parseState accepts only what [state.String] writes. Its errors follow the file's name.
+// parseState accepts only what [state.String] writes. Its errors are worded to follow the
+// file's name, as in "FILE is damaged".
 func parseState(text string) (s state, err error) {
 	if _, err := fmt.Sscanf(text, stateBody, &s.worker, &s.layout, &s.until); err == nil && s.String() == text {
 		return s, nil

@@ -1,18 +1,18 @@
 package sqltext
 
-// SelectFleet reads the one row of allot_snowflake.
-func (d Dialect) SelectFleet(lock bool) string {
+// SelectSnowflakeRow reads the one row of allot_snowflake.
+func (d Dialect) SelectSnowflakeRow(lock bool) string {
 	return "SELECT layout, since_ms, fence_ms, spare_fence_ms, revision FROM allot_snowflake WHERE id = 1" + d.locking(lock)
 }
 
-// InsertFleet adds that row. Its parameters are those of [Dialect.UpdateFleet].
-func (d Dialect) InsertFleet() string {
+// InsertSnowflakeRow adds that row. Its parameters are those of [Dialect.UpdateSnowflakeRow].
+func (d Dialect) InsertSnowflakeRow() string {
 	return d.bind("INSERT INTO allot_snowflake (id, layout, since_ms, fence_ms, spare_fence_ms, revision) VALUES (1, ?, ?, ?, ?, ? + 1)")
 }
 
-// UpdateFleet writes that row if it is as it was read. Parameters: layout,
+// UpdateSnowflakeRow writes that row if it is as it was read. Parameters: layout,
 // since_ms, fence_ms, spare_fence_ms, and the revision that was read.
-func (d Dialect) UpdateFleet() string {
+func (d Dialect) UpdateSnowflakeRow() string {
 	return d.bind("UPDATE allot_snowflake SET layout = ?, since_ms = ?, fence_ms = ?, spare_fence_ms = ?, revision = revision + 1 WHERE id = 1 AND revision = ?")
 }
 

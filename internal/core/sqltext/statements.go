@@ -38,7 +38,7 @@ func (d Dialect) Statements() []Statement {
 	add("tickets", d.TicketState(), d.InspectTickets(), d.InsertTicket(lock), mysql(InsertTickets(2, 1)), mysql(SelectTickets), mysql(TouchTicketRange),
 		d.ReturnTickets(), d.SweepTickets(), d.MoveTicketOrigin(), d.SetTicketRange())
 	add("tickets", d.RaiseTickets(1000)...)
-	add("Snowflake leases", d.SelectFleet(false), d.SelectFleet(true), d.InsertFleet(), d.UpdateFleet(), SelectLeases, d.InsertLease(), d.UpdateLease())
+	add("Snowflake leases", d.SelectSnowflakeRow(false), d.SelectSnowflakeRow(true), d.InsertSnowflakeRow(), d.UpdateSnowflakeRow(), SelectLeases, d.InsertLease(), d.UpdateLease())
 	add("serials", d.SelectSeries(false), d.SelectSeries(true), d.InsertSeries(), d.MoveSeries(lock), ListSeries)
 	add("gapless numbers", d.gaplessStatements()...)
 	return list
