@@ -1,6 +1,9 @@
 package allot
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // The errors of every Allot package wrap these. Test for them with [errors.Is].
 var (
@@ -36,3 +39,14 @@ var (
 	// what an operator has to change.
 	ErrUnsafe = errors.New("refused as unsafe")
 )
+
+// IsFinal reports whether a repeat of the call would fail in the same way, on this
+// server or any other, until the caller or an operator changes something. It is
+// false for [ErrUnavailable], and for an error that wraps none of this package's.
+func IsFinal(err error) bool {
+	if errors.Is(err, ErrUnavailable) {
+		return false
+	}
+	final := []error{ErrUnknownTag, ErrTagExists, ErrExhausted, ErrClosed, ErrInvalid, ErrSchema, ErrUnsafe}
+	return slices.ContainsFunc(final, func(target error) bool { return errors.Is(err, target) })
+}

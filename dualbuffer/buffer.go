@@ -179,7 +179,7 @@ func (b *buffer) plan() plan {
 	b.traffic = b.traffic.observed(now, b.issued)
 	return planFor(b.seq.pool.cfg, state{
 		held: b.held(), issued: b.issued, demand: b.demand, latest: b.latest,
-		rate: b.traffic.rate(), age: now.Sub(b.traffic.born), failing: b.lastErr != nil && !final(b.lastErr),
+		rate: b.traffic.rate(), age: now.Sub(b.traffic.born), failing: b.lastErr != nil && !allot.IsFinal(b.lastErr),
 	})
 }
 

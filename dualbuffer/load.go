@@ -84,11 +84,11 @@ func (b *buffer) finishLoad(seg allot.Segment, err error) (next nextStep) {
 
 	// With nobody waiting, only a tag that has worked before is worth retrying,
 	// and only if the answer may change.
-	worthRetrying := err == nil || (b.reservations > 0 && !final(err))
+	worthRetrying := err == nil || (b.reservations > 0 && !allot.IsFinal(err))
 	b.loading = !b.closed && p.load && (worthRetrying || b.waiters.Len() > 0)
 	b.attempt++
 	next.again, next.want, next.held, next.err = b.loading, p.want, b.held(), err
-	next.pause = err != nil && !final(err) && (!overBudget || b.waiters.Len() == 0)
+	next.pause = err != nil && !allot.IsFinal(err) && (!overBudget || b.waiters.Len() == 0)
 	if next.again && next.pause && overBudget {
 		b.wake = make(chan struct{})
 		next.wake = b.wake
@@ -128,7 +128,7 @@ func (b *buffer) accept(seg allot.Segment) {
 
 // fail records a failed load, and gives its error to the waiters.
 func (b *buffer) fail(err error) {
-	refused := final(err)
+	refused := allot.IsFinal(err)
 	if !refused && !errors.Is(err, allot.ErrUnavailable) {
 		err = fmt.Errorf("%w: %w", allot.ErrUnavailable, err)
 	}

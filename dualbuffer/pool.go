@@ -9,7 +9,6 @@ package dualbuffer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -191,11 +190,4 @@ func (p *Pool) forget(b *buffer) {
 		b.closed = true
 		delete(p.buffers, b.seq.tag)
 	}
-}
-
-// final reports whether asking the source again soon would get the same answer.
-func final(err error) bool {
-	answers := []error{allot.ErrUnknownTag, allot.ErrExhausted, allot.ErrInvalid, allot.ErrUnsafe, allot.ErrSchema, allot.ErrClosed}
-	return !errors.Is(err, allot.ErrUnavailable) &&
-		slices.ContainsFunc(answers, func(answer error) bool { return errors.Is(err, answer) })
 }

@@ -47,7 +47,7 @@ func (g *guard) admit(r *http.Request, need Scope) (*service.Grant, error) {
 	switch grant, err := access.WithoutToken(peer, need, `send the header "Authorization: Bearer TOKEN"`); {
 	case err != nil:
 		return nil, err
-	case !g.anyHost && !g.knows(r.Host, access.LocalOnly()):
+	case !g.anyHost && !g.trustsHost(r.Host, access.LocalOnly()):
 		return nil, fmt.Errorf("%w: the host name %.80q is not one of this server's; add it (--allow-host, or Config.Hosts), or use a token", wire.ErrForbidden, r.Host)
 	case g.crossSite(r, need):
 		return nil, fmt.Errorf("%w: the request may come from another site's page; call from a program, or use a token", wire.ErrForbidden)
@@ -59,8 +59,8 @@ func (g *guard) admit(r *http.Request, need Scope) (*service.Grant, error) {
 // privateSuffixes end names that nobody can register in the public DNS.
 var privateSuffixes = []string{".internal", ".local", ".svc"}
 
-// knows reports whether host is a name that another site cannot point at this server.
-func (g *guard) knows(host string, localOnly bool) bool {
+// trustsHost reports whether host is a name that another site cannot point at this server.
+func (g *guard) trustsHost(host string, localOnly bool) bool {
 	name := hostname(host)
 	if name == "localhost" || strings.HasSuffix(name, ".localhost") || slices.Contains(g.hosts, name) {
 		return true

@@ -3,8 +3,9 @@
 // a dashboard. It is the handler behind `allot serve`, and describes itself at
 // /openapi.yaml.
 //
-// With the zero [Config] it answers only programs on the same machine. Mount it
-// under a prefix with [http.StripPrefix], on a server that has timeouts.
+// With the zero [Config] it answers only programs on the same machine. Run it
+// with [Handler.Serve], which also speaks the Redis protocol. Or mount it under a
+// prefix with [http.StripPrefix], on a server of your own that has timeouts.
 package httpapi
 
 import (
@@ -25,6 +26,7 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/resp"
 	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/metrics"
 	"github.com/allot/allot/opaque"
@@ -50,22 +52,23 @@ type Config struct {
 	// on loopback too.
 	Tokens []Token
 
-	// OpenIDs lets anyone draw IDs without a token, as Leaf's clients do.
+	// OpenIDs lets anyone take IDs without a token, as Leaf's clients do.
 	// Everything else then needs one, on loopback too.
 	OpenIDs bool
 
 	// Guarded says that the application has authenticated each request before it
-	// gets here, and that each may do everything. It excludes the two above.
+	// gets here, and that each may do everything. It cannot be combined with Tokens
+	// or OpenIDs.
 	Guarded bool
 
 	// Hosts lists further names by which callers without a token may reach the
-	// server. Other names are refused, against DNS rebinding.
+	// server. Other names are refused, to prevent DNS rebinding.
 	Hosts []string
 
 	// MaxCount is the most IDs in one reply. Default: [DefaultMaxCount].
 	MaxCount int64
 
-	// MaxSegment is the most IDs in one lease. Default: [DefaultMaxSegment].
+	// MaxSegment is the most IDs in a segment for package remote. Default: [DefaultMaxSegment].
 	MaxSegment int64
 
 	// Redis returns the generator of a tag in mode redis: the Sequence method of
@@ -78,8 +81,9 @@ type Config struct {
 	// Snowflake is the generator of Snowflake IDs.
 	Snowflake *snowflake.Generator
 
-	// LeafSnowflake gives its IDs to Leaf's clients too. Set it only if they sort
-	// above all that Leaf made: see [snowflake.Twitter] and [snowflake.Config.Floor].
+	// LeafSnowflake is your word that Snowflake's IDs sort above all that Leaf made,
+	// so that Leaf's clients may have them. A generator with Leaf's layout, or with
+	// an ID as its floor, needs no such word: see [snowflake.Generator.SortsAboveLeaf].
 	LeafSnowflake bool
 
 	// Opaque and Prefixed hold the codecs of each tag that has public IDs: short
@@ -91,16 +95,13 @@ type Config struct {
 	// Default: only the handler's own errors.
 	Events *Events
 
-	// Logger hears of failed requests, at most one of a kind in ten seconds.
+	// Logger gets failed requests: at most one of each type every ten seconds.
 	// Default: [slog.Default].
 	Logger *slog.Logger
 }
 
-type ref = service.Ref
-
 // A Handler is the HTTP API. It is safe for concurrent use.
 type Handler struct {
-	ref
 	cfg     Config
 	service *service.Service
 	alloc   *allocator.Allocator
@@ -109,12 +110,13 @@ type Handler struct {
 	mux     *http.ServeMux
 	hot     []*endpoint
 
-	floors   floors
+	floors   *allocator.Floors
 	overview service.Cached[overview]
 	ping     service.Cached[struct{}]
 	history  history
 
 	requests *prometheus.CounterVec
+	commands *prometheus.CounterVec // of the Redis protocol
 	scrape   http.Handler
 
 	stop    context.CancelFunc
@@ -136,6 +138,9 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	case cfg.MaxSegment < 1 || cfg.MaxSegment > highestMaxSegment:
 		return nil, fmt.Errorf("%w: the max segment is %d; give 1 to %d", allot.ErrInvalid, cfg.MaxSegment, int64(highestMaxSegment))
 	}
+	if cfg.Snowflake != nil && cfg.Snowflake.SortsAboveLeaf() {
+		cfg.LeafSnowflake = true
+	}
 	cfg.Opaque, cfg.Prefixed = maps.Clone(cfg.Opaque), maps.Clone(cfg.Prefixed)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	if cfg.Events == nil {
@@ -144,7 +149,7 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	}
 	shared, err := service.New(a, service.Config{
 		Tokens: serviceTokens(cfg.Tokens), OpenIDs: cfg.OpenIDs, Guarded: cfg.Guarded,
-		MaxCount: cfg.MaxCount, MaxSegment: cfg.MaxSegment, Redis: cfg.Redis, Snowflake: cfg.Snowflake, Logger: cfg.Logger,
+		MaxCount: cfg.MaxCount, MaxSegment: cfg.MaxSegment, Redis: cfg.Redis, Tickets: cfg.Tickets, Snowflake: cfg.Snowflake, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return nil, err
@@ -155,20 +160,21 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	}
 
 	h := &Handler{
-		ref: service.NewRef(shared), service: shared, cfg: cfg, alloc: a, store: a.Store(), guard: guard,
+		service: shared, cfg: cfg, alloc: a, store: a.Store(), guard: guard,
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "allot_http_requests_total", Help: "Requests answered, by route and status.",
 		}, []string{"route", "code"}),
 	}
-	registry := shared.Metrics
-	registry.MustRegister(h.requests, metrics.NewCollector(a),
+	h.floors = a.WatchFloors()
+	h.commands = resp.NewCommandCounter()
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(h.requests, h.commands, metrics.NewCollector(a),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	h.scrape = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 	h.mount()
 
 	ctx, stop := context.WithCancel(context.Background())
 	h.stop = stop
-	context.AfterFunc(ctx, h.store.AddWatcher(&counter.Watcher{Drop: h.floors.raise}))
 	h.history.add(time.Now(), a.Stats().Tags)
 	h.sampler.Go(func() {
 		for tick := time.Tick(sampleEvery); ; {
@@ -185,7 +191,8 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 
 // ServeHTTP implements [http.Handler].
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// The busiest routes skip the mux, whose search costs more than their work.
+	// The busiest routes skip the mux. Going through it takes the server about 6% more
+	// processor time for a request for one ID.
 	if r.URL.RawPath == "" && (r.Method == http.MethodGet || r.Method == http.MethodPost) {
 		for _, e := range h.hot {
 			if tag, ok := strings.CutPrefix(r.URL.Path, strings.TrimSuffix(e.path, "{tag}")); ok && tag != "" && !strings.Contains(tag, "/") {
@@ -201,6 +208,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Close stops the handler's background work. It leaves the allocator and the
 // generators open.
 func (h *Handler) Close() {
+	h.floors.Close()
 	h.stop()
 	h.sampler.Wait()
 }

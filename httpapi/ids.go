@@ -10,40 +10,40 @@ import (
 	"github.com/allot/allot/uuids"
 )
 
-// A scratch is the memory of one reply.
-type scratch struct {
+// A replyBuffer is the memory of one reply.
+type replyBuffer struct {
 	ids  []int64
 	text []byte
 }
 
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
+var replyBuffers = sync.Pool{New: func() any { return new(replyBuffer) }}
 
-// An order says how many IDs a caller wants, and whether as plain text.
-type order struct {
-	count int64
-	plain bool
+// An idRequest says how many IDs a caller wants, and whether as plain text.
+type idRequest struct {
+	count  int64
+	asText bool
 }
 
-func orderOf(c call, most int64) (o order, err error) {
-	if o.count, err = c.query.number("count", 1, 1, most); err != nil {
-		return o, err
+func readIDRequest(c call, most int64) (req idRequest, err error) {
+	if req.count, err = c.query.number("count", 1, 1, most); err != nil {
+		return req, err
 	}
-	o.plain, err = c.plain()
-	return o, err
+	req.asText, err = c.wantsText()
+	return req, err
 }
 
 // sendIDs answers for every scheme whose IDs are int64.
-func sendIDs(c call, o order, gen allot.Generator) error {
-	s := scratches.Get().(*scratch)
-	defer scratches.Put(s)
-	if int64(cap(s.ids)) < o.count {
-		s.ids = make([]int64, o.count)
+func sendIDs(c call, req idRequest, gen allot.Generator) error {
+	s := replyBuffers.Get().(*replyBuffer)
+	defer replyBuffers.Put(s)
+	if int64(cap(s.ids)) < req.count {
+		s.ids = make([]int64, req.count)
 	}
-	ids := s.ids[:o.count]
+	ids := s.ids[:req.count]
 	if err := gen.Fill(c.r.Context(), ids); err != nil {
 		return err
 	}
-	if o.plain {
+	if req.asText {
 		s.text = idtext.Append(s.text[:0], ids, "\n")
 		return c.send(http.StatusOK, textType, s.text)
 	}
@@ -56,47 +56,46 @@ type idList struct {
 	IDs []string `json:"ids"`
 }
 
-func (h *Handler) drawIDs(c call) error {
-	o, gen, err := h.tagOrder(c)
+func (h *Handler) issueIDs(c call) error {
+	req, gen, err := h.readTagRequest(c)
 	if err != nil {
 		return err
 	}
-	return sendIDs(c, o, gen)
+	return sendIDs(c, req, gen)
 }
 
-// tagOrder checks a request for a tag's IDs, and returns where to draw them.
-func (h *Handler) tagOrder(c call) (o order, gen allot.Generator, err error) {
-	if o, err = orderOf(c, h.cfg.MaxCount); err != nil {
-		return o, nil, err
+// readTagRequest checks a request for a tag's IDs, and returns where to draw them.
+func (h *Handler) readTagRequest(c call) (req idRequest, gen allot.Generator, err error) {
+	if req, err = readIDRequest(c, h.cfg.MaxCount); err != nil {
+		return req, nil, err
 	}
 	mode, err := c.query.choice("mode", string(service.Segment), string(service.Ordered), string(service.Redis))
 	if err != nil {
-		return o, nil, err
+		return req, nil, err
 	}
-	if gen, err = h.service.Generator(service.Mode(mode), c.tag); err != nil {
-		return o, nil, err
+	if gen, err = h.service.Generator(service.Scheme(mode), c.tag); err != nil {
+		return req, nil, err
 	}
-	return o, gen, h.service.CheckBatch(c.tag, o.count)
+	return req, gen, h.service.CheckBatch(c.tag, req.count)
 }
 
-// drawFrom answers for a scheme that has no tags.
-func (h *Handler) drawFrom(c call, gen allot.Generator) error {
-	o, err := orderOf(c, h.cfg.MaxCount)
+// issueUntagged answers for a scheme that has no tags.
+func (h *Handler) issueUntagged(c call, scheme service.Scheme) error {
+	gen, err := h.service.Generator(scheme, "")
 	if err != nil {
 		return err
 	}
-	return sendIDs(c, o, gen)
-}
-
-func (h *Handler) drawTickets(c call) error {
-	if h.cfg.Tickets == nil {
-		return service.Off("tickets", "--tickets", "Tickets")
+	req, err := readIDRequest(c, h.cfg.MaxCount)
+	if err != nil {
+		return err
 	}
-	return h.drawFrom(c, h.cfg.Tickets)
+	return sendIDs(c, req, gen)
 }
 
-func (h *Handler) drawUUIDs(c call) error {
-	o, err := orderOf(c, h.cfg.MaxCount)
+func (h *Handler) issueTickets(c call) error { return h.issueUntagged(c, service.Ticket) }
+
+func (h *Handler) issueUUIDs(c call) error {
+	req, err := readIDRequest(c, h.cfg.MaxCount)
 	if err != nil {
 		return err
 	}
@@ -108,9 +107,6 @@ func (h *Handler) drawUUIDs(c call) error {
 	if version == "4" {
 		next = uuids.NewV4
 	}
-	ids := make([]string, o.count)
-	for i := range ids {
-		ids[i] = next().String()
-	}
-	return sendEither(c, o.plain, idList{ids}, ids...)
+	ids := h.service.UUIDs(next, int(req.count))
+	return sendTextOrJSON(c, req.asText, idList{ids}, ids...)
 }

@@ -42,7 +42,7 @@ func TestABadRequestConsumesNoID(t *testing.T) {
 	s := newServer(t, Config{})
 	for _, query := range []string{
 		"count=0", "count=-1", "count=10001", "count=", "count", "count=1.5", "count=1e3", "count=%zz", "count=99999999999999999999",
-		"count=1&count=2", "count=1;mode=ordered", "n=5", "mod=ordered", "mode=strict", "format=xml",
+		"count=1&count=2", "count=1&Count=2", "count=1;mode=ordered", "n=5", "mod=ordered", "mode=strict", "format=xml",
 	} {
 		s.do("POST /v1/ids/order?"+query).is(400, "invalid")
 	}
@@ -61,7 +61,7 @@ func TestLeafsSegmentRouteGivesABareDecimalOrStatus500(t *testing.T) {
 	s := newServer(t, Config{})
 	s.create(allocator.Tag{Name: "tiny", Limit: 1})
 	s.do("GET /api/segment/get/order", "Accept: application/json").equals("1")
-	s.do("POST /api/segment/get/order/?_=1700000000").equals("2")
+	s.do("POST /api/segment/get/order/?_=1700000000;%zz").equals("2")
 	s.do("GET /api/segment/get/tiny").equals("1")
 	s.do("GET /api/segment/get/tiny").is(500, "exhausted")
 	s.do("GET /api/segment/get/nope").is(500, "unknown-tag")

@@ -11,13 +11,17 @@ import (
 	"github.com/allot/allot/snowflake"
 )
 
-func (h *Handler) leafSegment(c call) error { return sendBare(c, h.alloc.Sequence(c.tag)) }
+func (h *Handler) leafSegment(c call) error { return sendBareID(c, h.alloc.Sequence(c.tag)) }
 
 func (h *Handler) leafSnowflake(c call) error {
 	if !h.cfg.LeafSnowflake {
 		return service.Off("Snowflake IDs to Leaf's clients, since they could sort below Leaf's", "--snowflake --layout leaf --floor HIGHEST_STORED_ID", "LeafSnowflake")
 	}
-	return sendBare(c, h.cfg.Snowflake)
+	gen, err := h.service.Generator(service.Snowflake, "")
+	if err != nil {
+		return err
+	}
+	return sendBareID(c, gen)
 }
 
 // leafDecode follows Leaf in all: it works with Snowflake off, gives the time in
@@ -46,14 +50,14 @@ func (h *Handler) leafDecode(c call) error {
 	})
 }
 
-// sendBare sends one ID with no line end, which Java's Long.parseLong would refuse.
-func sendBare(c call, gen allot.Generator) error {
+// sendBareID sends one ID with no line end, which Java's Long.parseLong would refuse.
+func sendBareID(c call, gen allot.Generator) error {
 	id, err := gen.Next(c.r.Context())
 	if err != nil {
 		return err
 	}
-	s := scratches.Get().(*scratch)
-	defer scratches.Put(s)
+	s := replyBuffers.Get().(*replyBuffer)
+	defer replyBuffers.Put(s)
 	s.text = strconv.AppendInt(s.text[:0], id, 10)
 	return c.send(http.StatusOK, textType, s.text)
 }

@@ -20,7 +20,7 @@ func (h *Handler) lease(c call) error {
 			return err
 		}
 	}
-	seg, err := h.service.Lease(c.r.Context(), c.tag, want, int64(body.Above))
+	seg, err := h.service.TakeSegment(c.r.Context(), c.tag, want, int64(body.Above))
 	if err != nil {
 		return err
 	}

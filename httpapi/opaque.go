@@ -7,19 +7,14 @@ import (
 	"strings"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/publicid"
 	"github.com/allot/allot/internal/service"
 )
 
-// A publicForm is the way of writing a tag's public IDs that a request chose.
-type publicForm struct {
-	encode func(int64) (string, error)
-	decode func(string) (int64, error)
-	max    int64
-}
-
-// publicFormOf offers the forms that the tag has. The first is the default, so adding
-// a prefix to a tag does not change what its old clients get.
-func (h *Handler) publicFormOf(c call) (publicForm, error) {
+// publicFormOf returns the form that the parameter alphabet chooses, among those that
+// the tag has. The default is decimal if the tag has it, so adding a prefix to a tag
+// does not change what its old clients get.
+func (h *Handler) publicFormOf(c call) (publicid.Form, error) {
 	codec, prefixed := h.cfg.Opaque[c.tag], h.cfg.Prefixed[c.tag]
 	var alphabets []string
 	if codec != nil {
@@ -29,31 +24,31 @@ func (h *Handler) publicFormOf(c call) (publicForm, error) {
 		alphabets = append(alphabets, "prefixed")
 	}
 	if alphabets == nil {
-		return publicForm{}, service.Off(fmt.Sprintf("opaque IDs of tag %.64q", c.tag), "--opaque-prefix TAG=PREFIX or --opaque TAG=WIDTH", "Prefixed or Config.Opaque")
+		return publicid.Form{}, service.Off(fmt.Sprintf("opaque IDs of tag %.64q", c.tag), "--opaque-prefix TAG=PREFIX or --opaque TAG=WIDTH", "Prefixed or Config.Opaque")
 	}
 	switch alphabet, err := c.query.choice("alphabet", alphabets...); {
 	case err != nil:
-		return publicForm{}, err
+		return publicid.Form{}, err
 	// Only a prefixed ID has an underscore, so decoding one needs no parameter.
 	case alphabet == "prefixed" || prefixed != nil && strings.Contains(c.r.PathValue("public"), "_"):
-		return publicForm{prefixed.Encode, prefixed.Decode, math.MaxInt64}, nil
+		return publicid.Prefixed(prefixed), nil
 	case alphabet == "base32":
-		return publicForm{codec.EncodeText, codec.DecodeText, codec.Max()}, nil
+		return publicid.Base32(codec), nil
 	}
-	return publicForm{codec.EncodeDecimal, codec.DecodeDecimal, codec.Max()}, nil
+	return publicid.Decimal(codec), nil
 }
 
-// drawOpaque gives each new ID with its public form: one to store, one to show.
-func (h *Handler) drawOpaque(c call) error {
+// issueOpaque gives each new ID with its public form: one to store, one to show.
+func (h *Handler) issueOpaque(c call) error {
 	form, err := h.publicFormOf(c)
 	if err != nil {
 		return err
 	}
-	o, gen, err := h.tagOrder(c)
+	req, gen, err := h.readTagRequest(c)
 	if err != nil {
 		return err
 	}
-	ids := make([]int64, o.count)
+	ids := make([]int64, req.count)
 	if err := gen.Fill(c.r.Context(), ids); err != nil {
 		return err
 	}
@@ -63,15 +58,15 @@ func (h *Handler) drawOpaque(c call) error {
 	}
 	var lines []string
 	for _, id := range ids {
-		public, err := form.encode(id)
+		public, err := form.Encode(id)
 		if err != nil {
-			return fmt.Errorf("%w: tag %q has passed %d, the largest ID that its opaque width holds", allot.ErrExhausted, c.tag, form.max)
+			return fmt.Errorf("%w: tag %q has passed %d, the largest ID that its opaque width holds", allot.ErrExhausted, c.tag, form.Max)
 		}
-		private := strconv.FormatInt(id, 10)
-		reply.IDs, reply.Public = append(reply.IDs, private), append(reply.Public, public)
-		lines = append(lines, private+" "+public)
+		internal := strconv.FormatInt(id, 10)
+		reply.IDs, reply.Public = append(reply.IDs, internal), append(reply.Public, public)
+		lines = append(lines, internal+" "+public)
 	}
-	return sendEither(c, o.plain, reply, lines...)
+	return sendTextOrJSON(c, req.asText, reply, lines...)
 }
 
 type opaquePair struct {
@@ -80,31 +75,43 @@ type opaquePair struct {
 }
 
 func (h *Handler) encodeOpaque(c call) error {
-	return h.convert(c, func(publicForm) (int64, error) { return parseNumber("the ID", c.r.PathValue("id"), 1, math.MaxInt64) },
-		func(p opaquePair) string { return p.Public })
-}
-
-func (h *Handler) decodeOpaque(c call) error {
-	return h.convert(c, func(form publicForm) (int64, error) { return form.decode(c.r.PathValue("public")) },
-		func(p opaquePair) string { return strconv.FormatInt(p.ID, 10) })
-}
-
-// convert answers with both forms of the ID that read finds, or in plain text with one.
-func (h *Handler) convert(c call, read func(publicForm) (int64, error), text func(opaquePair) string) error {
 	form, err := h.publicFormOf(c)
 	if err != nil {
 		return err
 	}
-	plain, err := c.plain()
+	id, err := parseNumber("the ID", c.r.PathValue("id"), 1, math.MaxInt64)
 	if err != nil {
 		return err
 	}
-	var pair opaquePair
-	if pair.ID, err = read(form); err != nil {
+	public, err := form.Encode(id)
+	if err != nil {
 		return err
 	}
-	if pair.Public, err = form.encode(pair.ID); err != nil {
+	return sendPair(c, opaquePair{id, public}, public)
+}
+
+func (h *Handler) decodeOpaque(c call) error {
+	form, err := h.publicFormOf(c)
+	if err != nil {
 		return err
 	}
-	return sendEither(c, plain, pair, text(pair))
+	id, err := form.Decode(c.r.PathValue("public"))
+	if err != nil {
+		return err
+	}
+	// Reply with today's spelling: the caller's may be in another case, or under an old key.
+	public, err := form.Encode(id)
+	if err != nil {
+		return err
+	}
+	return sendPair(c, opaquePair{id, public}, strconv.FormatInt(id, 10))
+}
+
+// sendPair sends both forms of an ID as JSON, or only text if the caller asks for text.
+func sendPair(c call, pair opaquePair, text string) error {
+	asText, err := c.wantsText()
+	if err != nil {
+		return err
+	}
+	return sendTextOrJSON(c, asText, pair, text)
 }

@@ -15,13 +15,13 @@ var (
 	problemType = []string{"application/problem+json"}
 )
 
-// unchunked is the longest body whose length net/http works out by itself.
-const unchunked = 2048
+// maxUnchunked is the longest body whose length net/http works out by itself.
+const maxUnchunked = 2048
 
 func (c call) send(status int, contentType []string, body []byte) error {
 	header := c.w.Header()
 	header["Content-Type"], header["Cache-Control"] = contentType, noStore
-	if len(body) > unchunked {
+	if len(body) > maxUnchunked {
 		header["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
 	c.w.WriteHeader(status)
@@ -41,8 +41,8 @@ func sendJSON[T any](c call, status int, contentType []string, value T) error {
 // sendOK sends value as JSON.
 func sendOK[T any](c call, value T) error { return sendJSON(c, http.StatusOK, jsonType, value) }
 
-// sendEither sends lines if plain is set, and otherwise value as JSON.
-func sendEither[T any](c call, plain bool, value T, lines ...string) error {
+// sendTextOrJSON sends lines if plain is set, and otherwise value as JSON.
+func sendTextOrJSON[T any](c call, plain bool, value T, lines ...string) error {
 	if plain {
 		return c.send(http.StatusOK, textType, []byte(strings.Join(lines, "\n")+"\n"))
 	}
@@ -52,6 +52,9 @@ func sendEither[T any](c call, plain bool, value T, lines ...string) error {
 // fail answers with the problem that stands for err.
 func (h *Handler) fail(c call, route string, err error) {
 	p := h.service.Report(c.r.Context(), route, c.tag, err)
+	if c.showCause {
+		p.Detail = err.Error()
+	}
 	// Counted before Leaf's routes turn it into 500, so that a caller's mistake does
 	// not look like the server's in the metrics.
 	h.requests.WithLabelValues(route, strconv.Itoa(p.Status)).Inc()

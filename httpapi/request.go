@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,78 +16,9 @@ import (
 
 const maxBody = 4 << 10
 
-// A query is a raw query string. Scanning it is cheaper than [url.Values], and
-// does not drop what is malformed.
-type query string
-
-// only refuses a parameter that is repeated or not among names: a misspelt
-// "mode" must not quietly give IDs that are out of order.
-func (q query) only(names []string) error {
-	var seen uint
-	for pair := range strings.SplitSeq(string(q), "&") {
-		if pair == "" {
-			continue
-		}
-		name, _, _ := strings.Cut(pair, "=")
-		i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
-		switch {
-		case i < 0:
-			// The name is not echoed: it might be a token.
-			return fmt.Errorf("%w: unknown query parameter; this route takes %q", allot.ErrInvalid, names)
-		case seen&(1<<i) != 0:
-			return fmt.Errorf("%w: %s is given twice", allot.ErrInvalid, names[i])
-		}
-		seen |= 1 << i
-	}
-	return nil
-}
-
-// get returns a parameter, less the spaces around it.
-func (q query) get(name string) (value string, given bool) {
-	if q == "" {
-		return "", false
-	}
-	for pair := range strings.SplitSeq(string(q), "&") {
-		if key, value, _ := strings.Cut(pair, "="); strings.EqualFold(key, name) {
-			if plain, err := url.QueryUnescape(value); err == nil {
-				value = plain
-			}
-			return strings.TrimSpace(value), true
-		}
-	}
-	return "", false
-}
-
-// number returns a parameter from least to most, or fallback if it is absent.
-func (q query) number(name string, fallback, least, most int64) (int64, error) {
-	if text, given := q.get(name); given {
-		return parseNumber(name, text, least, most)
-	}
-	return fallback, nil
-}
-
-// choice returns a parameter that is one of words, or the first if it is absent.
-func (q query) choice(name string, words ...string) (string, error) {
-	text, given := q.get(name)
-	for _, word := range words {
-		if !given || strings.EqualFold(word, text) {
-			return word, nil
-		}
-	}
-	return "", fmt.Errorf("%w: %s is %.24q; give one of %s", allot.ErrInvalid, name, text, strings.Join(words, ", "))
-}
-
-func parseNumber(name, text string, least, most int64) (int64, error) {
-	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	if err != nil || n < least || n > most {
-		return 0, fmt.Errorf("%w: %s is %.24q; give a whole number from %d to %d", allot.ErrInvalid, name, text, least, most)
-	}
-	return n, nil
-}
-
-// plain reports whether the caller asks for text. Libraries that accept JSON
+// wantsText reports whether the caller asks for text. Libraries that accept JSON
 // and text alike get JSON.
-func (c call) plain() (bool, error) {
+func (c call) wantsText() (bool, error) {
 	if _, given := c.query.get("format"); given {
 		format, err := c.query.choice("format", "json", "text")
 		return format == "text", err

@@ -18,24 +18,24 @@ const public Scope = 0
 
 // A route is one operation of openapi.yaml.
 type route struct {
-	methods, path string
-	scope         Scope
-	params        string // the query parameters that it takes
-	serve         func(call) error
-	lax           bool // ignores unknown parameters, as Leaf does
-	hot           bool // takes GET and POST, ends in {tag}, and is tried before the mux
+	methods, path  string
+	scope          Scope
+	params         string // the query parameters that it takes
+	serve          func(call) error
+	ignoresUnknown bool // ignores unknown parameters, as Leaf does
+	hot            bool // takes GET and POST, ends in {tag}, and is tried before the mux
 }
 
 func (h *Handler) routes() []route {
 	const draw = "GET POST"
 	return []route{
-		{methods: draw, path: "/v1/ids/{tag}", scope: Draw, params: "count mode format", serve: h.drawIDs, hot: true},
-		{methods: draw, path: "/v1/tickets", scope: Draw, params: "count format", serve: h.drawTickets},
-		{methods: draw, path: "/v1/snowflakes", scope: Draw, params: "count format", serve: h.drawSnowflakes},
+		{methods: draw, path: "/v1/ids/{tag}", scope: Draw, params: "count mode format", serve: h.issueIDs, hot: true},
+		{methods: draw, path: "/v1/tickets", scope: Draw, params: "count format", serve: h.issueTickets},
+		{methods: draw, path: "/v1/snowflakes", scope: Draw, params: "count format", serve: h.issueSnowflakes},
 		{methods: "GET", path: "/v1/snowflakes/{id}", scope: Draw, serve: h.decodeSnowflake},
-		{methods: draw, path: "/v1/uuids", scope: Draw, params: "count version format", serve: h.drawUUIDs},
-		{methods: draw, path: "/v1/serials/{tag}", scope: Draw, params: "count format", serve: h.drawSerials},
-		{methods: draw, path: "/v1/opaque/{tag}", scope: Draw, params: "count mode alphabet format", serve: h.drawOpaque},
+		{methods: draw, path: "/v1/uuids", scope: Draw, params: "count version format", serve: h.issueUUIDs},
+		{methods: draw, path: "/v1/serials/{tag}", scope: Draw, params: "count format", serve: h.issueSerials},
+		{methods: draw, path: "/v1/opaque/{tag}", scope: Draw, params: "count mode alphabet format", serve: h.issueOpaque},
 		{methods: "GET", path: "/v1/opaque/{tag}/encode/{id}", scope: Decode, params: "alphabet format", serve: h.encodeOpaque},
 		{methods: "GET", path: "/v1/opaque/{tag}/decode/{public}", scope: Decode, params: "alphabet format", serve: h.decodeOpaque},
 		{methods: "POST", path: "/v1/segments/{tag}", scope: Lease, params: "want", serve: h.lease},
@@ -47,9 +47,9 @@ func (h *Handler) routes() []route {
 		{methods: "PATCH", path: "/v1/tags/{tag}", scope: Admin, serve: h.setTag},
 		{methods: "POST", path: "/v1/tags/{tag}/advance", scope: Admin, serve: h.advanceTag},
 
-		{methods: draw, path: "/api/segment/get/{tag}", scope: Draw, serve: h.leafSegment, lax: true, hot: true},
-		{methods: draw, path: "/api/snowflake/get/{key}", scope: Draw, serve: h.leafSnowflake, lax: true},
-		{methods: draw, path: "/decodeSnowflakeId", scope: Draw, params: "snowflakeId", serve: h.leafDecode, lax: true},
+		{methods: draw, path: "/api/segment/get/{tag}", scope: Draw, serve: h.leafSegment, ignoresUnknown: true, hot: true},
+		{methods: draw, path: "/api/snowflake/get/{key}", scope: Draw, serve: h.leafSnowflake, ignoresUnknown: true},
+		{methods: draw, path: "/decodeSnowflakeId", scope: Draw, params: "snowflakeId", serve: h.leafDecode, ignoresUnknown: true},
 
 		{methods: "GET", path: "/v1/status", scope: Read, params: "q sort offset limit", serve: h.status},
 		{methods: "GET", path: "/metrics", scope: Read, serve: h.metrics},
@@ -65,6 +65,10 @@ type call struct {
 	tag    string // from the path
 	query  query
 	caller *service.Grant
+
+	// showCause puts a server error's own text in the reply, although that can name
+	// the database's address and user. It is set for an admin who changes a tag.
+	showCause bool
 }
 
 // An endpoint is a route, with all that can be worked out before a request.
@@ -121,16 +125,17 @@ func (h *Handler) mount() {
 }
 
 func (h *Handler) serve(e *endpoint, w http.ResponseWriter, r *http.Request, tag string) {
-	c := call{w: w, r: r, tag: tag, query: query(r.URL.RawQuery)}
+	c := call{w: w, r: r, tag: tag}
 	var err error
 	if e.scope != public {
 		c.caller, err = h.guard.admit(r, e.scope)
+		c.showCause = err == nil && e.scope == Admin
 	}
 	if err == nil && e.tagged {
 		err = c.caller.Check(c.tag)
 	}
-	if err == nil && e.scope != public && !e.lax {
-		err = c.query.only(e.names)
+	if err == nil {
+		c.query, err = e.parseQuery(r.URL.RawQuery)
 	}
 	if err == nil {
 		err = e.serve(c)

@@ -1,17 +1,15 @@
 package httpapi
 
-import "math"
+import (
+	"math"
 
-func (h *Handler) drawSnowflakes(c call) error {
-	gen, err := h.service.Snowflake()
-	if err != nil {
-		return err
-	}
-	return h.drawFrom(c, gen)
-}
+	"github.com/allot/allot/internal/service"
+)
+
+func (h *Handler) issueSnowflakes(c call) error { return h.issueUntagged(c, service.Snowflake) }
 
 func (h *Handler) decodeSnowflake(c call) error {
-	gen, err := h.service.Snowflake()
+	layout, err := h.service.SnowflakeLayout()
 	if err != nil {
 		return err
 	}
@@ -19,7 +17,7 @@ func (h *Handler) decodeSnowflake(c call) error {
 	if err != nil {
 		return err
 	}
-	parts, err := gen.Layout().Decode(id)
+	parts, err := layout.Decode(id)
 	if err != nil {
 		return err
 	}

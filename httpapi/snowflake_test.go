@@ -35,7 +35,7 @@ func leafID(unixMilli int64) int64 { return (unixMilli-1288834974657)<<22 | 39<<
 func TestLeafsClientsGetSnowflakeIDsAboveThoseOfALeafWhoseClockRanAhead(t *testing.T) {
 	s := newServer(t, Config{})
 	stored := leafID(time.Now().Add(time.Minute).UnixMilli())
-	s = s.with(Config{Snowflake: s.snowflakes(snowflake.Config{Layout: snowflake.Twitter(), Floor: stored}), LeafSnowflake: true})
+	s = s.with(Config{Snowflake: s.snowflakes(snowflake.Config{Layout: snowflake.Twitter(), Floor: stored})})
 	if id := expect.Value(strconv.ParseInt(s.do("GET /api/snowflake/get/anything").is(200).Body.String(), 10, 64)); id <= stored {
 		t.Errorf("%d is not above %d", id, stored)
 	}

@@ -47,12 +47,12 @@ type Config struct {
 // A Source is an [allot.Source] over one or more servers that share a database.
 // It stays with one server until that fails. It is safe for concurrent use.
 type Source struct {
-	servers []string
-	current atomic.Int64 // the index of the server to ask first
-	timeout time.Duration
-	client  http.Client
-	sign    func(http.Header) // a function, so that printing a Source shows no token
-	log     *slog.Logger
+	servers   []string
+	current   atomic.Int64 // the index of the server to ask first
+	timeout   time.Duration
+	client    http.Client
+	authorize func(http.Header) // a function, so that printing a Source shows no token
+	log       *slog.Logger
 
 	mu      sync.Mutex
 	highest map[string]int64 // the last ID that Reserve has returned of each tag
@@ -71,10 +71,10 @@ func New(servers []string, cfg Config) (*Source, error) {
 		return nil, fmt.Errorf("%w: Timeout is %v; give a positive duration", allot.ErrInvalid, cfg.Timeout)
 	}
 	s := &Source{
-		timeout: cmp.Or(cfg.Timeout, 5*time.Second),
-		sign:    func(http.Header) {},
-		log:     cmp.Or(cfg.Logger, slog.Default()),
-		highest: map[string]int64{},
+		timeout:   cmp.Or(cfg.Timeout, 5*time.Second),
+		authorize: func(http.Header) {},
+		log:       cmp.Or(cfg.Logger, slog.Default()),
+		highest:   map[string]int64{},
 		client: http.Client{
 			Transport: cfg.Transport,
 			// A redirect could lead to another database's counters.
@@ -85,7 +85,7 @@ func New(servers []string, cfg Config) (*Source, error) {
 		if err := wire.CheckSecret(token); err != nil {
 			return nil, err
 		}
-		s.sign = func(h http.Header) { h.Set("Authorization", "Bearer "+token) }
+		s.authorize = func(h http.Header) { h.Set("Authorization", "Bearer "+token) }
 	}
 	for i, server := range servers {
 		// The text is not echoed: it may hold a password.
@@ -112,8 +112,8 @@ func (s *Source) Reserve(ctx context.Context, tag string, want int64) (allot.Seg
 	first := s.current.Load()
 	for i := range int64(len(s.servers)) {
 		at := (first + i) % int64(len(s.servers))
-		seg, err := s.ask(ctx, s.servers[at], tag, want)
-		if err == nil || verdict(err) {
+		seg, err := s.requestSegment(ctx, s.servers[at], tag, want)
+		if err == nil || allot.IsFinal(err) {
 			return seg, err
 		}
 		// Moving on now spares the next call this server, even if this call is cancelled.
@@ -129,15 +129,9 @@ func (s *Source) Reserve(ctx context.Context, tag string, want int64) (allot.Seg
 	return allot.Segment{}, fmt.Errorf("%w: no server gave a segment of tag %.64q: %s", outcome, tag, strings.Join(failures, "; "))
 }
 
-// verdict reports whether err is the database's answer, which every server would repeat.
-func verdict(err error) bool {
-	return errors.Is(err, allot.ErrUnknownTag) || errors.Is(err, allot.ErrExhausted) || errors.Is(err, allot.ErrInvalid) ||
-		errors.Is(err, allot.ErrUnsafe) || errors.Is(err, allot.ErrSchema)
-}
-
-// ask leases a segment from one server. Each server holds IDs of its own, so the
+// requestSegment leases a segment from one server. Each server holds IDs of its own, so the
 // request says which IDs would be too low.
-func (s *Source) ask(ctx context.Context, server, tag string, want int64) (allot.Segment, error) {
+func (s *Source) requestSegment(ctx context.Context, server, tag string, want int64) (allot.Segment, error) {
 	s.mu.Lock()
 	request := fmt.Appendf(nil, `{"above":"%d"}`, s.highest[tag])
 	s.mu.Unlock()
@@ -168,7 +162,7 @@ func (s *Source) post(ctx context.Context, target string, request []byte) ([]byt
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
-	s.sign(req.Header)
+	s.authorize(req.Header)
 	resp, err := s.client.Do(req)
 	if err != nil {
 		return nil, cmp.Or(errors.Unwrap(err), err) // without the URL, which the caller adds

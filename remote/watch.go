@@ -34,7 +34,7 @@ func (s *Source) Watch(ctx context.Context, tags func() []string, skip func(tag 
 					return
 				case <-tick:
 				}
-				err := s.askFloors(ctx, server, tags(), skip)
+				err := s.pollFloors(ctx, server, tags(), skip)
 				if err != nil && !failing && ctx.Err() == nil {
 					s.log.Warn("allot: cannot ask a server about advances and repairs; buffered IDs are still served", "server", server, "error", err)
 				}
@@ -45,7 +45,7 @@ func (s *Source) Watch(ctx context.Context, tags func() []string, skip func(tag 
 	servers.Wait()
 }
 
-func (s *Source) askFloors(ctx context.Context, server string, tags []string, skip func(tag string, past int64)) error {
+func (s *Source) pollFloors(ctx context.Context, server string, tags []string, skip func(tag string, past int64)) error {
 	for some := range slices.Chunk(tags, wire.MaxFloorTags) {
 		request, err := json.Marshal(wire.FloorsRequest{Tags: some})
 		if err != nil {

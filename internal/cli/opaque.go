@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/allot/allot/internal/publicid"
 	"github.com/allot/allot/opaque"
 )
 
@@ -24,47 +24,41 @@ func opaqueCommand() *cobra.Command {
   allot opaque encode order 1 2 3 --prefix ord`,
 		codecCommand("encode", "Print the public ID of each ID", `  allot opaque encode order 1 2 3 --prefix ord
   allot opaque encode order 1 2 3 --digits 12
-  allot next order -n 5 | allot opaque encode order --bits 53 --text`, publicForm.encodeValue),
+  allot next order -n 5 | allot opaque encode order --bits 53 --text`, encodeValue),
 		codecCommand("decode", "Print the ID behind each public ID", `  allot opaque decode order --prefix ord < public.txt
   allot opaque decode order 222916327843 --digits 12
-  allot opaque decode order 6FKDJED3 --digits 12 --text`, publicForm.decodeValue),
+  allot opaque decode order 6FKDJED3 --digits 12 --text`, decodeValue),
 	)
 }
 
-// A publicForm is one way to write a tag's public IDs.
-type publicForm struct {
-	encode func(int64) (string, error)
-	decode func(string) (int64, error)
-	max    int64
-}
-
-func (f publicForm) encodeValue(value string) (string, error) {
+func encodeValue(f publicid.Form, value string) (string, error) {
 	id, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
 	if err != nil {
-		return "", fmt.Errorf("%.24q is not an ID; give one whole number from 1 to %d, in digits only", value, f.max)
+		return "", fmt.Errorf("%.24q is not an ID; give one whole number from 1 to %d, in digits only", value, f.Max)
 	}
-	return f.encode(id)
+	return f.Encode(id)
 }
 
-func (f publicForm) decodeValue(value string) (string, error) {
-	id, err := f.decode(value)
+func decodeValue(f publicid.Form, value string) (string, error) {
+	id, err := f.Decode(value)
 	return itoa(id), err
 }
 
-func prefixedForm(tag, prefix string) (publicForm, error) {
+func prefixedForm(tag, prefix string) (publicid.Form, error) {
 	codec, err := newPrefixed(tag, prefix)
-	return publicForm{codec.Encode, codec.Decode, math.MaxInt64}, err
+	return publicid.Prefixed(codec), err
 }
 
-func fixedWidthForm(tag string, width opaque.Config, text bool) (publicForm, error) {
+func fixedWidthForm(tag string, width opaque.Config, text bool) (publicid.Form, error) {
 	codec, err := newCodec(tag, width)
 	switch {
 	case err != nil:
-		return publicForm{}, err
+		return publicid.Form{}, err
 	case text:
-		return publicForm{codec.EncodeText, codec.DecodeText, codec.Max()}, nil
+		return publicid.Base32(codec), nil
 	}
-	decode := func(value string) (int64, error) {
+	form := publicid.Decimal(codec)
+	form.Decode = func(value string) (int64, error) {
 		id, err := codec.DecodeDecimal(value)
 		if err != nil {
 			if _, asText := codec.DecodeText(value); asText == nil {
@@ -73,10 +67,10 @@ func fixedWidthForm(tag string, width opaque.Config, text bool) (publicForm, err
 		}
 		return id, err
 	}
-	return publicForm{codec.EncodeDecimal, decode, codec.Max()}, nil
+	return form, nil
 }
 
-func codecCommand(verb, short, example string, convert func(publicForm, string) (string, error)) *cobra.Command {
+func codecCommand(verb, short, example string, convert func(publicid.Form, string) (string, error)) *cobra.Command {
 	c := &cobra.Command{
 		Use:   verb + " TAG [VALUE...] (--prefix P | --digits N | --bits N)",
 		Short: short,
@@ -98,7 +92,7 @@ highest key encodes, every key decodes, and a mistake is an error. --digits and
 	c.Flags().Var(number{value: &bits, least: 1}, "bits", "the width in bits, 20 to 63")
 	text := c.Flags().Bool("text", false, "with a width, public IDs are short base-32 text, not decimal")
 	c.RunE = func(c *cobra.Command, args []string) (err error) {
-		var form publicForm
+		var form publicid.Form
 		switch tag, width, prefixed := tagArg(args[0]), (opaque.Config{Digits: int(digits), Bits: int(bits)}), c.Flags().Changed("prefix"); {
 		case prefixed && (width != opaque.Config{} || *text):
 			err = errors.New("prefixed IDs have one form; give --prefix without --digits, --bits or --text")

@@ -19,7 +19,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Serve IDs over HTTP and the Redis protocol, with a dashboard",
 		Long: `Serve IDs over HTTP, with a dashboard and Leaf's routes. With --resp, Redis
-clients can draw them too, with INCR and INCRBY. Any number of servers may share
+clients can take them too, with INCR and INCRBY. Any number of servers may share
 a database.
 
 An address other than loopback needs tokens, or --open-ids. Tokens come from the
@@ -38,11 +38,11 @@ file that --tokens names, or from ALLOT_TOKENS, one a line:
 	secrets := secretFlags(c)
 	schemes := a.schemeFlags(c)
 	flags := c.Flags()
-	flags.BoolVar(&cfg.OpenIDs, "open-ids", false, "let anyone draw IDs without a token, as Leaf's clients do")
+	flags.BoolVar(&cfg.OpenIDs, "open-ids", false, "let anyone take IDs without a token, as Leaf's clients do")
 	flags.StringSliceVar(&cfg.Hosts, "allow-host", nil, "a host `NAME` that callers without a token may use")
 	flags.Var(number{value: &cfg.MaxCount, least: 1}, "max-count", "the most IDs in one reply")
-	flags.Var(number{value: &cfg.MaxSegment, least: 1}, "max-segment", "the most IDs in one leased segment")
-	flags.DurationVar(&a.tuning.Runway, "runway", 10*time.Minute, "the database outage that a tag's buffer rides out")
+	flags.Var(number{value: &cfg.MaxSegment, least: 1}, "max-segment", "the most IDs in one segment for a client of package remote")
+	flags.DurationVar(&a.tuning.Runway, "runway", 10*time.Minute, "how long a tag's IDs in memory should last if the database goes down")
 	migrate := flags.Bool("migrate", false, "migrate the database at start")
 	logFormat := choiceFlag(c, "log", "the format of the log, on stderr", "text", "json")
 
@@ -50,7 +50,7 @@ file that --tokens names, or from ALLOT_TOKENS, one a line:
 		if *logFormat == "json" {
 			a.log = slog.New(slog.NewJSONHandler(c.ErrOrStderr(), nil))
 		}
-		// Errors of single connections are for the log, and would crowd the dashboard.
+		// The dashboard lists what a.log gets. Errors of single connections would crowd it.
 		connLog := a.log
 		a.log = cfg.Events.Tee(a.log)
 		cfg.Logger = a.log
@@ -60,7 +60,7 @@ file that --tokens names, or from ALLOT_TOKENS, one a line:
 			debug.SetGCPercent(200)
 		}
 
-		// Caught from the start, since by default the signal ends the process.
+		// Catch SIGHUP from the start, because by default it ends the process.
 		hangups := make(chan os.Signal, 1)
 		signal.Notify(hangups, syscall.SIGHUP)
 
@@ -72,11 +72,13 @@ file that --tokens names, or from ALLOT_TOKENS, one a line:
 		if err != nil {
 			return err
 		}
-		ports, err := addresses.listen(cfg.OpenIDs || len(cfg.Tokens) > 0, tlsConfig)
+		// Listen first, so that a port that is taken is reported before the database is changed.
+		serveConfig, err := addresses.listen(cfg.OpenIDs || len(cfg.Tokens) > 0)
 		if err != nil {
 			return err
 		}
-		defer ports.close()
+		defer closeListeners(serveConfig)
+		serveConfig.TLS, serveConfig.Logger = tlsConfig, connLog
 
 		err = a.withAllocator(c, *migrate, func(alloc *allocator.Allocator) error {
 			return a.withSchemes(c, schemes, alloc, cfg, func(cfg httpapi.Config) error {
@@ -86,7 +88,7 @@ file that --tokens names, or from ALLOT_TOKENS, one a line:
 				}
 				defer handler.Close()
 				go secrets.reloadOn(c.Context(), hangups, handler, a.log)
-				return ports.serve(c.Context(), handler, connLog)
+				return handler.Serve(c.Context(), serveConfig)
 			})
 		})
 		if err == nil {

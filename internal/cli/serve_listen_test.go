@@ -35,7 +35,7 @@ func (p *served) send(url, request string) string {
 func TestServeRefusesLargeHeaders(t *testing.T) {
 	t.Parallel()
 	p := newSite(t).serve()
-	if status := p.send(p.url, "GET /healthz HTTP/1.1\r\nHost: localhost\r\nX: "+strings.Repeat("x", 2*maxHeaderBytes)+"\r\n\r\n"); !strings.Contains(status, "431") {
+	if status := p.send(p.url, "GET /healthz HTTP/1.1\r\nHost: localhost\r\nX: "+strings.Repeat("x", 32<<10)+"\r\n\r\n"); !strings.Contains(status, "431") {
 		t.Errorf("got %q", status)
 	}
 }

@@ -99,8 +99,6 @@ func (a *app) withSchemes(c *cobra.Command, s *schemes, alloc *allocator.Allocat
 				a.log.Warn("allot: the worker stays reserved until its lease ends", "error", err)
 			}
 		}()
-		// A floor that is a time says nothing about the epoch of Leaf's IDs.
-		cfg.LeafSnowflake = lease.Floor > 0 || cfg.Snowflake.Layout().String() == snowflake.Twitter().String()
 	}
 	return a.withRedis(c, alloc, func(redis *redisid.Dispenser) error {
 		if redis != nil {

@@ -69,7 +69,7 @@ func lookUp(name []byte) command {
 	return command{}
 }
 
-func is(arg []byte, word string) bool { return strings.EqualFold(string(arg), word) }
+func isWord(arg []byte, word string) bool { return strings.EqualFold(string(arg), word) }
 
 func (c *session) ok() error {
 	c.out = redcon.AppendOK(c.out)
@@ -86,13 +86,13 @@ func (c *session) auth(args [][]byte) error {
 // logIn takes a token. As in Redis, a wrong one leaves the session as it was.
 func (c *session) logIn(token string) error {
 	if !c.access.HasTokens() {
-		return c.refusal
+		return c.denied
 	}
 	grant, err := c.access.WithToken(token, service.Draw)
 	if err != nil {
 		return wrongTokenError{err}
 	}
-	c.token, c.grant, c.refusal = token, grant, nil
+	c.token, c.grant, c.denied = token, grant, nil
 	return nil
 }
 
@@ -102,26 +102,26 @@ const helloUsage = "HELLO [2|3 [AUTH USER TOKEN] [SETNAME NAME]]"
 func (c *session) hello(args [][]byte) error {
 	resp3 := c.resp3
 	if len(args) > 0 {
-		if resp3 = is(args[0], "3"); !resp3 && !is(args[0], "2") {
+		if resp3 = isWord(args[0], "3"); !resp3 && !isWord(args[0], "2") {
 			return errVersion
 		}
 		args = args[1:]
 	}
 	for len(args) > 0 {
 		switch {
-		case is(args[0], "auth") && len(args) >= 3:
+		case isWord(args[0], "auth") && len(args) >= 3:
 			if err := c.logIn(string(args[2])); err != nil {
 				return err
 			}
 			args = args[3:]
-		case is(args[0], "setname") && len(args) >= 2:
+		case isWord(args[0], "setname") && len(args) >= 2:
 			args = args[2:]
 		default:
 			return fmt.Errorf("%w: syntax error; use %s", allot.ErrInvalid, helloUsage)
 		}
 	}
 	if c.grant == nil {
-		return c.refusal
+		return c.denied
 	}
 	header, version := "*14\r\n", int64(2) // seven pairs
 	if c.resp3 = resp3; resp3 {
@@ -156,10 +156,10 @@ func (c *session) ping(args [][]byte) error {
 }
 
 func (c *session) client(args [][]byte) error {
-	if !is(args[0], "setinfo") && !is(args[0], "setname") {
+	if !isWord(args[0], "setinfo") && !isWord(args[0], "setname") {
 		return fmt.Errorf("%w: unknown subcommand; CLIENT takes only SETINFO and SETNAME", allot.ErrInvalid)
 	}
-	if len(args) == 3 && is(args[1], "lib-name") {
+	if len(args) == 3 && isWord(args[1], "lib-name") {
 		c.javaScript = bytes.HasPrefix(args[2], []byte("node-redis")) || bytes.HasPrefix(args[2], []byte("ioredis"))
 	}
 	return c.ok()
@@ -167,7 +167,7 @@ func (c *session) client(args [][]byte) error {
 
 // selectDatabase refuses other databases, whose users would expect counters of their own.
 func (c *session) selectDatabase(args [][]byte) error {
-	if !is(args[0], "0") {
+	if !isWord(args[0], "0") {
 		return fmt.Errorf("%w: there is only database 0; leave the number out of the client's URL", allot.ErrInvalid)
 	}
 	return c.ok()
@@ -206,7 +206,7 @@ func (c *session) endTransaction() (replies []byte, count int, err error) {
 	if !c.inTransaction {
 		return nil, 0, fmt.Errorf("%w: no transaction is open; send MULTI first", allot.ErrInvalid)
 	}
-	replies, count = c.held, c.heldCount
-	c.inTransaction, c.held, c.heldCount = false, nil, 0
+	replies, count = c.queued, c.queuedCount
+	c.inTransaction, c.queued, c.queuedCount = false, nil, 0
 	return replies, count, nil
 }

@@ -15,15 +15,15 @@ import (
 	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/internal/testdb"
-	serials "github.com/allot/allot/serial"
-	snowflakes "github.com/allot/allot/snowflake"
+	"github.com/allot/allot/serial"
+	"github.com/allot/allot/snowflake"
 )
 
 func TestKeysReachEverySchemeOnEveryDatabase(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db, allocator.Tag{Name: "shop:订单 1"}, allocator.Tag{Name: "ordered:x", Start: 70})
-		expect.Value(serials.New(t.Context(), a, serials.Config{Tag: "bill", Format: "B-{n:4}-{yyyy}"}))
-		flakes := expect.Value(snowflakes.Lease(t.Context(), a, snowflakes.Config{}))
+		expect.Value(serial.New(t.Context(), a, serial.Config{Tag: "bill", Format: "B-{n:4}-{yyyy}"}))
+		flakes := expect.Value(snowflake.Lease(t.Context(), a, snowflake.Config{}))
 		defer flakes.Close()
 		s := serve(t, a, service.Config{Snowflake: flakes})
 		s.dial().

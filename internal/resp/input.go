@@ -68,13 +68,13 @@ func checkLengths(data []byte) error {
 	if data[0] != '*' {
 		return nil
 	}
-	count, at, err := length(data, 0)
+	count, at, err := readLength(data, 0)
 	if count > maxArgs {
 		return errTooLarge
 	}
 	for ; count > 0 && at < len(data) && err == nil; count-- {
 		var size int
-		size, at, err = length(data, at)
+		size, at, err = readLength(data, at)
 		if at += size + len("\r\n"); at > maxCommand {
 			return errTooLarge
 		}
@@ -82,9 +82,9 @@ func checkLengths(data []byte) error {
 	return err
 }
 
-// length reads a line such as "$12\r\n" at an offset, and returns its number and
+// readLength reads a line such as "$12\r\n" at an offset, and returns its number and
 // the offset after it. If the line has not all arrived, that offset is past data.
-func length(data []byte, at int) (n, next int, err error) {
+func readLength(data []byte, at int) (n, next int, err error) {
 	for at++; at < len(data) && data[at] != '\r'; at++ {
 		if data[at] < '0' || data[at] > '9' {
 			return 0, 0, errProtocol

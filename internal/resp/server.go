@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/allot/allot/internal/connlimit"
 	"github.com/allot/allot/internal/service"
 )
 
@@ -34,13 +35,16 @@ type Server struct {
 	sessions sync.WaitGroup
 }
 
-// New returns a server on a listener of [service.Conns], which may have TLS over
-// it, and adds its metric to the service's. log hears of errors in accepting.
-func New(s *service.Service, listener net.Listener, log *slog.Logger) *Server {
-	commands := prometheus.NewCounterVec(prometheus.CounterOpts{
+// NewCommandCounter returns the metric that servers count their commands in.
+func NewCommandCounter() *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "allot_resp_commands_total", Help: "Commands of the Redis protocol answered, by result.",
 	}, []string{"result"})
-	s.Metrics.MustRegister(commands)
+}
+
+// New returns a server on a listener from a [connlimit.Limiter], which may have TLS
+// over it. commands comes from [NewCommandCounter]. log gets the errors of accepting.
+func New(s *service.Service, listener net.Listener, commands *prometheus.CounterVec, log *slog.Logger) *Server {
 	return &Server{
 		service: s, log: log, listener: listener,
 		commands: commands, succeeded: commands.WithLabelValues("ok"), conns: map[net.Conn]struct{}{},
@@ -67,12 +71,12 @@ func (s *Server) start(conn net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopping {
-		_ = service.ConnOf(conn).Close()
+		_ = connlimit.ConnOf(conn).Close()
 		return
 	}
 	s.conns[conn] = struct{}{}
 	s.sessions.Go(func() {
-		s.converse(conn)
+		s.serveConn(conn)
 		_ = conn.Close()
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -80,15 +84,15 @@ func (s *Server) start(conn net.Conn) {
 	})
 }
 
-// converse reads as many commands as have arrived, and sends their replies in one
+// serveConn reads as many commands as have arrived, and sends their replies in one
 // write, until the connection ends.
-func (s *Server) converse(conn net.Conn) {
-	tracked := service.ConnOf(conn)
+func (s *Server) serveConn(conn net.Conn) {
+	tracked := connlimit.ConnOf(conn)
 	if secure, ok := conn.(*tls.Conn); ok && secure.Handshake() != nil {
 		return
 	}
 	c := newSession(tracked.Context(), s, conn.RemoteAddr().String())
-	state := service.Opened
+	state := connlimit.Opened
 	for {
 		// A state's clock restarts only when the state changes, so a client gains no
 		// time by sending a command byte by byte, or commands without a token.
@@ -100,15 +104,15 @@ func (s *Server) converse(conn net.Conn) {
 		if n == 0 && err != nil {
 			return
 		}
-		if state == service.Pooled {
-			state = service.Active
+		if state == connlimit.IdleRedis {
+			state = connlimit.Active
 			tracked.Enter(state)
 		}
 		if replies := c.receive(n); len(replies) > 0 {
 			if _, err := conn.Write(replies); err != nil || c.closing {
 				return
 			}
-			if state == service.Active {
+			if state == connlimit.Active {
 				tracked.Enter(state) // a long pipeline is making progress
 			}
 		}
@@ -120,8 +124,8 @@ func (s *Server) converse(conn net.Conn) {
 // the context's error.
 func (s *Server) Shutdown(ctx context.Context) error {
 	_ = s.listener.Close()
-	s.each(func(c *service.Conn) error { return c.SetReadDeadline(time.Now()) })
-	cancel := context.AfterFunc(ctx, func() { s.each((*service.Conn).Close) })
+	s.each(func(c *connlimit.Conn) error { return c.SetReadDeadline(time.Now()) })
+	cancel := context.AfterFunc(ctx, func() { s.each((*connlimit.Conn).Close) })
 	s.sessions.Wait()
 	if cancel() {
 		return nil
@@ -130,11 +134,11 @@ func (s *Server) Shutdown(ctx context.Context) error {
 }
 
 // each stops new sessions from starting, and calls f with every connection.
-func (s *Server) each(f func(*service.Conn) error) {
+func (s *Server) each(f func(*connlimit.Conn) error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopping = true
 	for conn := range s.conns {
-		_ = f(service.ConnOf(conn))
+		_ = f(connlimit.ConnOf(conn))
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/connlimit"
 	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/internal/testdb"
@@ -49,8 +50,8 @@ type server struct {
 
 func serve(t testing.TB, a *allocator.Allocator, cfg service.Config) server {
 	cfg.MaxCount, cfg.Logger = 10_000, quiet
-	listener := service.NewConns(100).Listener(expect.Value(net.Listen("tcp", "127.0.0.1:0")))
-	s := New(expect.Value(service.New(a, cfg)), listener, quiet)
+	listener := connlimit.New(100).Listener(expect.Value(net.Listen("tcp", "127.0.0.1:0")))
+	s := New(expect.Value(service.New(a, cfg)), listener, NewCommandCounter(), quiet)
 	go s.Serve()
 	t.Cleanup(func() { check(t, s.Shutdown(context.Background())) })
 	return server{s, t}

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/redcon"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/connlimit"
 	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/internal/wire"
 )
@@ -20,19 +21,19 @@ type session struct {
 	server *Server
 	peer   string
 	ctx    context.Context // the connection's
-	// drawCtx is ctx until a draw finds the database unavailable. The commands that
+	// idCtx is ctx until a draw finds the database unavailable. The commands that
 	// arrived with that one then get IDs only from memory, and do not each wait again.
-	drawCtx context.Context
+	idCtx context.Context
 
 	input     input
 	out       []byte
 	succeeded int  // commands since the metric was last updated
 	closing   bool // out holds the last reply
 
-	token   string
-	access  *service.Access // what grant and refusal were worked out from
-	grant   *service.Grant
-	refusal error // why grant is nil
+	token  string
+	access *service.Access // what grant and refusal were worked out from
+	grant  *service.Grant
+	denied error // why grant is nil
 
 	key        key // the latest, since most clients use one
 	resp3      bool
@@ -41,8 +42,8 @@ type session struct {
 	// A transaction's commands run as they arrive, and their replies wait for EXEC.
 	// That is safe because a discarded ID is only a gap.
 	inTransaction bool
-	held          []byte
-	heldCount     int
+	queued        []byte
+	queuedCount   int
 }
 
 func newSession(ctx context.Context, s *Server, peer string) *session {
@@ -58,28 +59,28 @@ func (c *session) authorize() {
 		return
 	}
 	if c.access = access; c.token != "" && access.HasTokens() {
-		c.grant, c.refusal = access.WithToken(c.token, service.Draw)
+		c.grant, c.denied = access.WithToken(c.token, service.Draw)
 		return
 	}
-	c.grant, c.refusal = access.WithoutToken(service.Peer{Address: c.peer}, service.Draw, "send AUTH, or set the client's password")
+	c.grant, c.denied = access.WithoutToken(service.Peer{Address: c.peer}, service.Draw, "send AUTH, or set the client's password")
 }
 
 // state returns which timeout applies while the session waits for input.
-func (c *session) state() service.State {
+func (c *session) state() connlimit.State {
 	switch {
 	case c.grant == nil:
-		return service.Opened
+		return connlimit.Opened
 	case c.input.start < c.input.end:
-		return service.Active
+		return connlimit.Active
 	}
-	return service.Pooled
+	return connlimit.IdleRedis
 }
 
 // receive runs the commands that n more bytes in input.space complete, and returns
 // their replies, which are valid until the next call.
 func (c *session) receive(n int) []byte {
 	c.input.end += n
-	c.out, c.drawCtx = c.out[:0], c.ctx
+	c.out, c.idCtx = c.out[:0], c.ctx
 	if cap(c.out) > 4*maxCommand {
 		c.out = nil
 	}
@@ -87,7 +88,7 @@ func (c *session) receive(n int) []byte {
 	for !c.closing {
 		args, inline, err := c.input.next()
 		if err != nil {
-			c.hangUp(err)
+			c.failAndClose(err)
 		}
 		if len(args) == 0 {
 			break
@@ -104,7 +105,7 @@ func (c *session) handle(args [][]byte, inline bool) {
 	if cmd.run == nil && inline {
 		// A web page can make a browser send text to any port, but cannot choose its
 		// first line. Hanging up there keeps the lines after it from being run.
-		c.hangUp(errProtocol)
+		c.failAndClose(errProtocol)
 		return
 	}
 	start := len(c.out)
@@ -116,9 +117,9 @@ func (c *session) handle(args [][]byte, inline bool) {
 	if !c.inTransaction || cmd.immediate {
 		return
 	}
-	c.held, c.heldCount = append(c.held, c.out[start:]...), c.heldCount+1
-	if c.out = c.out[:start]; len(c.held) > maxTransaction {
-		c.hangUp(fmt.Errorf("%w: a transaction's replies have at most %d bytes; send a pipeline without MULTI, or use INCRBY", wire.ErrTooLarge, maxTransaction))
+	c.queued, c.queuedCount = append(c.queued, c.out[start:]...), c.queuedCount+1
+	if c.out = c.out[:start]; len(c.queued) > maxTransaction {
+		c.failAndClose(fmt.Errorf("%w: a transaction's replies have at most %d bytes; send a pipeline without MULTI, or use INCRBY", wire.ErrTooLarge, maxTransaction))
 		return
 	}
 	c.out = redcon.AppendString(c.out, "QUEUED")
@@ -127,7 +128,7 @@ func (c *session) handle(args [][]byte, inline bool) {
 func (c *session) run(cmd command, args [][]byte) error {
 	switch {
 	case c.grant == nil && !cmd.public:
-		return c.refusal
+		return c.denied
 	case cmd.run == nil:
 		// The name is not echoed: it might be a token.
 		return fmt.Errorf("%w: unknown command; this server only hands out IDs, with INCR and INCRBY", allot.ErrInvalid)
@@ -160,13 +161,13 @@ func (c *session) fail(err error) {
 		code = "TRYAGAIN"
 		ctx, cancel := context.WithCancel(c.ctx)
 		cancel()
-		c.drawCtx = ctx
+		c.idCtx = ctx
 	}
 	c.out = redcon.AppendError(c.out, code+" "+p.Detail)
 }
 
-// hangUp replies with an error, and ends the connection.
-func (c *session) hangUp(err error) {
+// failAndClose replies with an error, and ends the connection.
+func (c *session) failAndClose(err error) {
 	c.fail(err)
 	c.closing = true
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/connlimit"
 	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/internal/testdb"
@@ -76,8 +77,8 @@ func TestOnlyAnAuthenticatedSessionBetweenCommandsHasNoTimeout(t *testing.T) {
 	c := newSession(t.Context(), newServer(t, service.Config{Tokens: tokens}).Server, "127.0.0.1:9")
 	for _, step := range []struct {
 		text string
-		want service.State
-	}{{"PING\r\n", service.Opened}, {"AUTH " + drawToken + "\r\n", service.Pooled}, {"PI", service.Active}, {"NG\r\n", service.Pooled}} {
+		want connlimit.State
+	}{{"PING\r\n", connlimit.Opened}, {"AUTH " + drawToken + "\r\n", connlimit.IdleRedis}, {"PI", connlimit.Active}, {"NG\r\n", connlimit.IdleRedis}} {
 		if c.feed(step.text, maxCommand); c.state() != step.want {
 			t.Errorf("after %q the state is %d, want %d", step.text, c.state(), step.want)
 		}
@@ -173,7 +174,7 @@ func FuzzSession(f *testing.F) {
 	}
 	// The token reaches no tag that the fuzzer would find, so replies do not depend on a database.
 	limited := []service.Token{{Secret: drawToken, Scopes: service.Draw, Tags: []string{"7c1e9b40d2a35f68"}}}
-	s := New(expect.Value(service.New(nil, service.Config{Tokens: limited, MaxCount: 10, Logger: quiet})), nil, quiet)
+	s := New(expect.Value(service.New(nil, service.Config{Tokens: limited, MaxCount: 10, Logger: quiet})), nil, NewCommandCounter(), quiet)
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		whole, split := newSession(t.Context(), s, "127.0.0.1:9"), newSession(t.Context(), s, "127.0.0.1:9")
 		a, b := whole.feed(text, maxCommand), split.feed(text, int(size)+1)
@@ -184,7 +185,7 @@ func FuzzSession(f *testing.F) {
 		if a != b {
 			t.Errorf("whole, it gets %q, and split, %q", a, b)
 		}
-		if held := cap(whole.out) + cap(whole.held); held > 4*maxTransaction {
+		if held := cap(whole.out) + cap(whole.queued); held > 4*maxTransaction {
 			t.Errorf("the session holds %d bytes", held)
 		}
 	})

@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/allot/allot"
@@ -70,6 +72,9 @@ func (g *Grant) Limited() bool { return len(g.tags) > 0 }
 
 // Reaches reports whether the grant is for a tag.
 func (g *Grant) Reaches(tag string) bool { return !g.Limited() || g.tags[tag] }
+
+// Tags returns the tags that a limited grant is for, sorted.
+func (g *Grant) Tags() []string { return slices.Sorted(maps.Keys(g.tags)) }
 
 // Check refuses a tag that the grant does not reach.
 func (g *Grant) Check(tag string) error {

@@ -10,26 +10,25 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/budget"
-	"github.com/allot/allot/internal/core/counter"
 )
 
-// burstShare is the part of a tag's burst, one in so many, that the allowance
+// burstDivisor is the part of a tag's burst, one in so many, that the allowance
 // holds. It is small because the server's buffer stocks up on four times what
 // it has issued.
-const burstShare = 16
+const burstDivisor = 16
 
 // shareOfBudget returns the part of a tag's budget that its allowance has.
 func shareOfBudget(t allocator.TagInfo) budget.Budget {
-	whole := counter.Settings{Limit: t.Limit, MaxRate: t.MaxRate}.Budget()
-	return budget.Budget{Burst: max(whole.Burst/burstShare, 2*t.Step), Rate: max(whole.Rate/2, 1)}
+	burst, rate := t.Budget()
+	return budget.Budget{Burst: max(burst/burstDivisor, 2*t.Step), Rate: max(rate/2, 1)}
 }
 
 // An allowance counts the leases and blocks of one tag. The zero value is full.
 type allowance struct {
-	mu     sync.Mutex
-	bucket budget.Bucket // for leases and blocks
-	hour   time.Time     // when the current hour of leases began
-	leased int64         // since then
+	mu         sync.Mutex
+	bucket     budget.Bucket // for leases and blocks
+	hour       time.Time     // when the current hour of leases began
+	inSegments int64         // since then
 }
 
 func (a *allowance) refill(now time.Time, t allocator.TagInfo) {
@@ -38,7 +37,7 @@ func (a *allowance) refill(now time.Time, t allocator.TagInfo) {
 	}
 	a.bucket = a.bucket.Refilled(shareOfBudget(t), now.UnixMilli())
 	if now.Sub(a.hour) >= time.Hour {
-		a.hour, a.leased = now, 0
+		a.hour, a.inSegments = now, 0
 	}
 }
 
@@ -53,23 +52,23 @@ func (a *allowance) takeBlock(now time.Time, t allocator.TagInfo, n int64) bool 
 	return true
 }
 
-// takeLease returns the size of the next lease and the largest that could follow it.
-func (a *allowance) takeLease(now time.Time, t allocator.TagInfo, want, maxSegment int64) (size, next int64) {
+// takeSegment returns the size of the next lease and the largest that could follow it.
+func (a *allowance) takeSegment(now time.Time, t allocator.TagInfo, want, maxSegment int64) (size, next int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.refill(now, t)
-	step, most := max(t.Step, 1), a.largestLease(t, maxSegment)
+	step, most := max(t.Step, 1), a.largestSegment(t, maxSegment)
 	size = min(((min(max(want, 1), most)-1)/step+1)*step, most)
 	a.bucket.Left = max(a.bucket.Left-size, 0)
-	a.leased += size
-	return size, a.largestLease(t, maxSegment)
+	a.inSegments += size
+	return size, a.largestSegment(t, maxSegment)
 }
 
-// largestLease is in whole steps while the allowance lasts. After that a lease
+// largestSegment is in whole steps while the allowance lasts. After that a lease
 // is no larger than a small batch, so clients slow down and do not fail.
-func (a *allowance) largestLease(t allocator.TagInfo, maxSegment int64) int64 {
+func (a *allowance) largestSegment(t allocator.TagInfo, maxSegment int64) int64 {
 	step := max(t.Step, 1)
-	allowed := min(a.bucket.Left, max(unreserved(t)/leftShare, 2*step)-a.leased)
+	allowed := min(a.bucket.Left, max(unreserved(t)/remainderDivisor, 2*step)-a.inSegments)
 	if allowed < step {
 		return min(step, SmallBatch, maxSegment)
 	}
@@ -86,10 +85,10 @@ func (a *allowance) refundBlock(n int64) {
 	a.bucket.Left += n
 }
 
-// refundLease gives back what a lease was allowed and did not get.
-func (a *allowance) refundLease(n int64) {
+// refundSegment gives back what a lease was allowed and did not get.
+func (a *allowance) refundSegment(n int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.bucket.Left += n
-	a.leased = max(a.leased-n, 0)
+	a.inSegments = max(a.inSegments-n, 0)
 }

@@ -22,7 +22,7 @@ func TestLeasesAndBlocksStayWithinTheAllowanceWhichThenRefills(t *testing.T) {
 			start          = time.Unix(1e9, 0)
 		)
 		for _, want := range rapid.SliceOf(rapid.Int64Min(0)).Draw(t, "wants") {
-			size, _ := a.takeLease(start, tag, want, most)
+			size, _ := a.takeSegment(start, tag, want, most)
 			if size < 1 || size > most || (size > tag.Step && size%tag.Step != 0) {
 				t.Fatalf("a wish for %d got %d", want, size)
 			}
@@ -38,11 +38,11 @@ func TestLeasesAndBlocksStayWithinTheAllowanceWhichThenRefills(t *testing.T) {
 				blocks += n
 			}
 		}
-		if leases > max(unreserved(tag)/leftShare, 2*tag.Step) || leases+blocks > shareOfBudget(tag).Burst {
+		if leases > max(unreserved(tag)/remainderDivisor, 2*tag.Step) || leases+blocks > shareOfBudget(tag).Burst {
 			t.Fatalf("%d IDs went in large leases, and %d in large blocks", leases, blocks)
 		}
 		refilled := start.Add(time.Hour + time.Duration(tag.Step/shareOfBudget(tag).Rate)*time.Second)
-		if size, _ := a.takeLease(refilled, tag, 0, most); size != min(tag.Step, most) {
+		if size, _ := a.takeSegment(refilled, tag, 0, most); size != min(tag.Step, most) {
 			t.Fatalf("after a rest, a lease has %d IDs", size)
 		}
 	})

@@ -11,31 +11,31 @@ import (
 	"github.com/allot/allot"
 )
 
-// Lease returns a segment of about want IDs from the server's buffer, all of them
+// TakeSegment returns a segment of about want IDs from the server's buffer, all of them
 // greater than above.
-func (s *Service) Lease(ctx context.Context, tag string, want, above int64) (allot.Segment, error) {
+func (s *Service) TakeSegment(ctx context.Context, tag string, want, above int64) (allot.Segment, error) {
 	// A tag that is not in memory yet must wait for the database before its settings
 	// are read, or a slow answer would leave it with the defaults.
 	if err := s.alloc.Warm(ctx, tag); err != nil {
 		return allot.Segment{}, err
 	}
 	state, allowed := s.limitsOf(tag)
-	size, next := allowed.takeLease(time.Now(), state.TagInfo, want, s.cfg.MaxSegment)
+	size, next := allowed.takeSegment(time.Now(), state.TagInfo, want, s.cfg.MaxSegment)
 	seg, err := s.alloc.Sequence(tag).Lease(ctx, size, above)
 	if err != nil {
 		// Finding that no segment is above the caller's has cost a reservation.
 		if !errors.Is(err, allot.ErrUnsafe) {
-			allowed.refundLease(size)
+			allowed.refundSegment(size)
 		}
 		return allot.Segment{}, err
 	}
-	allowed.refundLease(size - seg.Len())
+	allowed.refundSegment(size - seg.Len())
 	seg.Step, seg.MaxStep = min(seg.Step, next), min(seg.MaxStep, next)
 	return seg, nil
 }
 
-// Block returns the last of n consecutive IDs of a tag, in mode Segment or Ordered.
-func (s *Service) Block(ctx context.Context, mode Mode, tag string, n int64) (last int64, err error) {
+// TakeBlock returns the last of n consecutive IDs of a tag, in mode Segment or Ordered.
+func (s *Service) TakeBlock(ctx context.Context, mode Scheme, tag string, n int64) (last int64, err error) {
 	state, allowed := s.limitsOf(tag)
 	if err := state.check(n, mode == Segment); err != nil {
 		return 0, err
@@ -57,7 +57,11 @@ func (s *Service) Block(ctx context.Context, mode Mode, tag string, n int64) (la
 // orderedBlock may use up IDs even when it fails.
 func (s *Service) orderedBlock(ctx context.Context, tag string, n int64) (last int64, err error) {
 	ids := make([]int64, n)
-	if err := s.alloc.Ordered(tag).Fill(ctx, ids); err != nil {
+	generator, err := s.Generator(Ordered, tag)
+	if err != nil {
+		return 0, err
+	}
+	if err := generator.Fill(ctx, ids); err != nil {
 		return 0, err
 	}
 	// They have a gap only if they took several reservations and another process got in between.

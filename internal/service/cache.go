@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// fresh is how long an answer from the database is reused.
-	fresh = 4 * time.Second
+	// cacheTime is how long an answer from the database is reused.
+	cacheTime = 4 * time.Second
 
 	// ShortWait is how long a request waits for a read that it can do without. It
 	// is under the one second that probes allow by default.
@@ -46,11 +46,11 @@ type Cached[T any] struct {
 	value   T          // from the latest load that succeeded
 	err     error      // of the latest load
 	at      time.Time  // when that ended
-	loading *load
+	running *pendingQuery
 }
 
-// A load is a query in progress.
-type load struct {
+// A pendingQuery is a query in progress.
+type pendingQuery struct {
 	done    chan struct{}
 	overdue time.Time
 }
@@ -62,14 +62,14 @@ func (c *Cached[T]) Get(wait time.Duration, query func(context.Context) (T, erro
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	age := time.Since(c.at)
-	if age >= fresh/2 && c.loading == nil {
-		c.loading = &load{done: make(chan struct{}), overdue: time.Now().Add(wait)}
-		go c.run(c.loading, query)
+	if age >= cacheTime/2 && c.running == nil {
+		c.running = &pendingQuery{done: make(chan struct{}), overdue: time.Now().Add(wait)}
+		go c.run(c.running, query)
 	}
-	if age < fresh {
+	if age < cacheTime {
 		return c.value, c.err
 	}
-	l := c.loading
+	l := c.running
 	c.mu.Unlock()
 	select {
 	case <-l.done:
@@ -82,7 +82,7 @@ func (c *Cached[T]) Get(wait time.Duration, query func(context.Context) (T, erro
 }
 
 // run needs no deadline of its own: the allocator's timeout bounds every query.
-func (c *Cached[T]) run(l *load, query func(context.Context) (T, error)) {
+func (c *Cached[T]) run(l *pendingQuery, query func(context.Context) (T, error)) {
 	defer close(l.done)
 	value, err := query(context.Background())
 	c.mu.Lock()
@@ -90,8 +90,8 @@ func (c *Cached[T]) run(l *load, query func(context.Context) (T, error)) {
 	if c.err = err; err == nil {
 		c.value = value
 	}
-	if c.loading == l {
-		c.loading, c.at = nil, time.Now()
+	if c.running == l {
+		c.running, c.at = nil, time.Now()
 	}
 }
 
@@ -99,5 +99,5 @@ func (c *Cached[T]) run(l *load, query func(context.Context) (T, error)) {
 func (c *Cached[T]) Expire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.loading, c.at = nil, time.Time{}
+	c.running, c.at = nil, time.Time{}
 }

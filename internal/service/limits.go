@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// leftShare is the part of a tag's remaining IDs, one in so many, that one batch
+	// remainderDivisor is the part of a tag's remaining IDs, one in so many, that one batch
 	// or an hour of leases may take.
-	leftShare = 100
+	remainderDivisor = 100
 
 	// SmallBatch is what a request may take of any tag that has as many left.
 	SmallBatch = 100
@@ -85,7 +85,7 @@ func (s *Service) CheckBatch(tag string, count int64) error {
 
 // check is CheckBatch, for IDs that may also have to fit in one segment.
 func (t tagState) check(count int64, oneSegment bool) (err error) {
-	switch most := max(SmallBatch, t.left/leftShare); {
+	switch most := max(SmallBatch, t.left/remainderDivisor); {
 	case count > t.left:
 		err = fmt.Errorf("%w: tag %q has %d IDs left under its limit; ask for fewer, or raise the limit", allot.ErrExhausted, t.Name, t.left)
 	case count > most:
@@ -94,7 +94,7 @@ func (t tagState) check(count int64, oneSegment bool) (err error) {
 		err = fmt.Errorf("%w: tag %q has a max step of %d, and gives no more consecutive IDs than that; ask for fewer, or raise it with `allot tag set --max-step`", allot.ErrInvalid, t.Name, t.MaxStep)
 	}
 	if err != nil && t.cached {
-		return fmt.Errorf("%w (as of up to %v ago)", err, fresh)
+		return fmt.Errorf("%w (as of up to %v ago)", err, cacheTime)
 	}
 	return err
 }

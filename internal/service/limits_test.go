@@ -30,7 +30,7 @@ func TestUnknownNamesLeaveNothingBehind(t *testing.T) {
 		if err := s.CheckBatch(name, 2); err != nil {
 			t.Errorf("the limits refused %q, which is for drawing to do: %v", name, err)
 		}
-		if _, err := s.Series(t.Context(), name); err == nil {
+		if _, err := s.Serials(t.Context(), name, 1); err == nil {
 			t.Errorf("there is a series %q", name)
 		}
 		if s.tags.find(name) != nil || s.series.find(name) != nil {

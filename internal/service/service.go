@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"sync/atomic"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/serial"
@@ -22,20 +20,19 @@ type Config struct {
 	OpenIDs, Guarded     bool
 	MaxCount, MaxSegment int64
 	Redis                func(tag string) allot.Generator
+	Tickets              allot.Generator
 	Snowflake            *snowflake.Generator
 	Logger               *slog.Logger
 }
 
 // A Service is the state of one server. It is safe for concurrent use.
 type Service struct {
-	// Metrics is what /metrics serves. Each protocol registers its own there.
-	Metrics *prometheus.Registry
-
 	cfg      Config
 	alloc    *allocator.Allocator
 	access   atomic.Pointer[Access]
 	tags     perTag[tagLimits]
 	series   perTag[serial.Series]
+	traffic  trafficCounts
 	failures logLimiter
 }
 
@@ -45,22 +42,10 @@ func New(a *allocator.Allocator, cfg Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{Metrics: prometheus.NewRegistry(), cfg: cfg, alloc: a}
+	s := &Service{cfg: cfg, alloc: a}
 	s.access.Store(access)
 	return s, nil
 }
 
 // MaxCount returns the most IDs that one request may draw.
 func (s *Service) MaxCount() int64 { return s.cfg.MaxCount }
-
-// A Ref, embedded in a public type, lets Allot's other packages reach its service
-// through [Of] without the service becoming public.
-type Ref struct{ s *Service }
-
-// NewRef returns a Ref to s.
-func NewRef(s *Service) Ref { return Ref{s} }
-
-func (r Ref) held() *Service { return r.s }
-
-// Of returns the service of an *httpapi.Handler.
-func Of(holder interface{ held() *Service }) *Service { return holder.held() }

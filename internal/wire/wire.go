@@ -57,6 +57,7 @@ var (
 	ErrNoRoute   = errors.New("no such route")
 	ErrMethod    = errors.New("method not allowed")
 	ErrTooLarge  = errors.New("request too large")
+	ErrChanged   = errors.New("changed since it was read")
 	ErrOff       = errors.New("mode is off")
 )
 
@@ -82,6 +83,7 @@ var kinds = []struct {
 	{ErrNoRoute, "no-route", http.StatusNotFound},
 	{ErrMethod, "method", http.StatusMethodNotAllowed},
 	{ErrTooLarge, "too-large", http.StatusRequestEntityTooLarge},
+	{ErrChanged, "changed", http.StatusPreconditionFailed},
 	{ErrOff, "mode-off", http.StatusNotImplemented},
 }
 

@@ -1,4 +1,4 @@
-package service
+package connlimit
 
 import (
 	"io"
@@ -7,11 +7,13 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
+
+	"github.com/allot/allot/internal/expect"
 )
 
-func (cs *Conns) age(d time.Duration) {
+func (lim *Limiter) age(d time.Duration) {
 	for range d / sweepInterval {
-		cs.sweep()
+		lim.sweep()
 	}
 }
 
@@ -22,9 +24,7 @@ func dial(t *testing.T, l net.Listener, sends string) {
 		t.Cleanup(func() { conn.Close() })
 		_, err = io.WriteString(conn, sends)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 }
 
 func TestAnHTTPConnectionThatOverstaysAnyStateIsClosed(t *testing.T) {
@@ -38,9 +38,9 @@ func TestAnHTTPConnectionThatOverstaysAnyStateIsClosed(t *testing.T) {
 		"idleness":     {"GET / HTTP/1.1\r\nHost: a\r\n\r\n", http.StateIdle, 2 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
-			conns := NewConns(1)
+			limiter := New(1)
 			server := httptest.NewUnstartedServer(http.NotFoundHandler())
-			server.Listener = conns.Listener(server.Listener)
+			server.Listener = limiter.Listener(server.Listener)
 			reached := make(chan net.Conn, 1)
 			server.Config.ConnState = func(conn net.Conn, state http.ConnState) {
 				if TrackHTTP(conn, state); state == c.state {
@@ -52,41 +52,37 @@ func TestAnHTTPConnectionThatOverstaysAnyStateIsClosed(t *testing.T) {
 
 			dial(t, server.Listener, c.sends)
 			conn := ConnOf(<-reached)
-			if conns.age(c.timeout); conn.Context().Err() != nil {
+			if limiter.age(c.timeout); conn.Context().Err() != nil {
 				t.Error("closed early")
 			}
-			conns.sweep()
-			if _, err := conn.Write(nil); err == nil || len(conns.slots) != 0 {
-				t.Errorf("%d connections are left, and a write gave %v", len(conns.slots), err)
+			limiter.sweep()
+			if _, err := conn.Write(nil); err == nil || len(limiter.slots) != 0 {
+				t.Errorf("%d connections are left, and a write gave %v", len(limiter.slots), err)
 			}
 		})
 	}
 }
 
-func TestAtTheLimitOnlyTheLongestIdleConnectionMakesWay(t *testing.T) {
-	conns := NewConns(3)
+func TestAtTheLimitOnlyTheLongestIdleConnectionIsClosed(t *testing.T) {
+	limiter := New(3)
 	inner, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	l := conns.Listener(inner)
+	expect.NoError(t, err)
+	l := limiter.Listener(inner)
 	defer l.Close()
 	accept := func(s State) *Conn {
 		dial(t, l, "")
 		conn, err := l.Accept()
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		t.Cleanup(func() { conn.Close() })
 		ConnOf(conn).Enter(s)
 		return ConnOf(conn)
 	}
 	closed := func(c *Conn) bool { return c.Context().Err() != nil }
 
-	oldest := accept(Pooled)
-	conns.age(time.Hour)
-	active, idle := accept(Active), accept(Idle)
-	conns.age(time.Second)
+	oldest := accept(IdleRedis)
+	limiter.age(time.Hour)
+	active, idle := accept(Active), accept(IdleHTTP)
+	limiter.age(time.Second)
 	if closed(oldest) {
 		t.Fatal("a pooled connection timed out")
 	}
@@ -95,8 +91,8 @@ func TestAtTheLimitOnlyTheLongestIdleConnectionMakesWay(t *testing.T) {
 		t.Fatalf("closed: the oldest %v, the idle one %v, the active one %v", closed(oldest), closed(idle), closed(active))
 	}
 
-	idle.Enter(Idle) // it has just had another request
-	if conns.makeWay(); len(conns.slots) != 3 {
+	idle.Enter(IdleHTTP) // it has just had another request
+	if limiter.closeLongestIdle(); len(limiter.slots) != 3 {
 		t.Error("a connection that is in use was closed")
 	}
 }
