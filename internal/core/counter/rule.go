@@ -83,7 +83,7 @@ func (own *tagMemory) update(r Row, now int64) {
 	}
 }
 
-// A correction is what secure found it had to do.
+// A correction is the reason that applyJumps moved a counter.
 type correction int
 
 const (
