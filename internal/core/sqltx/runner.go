@@ -90,8 +90,10 @@ func (r *Runner) Retries() int64 { return r.retries.Load() }
 // [allot.ErrUnavailable]. Errors that body makes itself are returned as they are.
 func (r *Runner) Do(ctx context.Context, mode Mode, body func(context.Context, *Tx) error) error {
 	deadline := time.Now().Add(r.timeout)
-	backoff := retry.WithFullJitter(retry.WithCappedDuration(50*time.Millisecond, retry.NewExponential(time.Millisecond)))
-	var cause error
+	var (
+		backoff retry.Backoff
+		cause   error
+	)
 	for attempt := 0; ; attempt++ {
 		release, err := r.waitForSlot(ctx, mode, &deadline)
 		if err != nil {
@@ -104,6 +106,9 @@ func (r *Runner) Do(ctx context.Context, mode Mode, body func(context.Context, *
 			return nil
 		}
 
+		if attempt == 0 { // most calls need none
+			backoff = retry.WithFullJitter(retry.WithCappedDuration(50*time.Millisecond, retry.NewExponential(time.Millisecond)))
+		}
 		pause, _ := backoff.Next()
 		class := sqlerr.Classify(r.Dialect, err)
 		if wait, ok := errors.AsType[*RetryAfterError](err); ok {

@@ -43,7 +43,7 @@ func newRunner(t *testing.T, db *testdb.DB, timeout time.Duration) *sqltx.Runner
 	return r
 }
 
-func count(t *testing.T, db *testdb.DB) int64 { return db.Int(t, "SELECT n FROM counts") }
+func count(t *testing.T, db *testdb.DB) int64 { return db.Int(t, "SELECT n FROM counts WHERE id = 1") }
 
 // exec returns a body that runs one statement.
 func exec(statement string) func(context.Context, *sqltx.Tx) error {
@@ -212,4 +212,43 @@ func TestSessionSettingsNeverReachTheApplication(t *testing.T) {
 		expect.Equal(t, "the runner's setting", during, 5)
 		expect.Equal(t, "the application's setting", db.Int(t, setting), before)
 	}, testdb.MySQL, testdb.MariaDB)
+}
+
+// untilDone is a scan target that returns only after its context has ended.
+type untilDone struct{ done <-chan struct{} }
+
+func (u untilDone) Scan(any) error {
+	<-u.done
+	time.Sleep(100 * time.Millisecond) // for database/sql to start closing the rows
+	return nil
+}
+
+// An UPDATE with RETURNING gives its row before it commits. If time runs out just then,
+// database/sql closes the rows itself, and drops the error of the commit.
+func TestARowWhoseCommitFailsAsTimeRunsOutIsNotASuccess(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		db.MustExec(t, "ALTER TABLE counts ADD UNIQUE (n) DEFERRABLE INITIALLY DEFERRED")
+		db.MustExec(t, "INSERT INTO counts VALUES (2, 1)")
+		err := newRunner(t, db, 2*time.Second).Do(t.Context(), sqltx.WriteOnce|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
+			return tx.Get(ctx, &untilDone{ctx.Done()}, increment+" WHERE id = 1 RETURNING n")
+		})
+		expect.AnyError(t, err)
+		expect.Equal(t, "the count", count(t, db), 0)
+	}, testdb.Postgres)
+}
+
+func TestARowWhoseCommitAReaderBlocksIsNotASuccess(t *testing.T) {
+	each(t, func(t *testing.T, db *testdb.DB) {
+		db.MustExec(t, "PRAGMA journal_mode = DELETE")
+		r := newRunner(t, db, time.Second)
+		reader := expect.Value(db.BeginTx(t.Context(), nil))
+		var n int64
+		expect.NoError(t, reader.QueryRow("SELECT n FROM counts").Scan(&n))
+		err := r.Do(t.Context(), sqltx.Write|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
+			return tx.Get(ctx, &n, increment+" RETURNING n")
+		})
+		expect.Error(t, err, allot.ErrUnavailable)
+		expect.NoError(t, reader.Rollback())
+		expect.Equal(t, "the count", count(t, db), 0)
+	}, testdb.SQLite)
 }

@@ -33,9 +33,16 @@ type Tx struct {
 
 // Get scans one row into dest, or returns [sql.ErrNoRows].
 func (t *Tx) Get(ctx context.Context, dest any, query string, args ...any) error {
-	return t.run(ctx, query, args,
+	err := t.run(ctx, query, args,
 		func() error { return t.session.conn.GetContext(ctx, dest, query, args...) },
 		func(s *sqlx.Stmt) error { return s.GetContext(ctx, dest, args...) })
+	// A write with RETURNING gives its row before it commits. If ctx ends in between,
+	// database/sql closes the rows itself and drops the error of a failed commit.
+	if err == nil && ctx.Err() != nil {
+		t.unanswered = true
+		return ctx.Err()
+	}
+	return err
 }
 
 // Select scans every row into the slice that dest points to.
@@ -105,8 +112,9 @@ func (t *Tx) send(ctx context.Context, query string, args []any, direct func() e
 	}
 	stmt := s.prepared[query]
 	if stmt == nil {
-		// pgx keeps its own cache, as far as the application's settings allow.
-		if t.dialect == sqltext.Postgres || len(args) == 0 {
+		// pgx keeps its own cache, as far as the application's settings allow. On MySQL,
+		// preparing a statement with no parameters would only add a round trip.
+		if t.dialect == sqltext.Postgres || (t.dialect.IsMySQL() && len(args) == 0) {
 			return direct()
 		}
 		var err error
