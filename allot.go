@@ -21,7 +21,7 @@ type Generator interface {
 // concurrent use.
 type Source interface {
 	// Reserve returns a segment of at least one ID, above every segment of the
-	// tag that it returned before. want is a wish: the source rounds it up to
+	// tag that it returned before. want is only a request: the source rounds it up to
 	// whole steps and may give less, to honour the tag's largest step and its
 	// limit. A want below 1 asks for one step.
 	Reserve(ctx context.Context, tag string, want int64) (Segment, error)

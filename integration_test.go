@@ -65,7 +65,7 @@ const childIDs = 300
 // child prints IDs, each as soon as it has it.
 func child(driver, dsn string) error {
 	ctx := context.Background()
-	a, err := allocator.Open(ctx, driver, dsn, allocator.Config{})
+	a, err := allocator.Open(ctx, driver, dsn, allocator.Config{Timeout: expect.WaitLimit})
 	if err != nil {
 		return err
 	}

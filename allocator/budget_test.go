@@ -93,9 +93,9 @@ func TestATagThatIsCreatedSoonAfterAFailoverStartsPastALostOne(t *testing.T) {
 		expect.Equal(t, "a new tag's first ID", next(t, a, "new"), 1)
 		expect.NoError(t, a.Close())
 
-		for _, update := range []string{"allot_failovers SET from_ms = from_ms - ?, to_ms = to_ms - ?", "allot_history SET failover_ms = failover_ms - ? + 0 * ?"} {
-			db.MustExec(t, "UPDATE "+update, 25*3600_000, 25*3600_000)
-		}
+		overADay := (25 * time.Hour).Milliseconds()
+		db.MustExec(t, "UPDATE allot_failovers SET from_ms = from_ms - ?, to_ms = to_ms - ?", overADay, overADay)
+		db.MustExec(t, "UPDATE allot_history SET failover_ms = failover_ms - ?", overADay)
 		a = open(t, db)
 		expect.NoError(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "later"}))
 		expect.Equal(t, "the first ID of a tag from a day later", next(t, a, "later"), 1)

@@ -1,6 +1,10 @@
 package allocator_test
 
 import (
+	"errors"
+
+	"github.com/allot/allot"
+
 	"log/slog"
 	"slices"
 	"sync"
@@ -37,7 +41,15 @@ func open(t *testing.T, db *testdb.DB) *allocator.Allocator {
 
 func openWith(t *testing.T, db *testdb.DB, dsn string, cfg allocator.Config) *allocator.Allocator {
 	t.Helper()
-	a, err := allocator.Open(t.Context(), db.Driver, dsn, cfg)
+	var (
+		a   *allocator.Allocator
+		err error
+	)
+	// A test's short Timeout also applies to opening, which can be slow on a busy machine.
+	expect.Eventually(t, "the database", func() bool {
+		a, err = allocator.Open(t.Context(), db.Driver, dsn, cfg)
+		return cfg.Timeout == 0 || !errors.Is(err, allot.ErrUnavailable)
+	})
 	expect.NoError(t, err)
 	t.Cleanup(func() { _ = a.Close() })
 	return a

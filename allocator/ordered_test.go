@@ -44,7 +44,7 @@ func TestOrderedIDsFollowAnAdvanceAtOnceAndStopAtTheLimit(t *testing.T) {
 	})
 }
 
-func TestOrderedHandlesOfOneTagShareTrips(t *testing.T) {
+func TestOrderedHandlesOfOneTagShareReservations(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := open(t, db)
 		handles := make([]allot.Generator, 64)
@@ -54,8 +54,8 @@ func TestOrderedHandlesOfOneTagShareTrips(t *testing.T) {
 		calls, err := ordertest.Record(t.Context(), new(atomic.Int64), 1, func(made int) bool { return made < 10 }, handles...)
 		expect.NoError(t, err)
 		expect.NoError(t, ordertest.Check(calls))
-		if trips := a.Stats().Reservations; trips > int64(len(calls)/2) {
-			t.Fatalf("%d calls took %d reservations", len(calls), trips)
+		if reservations := a.Stats().Reservations; reservations > int64(len(calls)/2) {
+			t.Fatalf("%d calls took %d reservations", len(calls), reservations)
 		}
 	}, testdb.Postgres)
 }

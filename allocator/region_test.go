@@ -25,20 +25,20 @@ func TestRunningProcessesMoveIntoTheirRegion(t *testing.T) {
 		flakes, err := snowflake.Lease(t.Context(), app, snowflake.Config{Logger: quiet.Logger})
 		expect.NoError(t, err)
 		defer flakes.Close()
-		draw := func(gen allot.Generator) int64 {
+		take := func(gen allot.Generator) int64 {
 			id, err := gen.Next(t.Context())
 			expect.NoError(t, err)
 			return id
 		}
-		expect.Equal(t, "the first IDs", next(t, app, "t")+draw(tickets), 2)
+		expect.Equal(t, "the first IDs", next(t, app, "t")+take(tickets), 2)
 
 		expect.NoError(t, operator.SetRegion(t.Context(), allocator.Region{Number: 3, FirstWorker: 96, LastWorker: 127}))
 		expect.Eventually(t, "the buffer moves", func() bool { return app.TagStats("t").Reservations > 1 })
 		expect.Equal(t, "a buffered ID", next(t, app, "t"), 3*regionIDs+1)
-		expect.Equal(t, "an ordered ID", draw(app.Ordered("t")), 3*regionIDs+11)
-		expect.Equal(t, "a ticket", draw(tickets), 3*regionIDs+1)
+		expect.Equal(t, "an ordered ID", take(app.Ordered("t")), 3*regionIDs+11)
+		expect.Equal(t, "a ticket", take(tickets), 3*regionIDs+1)
 		expect.Eventually(t, "the lease moves", func() bool {
-			parts, err := flakes.Layout().Decode(draw(flakes))
+			parts, err := flakes.Layout().Decode(take(flakes))
 			return err == nil && parts.Worker == 96
 		})
 		expect.NoError(t, app.EnsureTag(t.Context(), allocator.Tag{Name: "new", Start: 10_001, Limit: 1<<53 - 1}))

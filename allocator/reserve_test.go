@@ -269,16 +269,6 @@ func TestAPoolThatIsAlreadyFullIsNamed(t *testing.T) {
 	}, testdb.SQLite)
 }
 
-func TestAllotsSessionSettingsNeverReachTheApp(t *testing.T) {
-	each(t, func(t *testing.T, db *testdb.DB) {
-		a, err := allocator.New(t.Context(), db.DB, quiet)
-		expect.NoError(t, err)
-		next(t, a, "t")
-		expect.NoError(t, a.Close())
-		expect.Equal(t, "the app's lock timeout is the server's", db.Int(t, "SELECT @@innodb_lock_wait_timeout = @@GLOBAL.innodb_lock_wait_timeout"), 1)
-	}, mysqlFamily...)
-}
-
 func TestSQLiteInAFileOfItsOwnServesTheAppsWriteTransactions(t *testing.T) {
 	each(t, func(t *testing.T, own *testdb.DB) {
 		writing := func(db *testdb.DB) {

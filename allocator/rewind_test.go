@@ -14,8 +14,8 @@ import (
 	"github.com/allot/allot/migrations"
 )
 
-// These tests edit the row to look as it would after a loss. Package faults
-// causes the losses for real.
+// These tests edit the row to look as it would after a loss. The tests in e2e/faults
+// cause the losses for real.
 
 // failOver makes the tag "t" lose every reservation, and the database name another server.
 func failOver(t *testing.T, db *testdb.DB) {
@@ -192,7 +192,7 @@ func TestAServerThatMayLoseCommitsJumpsAtARestartAndOnlyThen(t *testing.T) {
 	}
 }
 
-func TestATableThatCannotKeepThePromiseIsRefusedAtStart(t *testing.T) {
+func TestATableThatCannotKeepIDsUniqueIsRefusedAtStart(t *testing.T) {
 	for name, c := range map[string]struct {
 		kinds       []testdb.Kind
 		sql, remedy string

@@ -96,7 +96,7 @@ func TestAWarmReservationIsOneStatementWithNoRetry(t *testing.T) {
 	}, servers...)
 }
 
-func TestALockedRowIsNamedAsThat(t *testing.T) {
+func TestALockedRowIsNamedInTheError(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		a := openWith(t, db, db.DSN, allocator.Config{Timeout: 4 * time.Second, Logger: quiet.Logger})
 		_, err := a.Reserve(t.Context(), "t", 0)

@@ -18,7 +18,7 @@ import (
 func TestSource(t *testing.T, src allot.Source, add func(Tag) error) {
 	for name, check := range map[string]func(suite){
 		"segments start at 1 and rise":             suite.rises,
-		"a wish is rounded up to steps and capped": suite.sizes,
+		"a size is rounded up to steps and capped": suite.sizes,
 		"every ID up to the limit is given":        suite.limit,
 		"an unknown tag is not created":            suite.unknown,
 		"a cancelled call returns an error":        suite.cancelled,

@@ -39,12 +39,12 @@ const (
 
 // A job is what a child process is to do.
 type job struct {
-	Driver, DSN, Redis, Board string
-	Lone                      bool
+	Driver, DSN, Redis, MemoryFile string
+	Lone                           bool
 }
 
-// A board is memory that the processes share. Its clock is exact, as no system clock is.
-type board struct{ clock, arrived atomic.Int64 }
+// sharedMemory is memory that the processes share. Its clock is exact, as no system clock is.
+type sharedMemory struct{ clock, arrived atomic.Int64 }
 
 func TestMain(m *testing.M) {
 	text := os.Getenv(jobVariable)
@@ -64,15 +64,15 @@ func TestMain(m *testing.M) {
 
 // run prints the calls of each scheme.
 func (j job) run(ctx context.Context) error {
-	file, err := os.OpenFile(j.Board, os.O_RDWR, 0)
+	file, err := os.OpenFile(j.MemoryFile, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
-	memory, err := syscall.Mmap(int(file.Fd()), 0, int(unsafe.Sizeof(board{})), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+	memory, err := syscall.Mmap(int(file.Fd()), 0, int(unsafe.Sizeof(sharedMemory{})), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
 	if err != nil {
 		return err
 	}
-	shared := (*board)(unsafe.Pointer(&memory[0]))
+	shared := (*sharedMemory)(unsafe.Pointer(&memory[0]))
 	a, err := allocator.Open(ctx, j.Driver, j.DSN, allocator.Config{Timeout: time.Minute})
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func (j job) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	gens := []allot.Generator{a.Sequence("t"), a.Ordered("t"), redisid.New(a, client, redisid.Config{Prefix: j.Board}).Sequence("t"), tickets}
+	gens := []allot.Generator{a.Sequence("t"), a.Ordered("t"), redisid.New(a, client, redisid.Config{Prefix: j.MemoryFile}).Sequence("t"), tickets}
 	histories := make([][]ordertest.Call, len(gens))
 	for i, gen := range gens {
 		for shared.arrived.Add(1); shared.arrived.Load() < int64(processes*(i+1)); {
@@ -105,8 +105,8 @@ func TestTheStrictSchemesKeepOrderAcrossProcessesAndRanges(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		ordertest.Must(t, migrations.Up(t.Context(), db.DB))
 		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step, max_step) VALUES ('t', 0, 50, 50), (?, 0, 50, 50)", autoinc.Tag)
-		j := job{db.Driver, db.DSN, testdb.StartRedis(t).URL, filepath.Join(t.TempDir(), "board"), false}
-		ordertest.Must(t, os.WriteFile(j.Board, make([]byte, unsafe.Sizeof(board{})), 0o600))
+		j := job{db.Driver, db.DSN, testdb.StartRedis(t).URL, filepath.Join(t.TempDir(), "memory"), false}
+		ordertest.Must(t, os.WriteFile(j.MemoryFile, make([]byte, unsafe.Sizeof(sharedMemory{})), 0o600))
 
 		var histories [processes][4][]ordertest.Call
 		group, ctx := errgroup.WithContext(t.Context())

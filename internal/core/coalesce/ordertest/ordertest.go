@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 )
 
 // A Call is one successful Fill, between two readings of a clock that every
@@ -56,8 +56,8 @@ func Check(calls []Call) error {
 	return nil
 }
 
-// Record has callers goroutines call each generator for as long as more, given
-// the number of calls that the goroutine has made, says so.
+// Record starts callers goroutines on each generator, and returns their calls. Each
+// goroutine goes on while more returns true for the number of calls that it has made.
 func Record(ctx context.Context, clock *atomic.Int64, callers int, more func(made int) bool, gens ...allot.Generator) ([]Call, error) {
 	calls, errs := make([][]Call, callers*len(gens)), make([]error, callers*len(gens))
 	var wg sync.WaitGroup
@@ -156,10 +156,8 @@ func Gives(t *testing.T, gen allot.Generator, want ...int64) {
 // Refuses fails the test unless the generator fails with want, and says each of words.
 func Refuses(t *testing.T, gen allot.Generator, want error, words ...string) {
 	t.Helper()
-	id, err := gen.Next(t.Context())
-	if !errors.Is(err, want) || slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(err.Error(), w) }) {
-		t.Fatalf("got %d, %v; want %v with %q", id, err, want, words)
-	}
+	_, err := gen.Next(t.Context())
+	expect.Error(t, err, want, words...)
 }
 
 // Must ends the test on an error.
