@@ -100,6 +100,7 @@ func start(ctx context.Context, db *sql.DB, conns int, closeDB func() error, cfg
 	watching.Go(func() { s.Watch(watchCtx) })
 
 	a := &Allocator{store: s, pool: pool}
+	src.allocator = a
 	a.close = sync.OnceValue(func() error {
 		err := pool.Close()
 		stopWatching()

@@ -15,7 +15,7 @@ import (
 // Ordered does no I/O; an unknown tag shows as [allot.ErrUnknownTag] at the first
 // ID. The tag's [Sequence] never gives the same IDs, but is outside the order.
 func (a *Allocator) Ordered(tag string) allot.Generator {
-	return &ordered{new(a.batches.Generator(tag, a.fetchOrdered)), &source{store: a.store}, tag}
+	return &ordered{new(a.batches.Generator(tag, a.fetchOrdered)), a, tag}
 }
 
 func (a *Allocator) fetchOrdered(ctx context.Context, tag string, ids []int64) (int, error) {

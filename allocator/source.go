@@ -12,8 +12,9 @@ import (
 // source gives the pool its segments from the store. With each reservation it reports
 // how many IDs the pool has issued, for the advice of "allot tune".
 type source struct {
-	store *counter.Store
-	pool  *dualbuffer.Pool
+	allocator *Allocator // for TagOf
+	store     *counter.Store
+	pool      *dualbuffer.Pool
 
 	mu       sync.Mutex
 	reported map[string]int64 // each tag's issued count as of its last reservation

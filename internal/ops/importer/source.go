@@ -40,7 +40,8 @@ func (s System) layout() layout {
 	case TinyID:
 		return layout{table: "tiny_id_info", columns: []string{"biz_type", "max_id", "step", "delta", "remainder"}}
 	default:
-		// CosId's step is in the application's settings. By default, one prefetch takes up to 10,000 steps of 100.
+		// CosId's step is in the application's settings. By default, one prefetch
+		// takes up to 10,000 steps of 100.
 		return layout{table: "cosid", columns: []string{"name", "last_max_id"}, maxGrowth: unknownStep}
 	}
 }

@@ -12,23 +12,23 @@ import (
 	"time"
 
 	"github.com/allot/allot"
-	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/ops/catalog"
 )
 
 const (
-	// maxWait bounds a wait for something that may itself be waiting for the
-	// caller's transaction or connection.
+	// maxWait bounds a wait for anything that may itself be waiting for the caller's
+	// transaction or connection. Without a bound, the two would deadlock.
 	maxWait = 2 * time.Second
 
-	// retryAfter is how long a check is put off when Allot's database is away.
+	// retryAfter is how long a check is postponed when Allot's database is unavailable.
 	retryAfter = time.Minute
 )
 
-// A Conn is where an ORM is about to send its insert: a transaction, or else a
-// pool. The check uses no other connection of the application's.
+// A Conn is the transaction or the pool on which an ORM is about to send its insert.
+// The check uses no other connection of the application's.
 type Conn interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
@@ -50,40 +50,41 @@ type Key struct {
 // A Reference names a column that holds another table's IDs.
 type Reference struct{ Table, Column string }
 
-// A Guard checks one tag against one table, once. It is safe for concurrent use.
-// A nil Guard is never due.
+// A Guard checks one tag against one table, before the first insert. It is safe for
+// concurrent use. Due and Inserted also work on a nil Guard, which is never due.
 type Guard struct {
 	store    *counter.Store
 	tag      string
-	buffered func() []allot.Segment
+	sequence *allocator.Sequence // nil for an ordered generator, which has no buffer
 
-	turn      chan struct{} // holds a token while a check runs
-	passed    atomic.Bool
-	unseen    atomic.Bool               // the last check found no such table
-	notBefore atomic.Pointer[time.Time] // set when a check was put off
+	turn         chan struct{} // holds a token while a check runs
+	passed       atomic.Bool
+	tableMissing atomic.Bool               // the last check did not find the table
+	notBefore    atomic.Pointer[time.Time] // set when a check was postponed
 }
 
-// NewGuard returns a guard for the tag behind ids. It returns nil unless ids is a
-// tag of an allocator, as other generators have no row to check.
+// NewGuard returns a guard for the tag behind ids. It returns nil if ids is not a tag
+// of an allocator, since other generators have no row to check.
 func NewGuard(ids allot.Generator) *Guard {
-	tagged, ok := ids.(interface{ Origin() (allot.Source, string) })
+	a, tag, ok := allocator.TagOf(ids)
 	if !ok {
 		return nil
 	}
-	source, tag := tagged.Origin()
-	stored, ok := source.(interface{ Store() *counter.Store })
-	if !ok {
-		return nil
-	}
-	g := &Guard{store: stored.Store(), tag: tag, turn: make(chan struct{}, 1), buffered: func() []allot.Segment { return nil }}
-	if seq, ok := ids.(*dualbuffer.Sequence); ok {
-		g.buffered = seq.Buffered
-	}
+	g := &Guard{store: a.Store(), tag: tag, turn: make(chan struct{}, 1)}
+	g.sequence, _ = ids.(*allocator.Sequence)
 	return g
 }
 
-// Due reports whether to call [Guard.Check] before taking an ID. Once the check
-// has passed, it is one atomic load.
+// buffered returns the IDs that the generator has in memory.
+func (g *Guard) buffered() []allot.Segment {
+	if g.sequence == nil {
+		return nil
+	}
+	return g.sequence.Buffered()
+}
+
+// Due reports whether the caller must call [Guard.Check] before it takes an ID. Once
+// the check has passed, this costs one atomic load.
 func (g *Guard) Due() bool {
 	if g == nil || g.passed.Load() {
 		return false
@@ -92,21 +93,23 @@ func (g *Guard) Due() bool {
 	return notBefore == nil || time.Now().After(*notBefore)
 }
 
-// Inserted tells g that an insert has succeeded. If the check had found no table,
-// the name is one that the catalogue does not list, such as a sharded or a
-// temporary table, and g stops looking for it.
+// Inserted tells g that an insert has succeeded. If the check did not find the table,
+// then the table exists but the system catalog does not list it, as with a temporary
+// table or one behind a sharding proxy. So g stops checking.
 func (g *Guard) Inserted() {
-	if g != nil && g.unseen.Load() {
+	if g != nil && g.tableMissing.Load() {
 		g.passed.Store(true)
-		g.unseen.Store(false)
+		g.tableMissing.Store(false)
 	}
 }
 
 // Check lowers the tag's limit to what the key can hold. It fails, and changes
-// nothing, if the tag has outgrown the key or would repeat an ID of the table.
+// nothing, if the tag's counter is already too high for the key, or if the tag would
+// issue an ID that the table holds.
 func (g *Guard) Check(ctx context.Context, k Key) error {
-	// Callers take turns, so that a burst of first inserts costs one check. But the
-	// one that has the turn may need this caller's connection, so the wait is bounded.
+	// Callers take turns, so that many first inserts at once cost only one check. But the
+	// caller whose turn it is may be waiting for this caller's connection, so after
+	// maxWait this one checks anyway.
 	select {
 	case g.turn <- struct{}{}:
 		defer func() { <-g.turn }()
@@ -117,14 +120,15 @@ func (g *Guard) Check(ctx context.Context, k Key) error {
 	if !g.Due() {
 		return nil
 	}
-	seen, err := g.check(ctx, k)
+	tableFound, err := g.check(ctx, k)
 	switch {
-	case err == nil && seen:
+	case err == nil && tableFound:
 		g.passed.Store(true)
 	case err == nil:
-		g.unseen.Store(true)
+		g.tableMissing.Store(true)
 	case errors.Is(err, allot.ErrUnavailable) && ctx.Err() == nil && len(g.buffered()) > 0:
-		// IDs in memory are there to ride out an outage, so the check must not stop them.
+		// The IDs in memory are meant to last through an outage, so the check must not hold
+		// them up.
 		g.notBefore.Store(new(time.Now().Add(retryAfter)))
 		g.store.Logger.Warn("allot: cannot check the tag against its column yet, and will try again", "tag", g.tag, "table", k.Table, "error", err)
 	default:
@@ -133,8 +137,8 @@ func (g *Guard) Check(ctx context.Context, k Key) error {
 	return nil
 }
 
-// check reports whether it found the table.
-func (g *Guard) check(ctx context.Context, k Key) (seen bool, err error) {
+// check does the work of [Guard.Check], and reports whether it found the table.
+func (g *Guard) check(ctx context.Context, k Key) (tableFound bool, err error) {
 	row, err := g.readRow(ctx)
 	if err != nil {
 		return false, err
@@ -143,10 +147,10 @@ func (g *Guard) check(ctx context.Context, k Key) (seen bool, err error) {
 	var table tableReader
 	var column catalog.Column
 	if k.Conn != nil {
-		if table, err = g.reader(ctx, k); err != nil {
+		if table, err = g.tableReader(ctx, k); err != nil {
 			return false, err
 		}
-		if column, seen, err = table.column(ctx, Reference{k.Table, k.Column}); err != nil {
+		if column, tableFound, err = table.column(ctx, Reference{k.Table, k.Column}); err != nil {
 			return false, err
 		}
 	}
@@ -169,13 +173,13 @@ func (g *Guard) check(ctx context.Context, k Key) (seen bool, err error) {
 		}
 	}
 	if Limit(row.Limit, narrowest.capacity) == row.Limit {
-		return seen, nil
+		return tableFound, nil
 	}
-	return seen, g.lowerLimit(ctx, narrowest)
+	return tableFound, g.lowerLimit(ctx, narrowest)
 }
 
-// checkIDs fails if the column holds an ID that the tag has yet to issue. IDs
-// above the tag's limit do not count: during an adoption they are the old writers'.
+// checkIDs fails if the column holds an ID that the tag has yet to issue. IDs above
+// the tag's limit do not count: during an adoption, they belong to the old writers.
 func (g *Guard) checkIDs(ctx context.Context, table tableReader, c catalog.Column, row counter.Row) error {
 	highest, err := c.HighestID(ctx, table, table.dialect, row.Highest())
 	if err == nil && Behind(row, highest) {
@@ -184,33 +188,36 @@ func (g *Guard) checkIDs(ctx context.Context, table tableReader, c catalog.Colum
 	if err != nil {
 		return err
 	}
-	taken := Behind(row, highest)
-	// A tag that was warmed has moved its counter already, and the IDs are in memory.
+	repeats := Behind(row, highest)
+	// The counter alone does not tell. A tag that was warmed has already moved its counter
+	// past the IDs in memory, which it has yet to issue.
 	for _, seg := range g.buffered() {
-		if taken || highest < seg.First {
+		if repeats || highest < seg.First {
 			break
 		}
 		id, err := c.HighestID(ctx, table, table.dialect, seg.Last)
 		if err != nil {
 			return err
 		}
-		// Looked up again, since another goroutine may have taken and stored it just now.
-		taken = slices.ContainsFunc(g.buffered(), func(s allot.Segment) bool { return s.First <= id && id <= s.Last })
+		// Look at the buffer again, since another goroutine may have taken that ID and
+		// inserted it just now.
+		repeats = slices.ContainsFunc(g.buffered(), func(s allot.Segment) bool { return s.First <= id && id <= s.Last })
 	}
-	if !taken {
+	if !repeats {
 		return nil
 	}
-	const advance = "`allot tag advance %[3]s --past %[2]d`"
-	remedy := "move the table with `allot adopt begin --table %[4]s --tag %[3]s` or, if nothing else makes its IDs, run " + advance
+	advance := fmt.Sprintf("`allot tag advance %s --past %d`", g.tag, highest)
+	remedy := fmt.Sprintf("move the table with `allot adopt begin --table %s --tag %s` or, if nothing else makes its IDs, run %s", c.Table, g.tag, advance)
 	if table.dialect == sqltext.SQLite {
 		remedy = "SQLite cannot run `allot adopt`, so stop whatever else makes its IDs and run " + advance
 	}
-	return fmt.Errorf("%[5]w: %[1]s has IDs up to %[2]d, and tag %[3]q would issue some of them again; "+remedy, c, highest, g.tag, c.Table, allot.ErrUnsafe)
+	return fmt.Errorf("%w: %s has IDs up to %d, and tag %q would issue some of them again; %s", allot.ErrUnsafe, c, highest, g.tag, remedy)
 }
 
-// bounded shortens the wait for Allot's database if there are IDs in memory to go
-// on with. If there are none, the caller has to wait for that database anyway.
-func (g *Guard) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+// withMaxWait limits the wait for Allot's database to maxWait if there are IDs in
+// memory to go on with. If there are none, the caller has to wait for that database
+// anyway.
+func (g *Guard) withMaxWait(ctx context.Context) (context.Context, context.CancelFunc) {
 	if len(g.buffered()) > 0 {
 		return context.WithTimeout(ctx, maxWait)
 	}
@@ -218,13 +225,14 @@ func (g *Guard) bounded(ctx context.Context) (context.Context, context.CancelFun
 }
 
 func (g *Guard) readRow(ctx context.Context) (counter.Row, error) {
-	ctx, cancel := g.bounded(ctx)
+	ctx, cancel := g.withMaxWait(ctx)
 	defer cancel()
 	return Current(ctx, g.store, g.tag)
 }
 
-// lowerLimit goes on in the background if the caller cannot wait for it. On
-// SQLite it cannot write until the caller's own transaction has ended.
+// lowerLimit sets the tag's limit, and finishes in the background if the caller cannot
+// wait. That is needed on SQLite, where it cannot write until the caller's own
+// transaction has ended.
 func (g *Guard) lowerLimit(ctx context.Context, to width) error {
 	done := make(chan error, 1)
 	go func() {
@@ -234,7 +242,7 @@ func (g *Guard) lowerLimit(ctx context.Context, to width) error {
 		}
 		done <- err
 	}()
-	waiting, cancel := g.bounded(ctx)
+	waiting, cancel := g.withMaxWait(ctx)
 	defer cancel()
 	select {
 	case err := <-done:
@@ -244,16 +252,17 @@ func (g *Guard) lowerLimit(ctx context.Context, to width) error {
 	}
 }
 
+// fieldWidth returns the width of a Go type that holds IDs.
 func fieldWidth(t reflect.Type) width {
 	w := width{of: "its Go field (" + t.String() + ")", capacity: math.MaxInt64}
 	if t.Kind() == reflect.Struct && t.PkgPath() == "database/sql" {
-		t = t.Field(0).Type // sql.NullInt32 and its kin
+		t = t.Field(0).Type // sql.NullInt32 and the like
 	}
 	switch zero := reflect.Zero(t); {
 	case zero.CanInt():
-		w.capacity >>= 64 - t.Bits()
+		w.capacity >>= 64 - t.Bits() // 2^31-1 for an int32
 	case zero.CanUint() && t.Bits() < 64:
-		w.capacity >>= 63 - t.Bits()
+		w.capacity >>= 63 - t.Bits() // 2^32-1 for a uint32
 	}
 	return w
 }

@@ -1,9 +1,9 @@
-// Package keycheck checks a tag against the column that it feeds. The column must
-// be wide enough for every ID that the tag may issue, also after a failover, and
-// must hold none that the tag has yet to issue.
+// Package keycheck checks a tag against the column that its IDs go into. The column
+// must be wide enough for every ID that the tag may issue, even after a failover. And
+// it must hold no ID that the tag has yet to issue.
 //
-// The rules are in this file. Adopt and doctor apply them to adopted tables, and
-// a [Guard] applies them for an ORM at the first insert into a table.
+// The rules are in this file. Packages adopt and doctor apply them to adopted tables,
+// and a [Guard] applies them for an ORM, before its first insert into a table.
 package keycheck
 
 import (
@@ -21,7 +21,7 @@ func Current(ctx context.Context, s *counter.Store, tag string) (counter.Row, er
 	if err != nil {
 		return row, err
 	}
-	// Get may answer with the history as of some seconds ago.
+	// The history that Get returns may be a few seconds old, so read it again.
 	view, err := s.History.Poll(ctx)
 	if err != nil {
 		return row, err
@@ -60,7 +60,7 @@ func (w width) outgrown(row counter.Row) error {
 		allot.ErrExhausted, row.Tag, row.MaxID, w.of, w.capacity)
 }
 
-// Behind reports whether the tag has yet to issue an ID that its column holds.
-// The row must have been read after the ID, or another process may have reserved
-// and stored it in between.
+// Behind reports whether the tag has yet to issue an ID that its column holds. Read
+// the ID first and then the row. In the other order, another process could reserve and
+// insert that ID between the two reads.
 func Behind(row counter.Row, id int64) bool { return row.MaxID < id && id <= row.Highest() }

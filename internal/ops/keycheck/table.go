@@ -18,10 +18,10 @@ type tableReader struct {
 	dialect sqltext.Dialect
 }
 
-// reader returns a reader on the caller's connection, unless that is to the SQLite
-// file that holds the tag. There a read in the caller's transaction would keep
-// Allot from writing, so Allot's own connection reads the table.
-func (g *Guard) reader(ctx context.Context, k Key) (tableReader, error) {
+// tableReader returns a reader that uses the caller's connection. The exception is a
+// table in the same SQLite file as the tag. There a read in the caller's transaction
+// would lock Allot out of writing, so Allot's own connection reads the table.
+func (g *Guard) tableReader(ctx context.Context, k Key) (tableReader, error) {
 	callers := tableReader{connQuerier{k.Conn}, k.Dialect}
 	if k.Dialect != sqltext.SQLite || g.store.Dialect != sqltext.SQLite {
 		return callers, nil
@@ -38,7 +38,7 @@ func (g *Guard) reader(ctx context.Context, k Key) (tableReader, error) {
 	return callers, err
 }
 
-// sqliteFile returns the path of the main database, and takes no lock on it.
+// sqliteFile returns the path of the connection's database file, without locking it.
 func (r tableReader) sqliteFile(ctx context.Context) (string, error) {
 	var databases []struct {
 		Seq        int
@@ -55,7 +55,7 @@ func (r tableReader) sqliteFile(ctx context.Context) (string, error) {
 func (r tableReader) column(ctx context.Context, of Reference) (c catalog.Column, tableExists bool, err error) {
 	table, notAName := catalog.Parse(of.Table)
 	if notAName != nil {
-		return c, false, nil // an ORM also takes an expression
+		return c, false, nil // the ORM was given an SQL expression, not a table's name
 	}
 	all, err := catalog.Columns(ctx, r, r.dialect, table)
 	matches := catalog.Named(all, of.Column)
@@ -68,9 +68,10 @@ func (r tableReader) column(ctx context.Context, of Reference) (c catalog.Column
 	return c, len(all) > 0, err
 }
 
-// references describes the columns that hold key's IDs: those that the ORM named,
-// and those with a foreign key. Unlike adopt it guesses none from their names,
-// since nobody reads a plan before a guard lowers a limit.
+// references describes the columns that hold key's IDs: those that the ORM named, and
+// those with a foreign key. Unlike adopt, it does not guess from names such as
+// order_id. A wrong guess would lower the limit with no plan for an operator to
+// review.
 func (r tableReader) references(ctx context.Context, key catalog.Column, named []Reference) ([]catalog.Column, error) {
 	columns, err := key.References(ctx, r, r.dialect)
 	if err != nil {
@@ -86,6 +87,7 @@ func (r tableReader) references(ctx context.Context, key catalog.Column, named [
 	return columns, nil
 }
 
+// A connQuerier runs queries on the application's connection.
 type connQuerier struct{ conn Conn }
 
 func (q connQuerier) Select(ctx context.Context, dest any, query string, args ...any) error {
@@ -100,10 +102,11 @@ func (q connQuerier) Select(ctx context.Context, dest any, query string, args ..
 	return rows.Err()
 }
 
+// A storeQuerier runs queries on Allot's connection.
 type storeQuerier struct{ g *Guard }
 
 func (q storeQuerier) Select(ctx context.Context, dest any, query string, args ...any) error {
-	ctx, cancel := q.g.bounded(ctx)
+	ctx, cancel := q.g.withMaxWait(ctx)
 	defer cancel()
 	return q.g.store.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error { return tx.Select(ctx, dest, query, args...) })
 }
