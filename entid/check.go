@@ -19,16 +19,17 @@ func (d *Driver[T]) key(ctx context.Context, mutation reflect.Value, table strin
 	return k
 }
 
-// A connProbe is passed to Exec in place of a result. It travels through ent's
-// wrappers, and the [conn] that it reaches fills it in and runs nothing.
+// A connProbe is passed to Exec in place of a result, to find out which connection the
+// Exec reaches. It passes through ent's own wrappers to a [conn], which fills it in
+// and runs nothing.
 type connProbe struct{ reached execQuerier }
 
-// connOf returns the transaction or driver that a mutation will run on, or nil if
-// it cannot tell. A second connection would not do: the caller's transaction may
-// hold the pool's last one.
+// connOf returns the transaction or driver that a mutation will run on, or nil if it
+// cannot tell. The check cannot use a second connection, since the caller's
+// transaction may hold the last one of the pool.
 //
-// ent gives a hook no way to run SQL there, so this reads the generated
-// mutation's driver field.
+// ent gives a hook no way to run SQL there, so this reads the unexported driver field
+// of the generated mutation.
 func connOf(ctx context.Context, mutation reflect.Value) execQuerier {
 	if mutation = reflect.Indirect(mutation); mutation.Kind() != reflect.Struct {
 		return nil
@@ -36,7 +37,8 @@ func connOf(ctx context.Context, mutation reflect.Value) execQuerier {
 	var probe connProbe
 	if field := mutation.FieldByName("driver"); field.CanAddr() {
 		if driver, ok := reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Interface().(execQuerier); ok {
-			// A client that is not on the wrapped driver rejects the probe unsent.
+			// If the client is not on the wrapped driver, ent rejects the probe's type and sends
+			// nothing.
 			_ = driver.Exec(ctx, "/* entid: find the connection */", []any{}, &probe)
 		}
 	}

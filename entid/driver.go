@@ -31,8 +31,9 @@ type (
 	}
 )
 
-// A Driver is an ent dialect.Driver, where T is dialect.Tx. It changes only
-// inserts into the tables that were given to [Hook].
+// A Driver is an ent dialect.Driver, where T is dialect.Tx. It passes everything on to
+// the driver that it wraps, except for inserts into the tables that were given to
+// [Hook].
 type Driver[T transaction] struct {
 	conn
 	inner entDriver[T]
@@ -77,10 +78,12 @@ func (d *Driver[T]) wrapTx(tx T, err error) (T, error) {
 // A conn runs statements on a driver or in one of its transactions.
 type conn struct {
 	next   execQuerier
-	tables *sync.Map // name to *atomic.Bool: whether an insert into it has passed through
+	tables *sync.Map // from the name of each hooked table to an *atomic.Bool: whether an insert into it was seen
 }
 
-func (c conn) watch(table string) *atomic.Bool {
+// addTable marks a table as hooked. The result becomes true at the first insert into
+// it.
+func (c conn) addTable(table string) *atomic.Bool {
 	seen, _ := c.tables.LoadOrStore(table, new(atomic.Bool))
 	return seen.(*atomic.Bool)
 }
@@ -91,14 +94,14 @@ func (c conn) Exec(ctx context.Context, query string, args, v any) error {
 		probe.reached = c.next
 		return nil
 	}
-	watched, err := c.inspect(query)
+	hooked, err := c.checkInsert(query)
 	if err != nil {
 		return err
 	}
 	if err := c.next.Exec(ctx, query, args, v); err != nil {
 		return err
 	}
-	if result, ok := v.(*sql.Result); ok && watched {
+	if result, ok := v.(*sql.Result); ok && hooked {
 		*result = keepIDs{*result}
 	}
 	return nil
@@ -106,7 +109,7 @@ func (c conn) Exec(ctx context.Context, query string, args, v any) error {
 
 // Query runs a statement that returns rows.
 func (c conn) Query(ctx context.Context, query string, args, v any) error {
-	if _, err := c.inspect(query); err != nil {
+	if _, err := c.checkInsert(query); err != nil {
 		return err
 	}
 	return c.next.Query(ctx, query, args, v)
@@ -130,15 +133,17 @@ func (c conn) QueryContext(ctx context.Context, query string, args ...any) (*sql
 	return next.QueryContext(ctx, query, args...)
 }
 
-// keepIDs reports no rows, since ent renumbers as many entities as were affected.
+// keepIDs is a result that reports no affected rows. After a bulk insert, ent
+// overwrites the IDs of as many entities as rows were affected, so this keeps the IDs
+// that the hook set.
 type keepIDs struct{ sql.Result }
 
 func (keepIDs) RowsAffected() (int64, error) { return 0, nil }
 
-// inspect reports whether query inserts into a watched table, and refuses the
-// upserts after which ent would hold IDs that are not their rows'. ent binds every
-// value, so the text is its own.
-func (c conn) inspect(query string) (watched bool, err error) {
+// checkInsert reports whether query inserts into a hooked table. It refuses the
+// upserts after which ent's entities would have other IDs than their rows. Searching
+// the text is safe, because ent sends every value as a parameter.
+func (c conn) checkInsert(query string) (hooked bool, err error) {
 	rest, ok := strings.CutPrefix(query, "INSERT INTO ")
 	if !ok {
 		return false, nil
@@ -154,7 +159,8 @@ func (c conn) inspect(query string) (watched bool, err error) {
 	if strings.Contains(rest, " ON DUPLICATE KEY UPDATE ") {
 		return true, fmt.Errorf("entid: %w: after an upsert into %s on MySQL, ent cannot tell which ID was stored; query for the entity, then create or update it", allot.ErrUnsafe, table)
 	}
-	// ent pairs returned IDs with entities by position, and a skipped row returns none.
+	// ent pairs the returned IDs with the entities by position. A skipped row returns no
+	// ID, so the entities after it would get the wrong ones.
 	values, conflict, _ := strings.Cut(rest, " ON CONFLICT")
 	_, update, _ := strings.Cut(conflict, " DO UPDATE SET ")
 	if strings.Contains(values, "), (") && (strings.Contains(conflict, " DO NOTHING") || strings.Contains(update, " WHERE ")) {

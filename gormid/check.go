@@ -9,15 +9,15 @@ import (
 	"github.com/allot/allot/internal/ops/keycheck"
 )
 
-// guarded is a table, as a statement writes it, and the guard of the model whose
-// source fills it.
-type guarded struct {
+// A guardKey identifies the guard for inserts into another table than the model's own.
+// It is that table, as the statement writes it, and the model's own guard.
+type guardKey struct {
 	table string
-	by    *keycheck.Guard
+	model *keycheck.Guard
 }
 
 // guard returns the guard of the table that stmt fills from k.
-func (c *catalog) guard(stmt *gorm.Statement, k *key) *keycheck.Guard {
+func (r *registry) guard(stmt *gorm.Statement, k *key) *keycheck.Guard {
 	if k.guard == nil {
 		return nil
 	}
@@ -25,9 +25,9 @@ func (c *catalog) guard(stmt *gorm.Statement, k *key) *keycheck.Guard {
 	if table == k.field.Schema.Table {
 		return k.guard
 	}
-	g, ok := c.guards.Load(guarded{table, k.guard})
+	g, ok := r.guards.Load(guardKey{table, k.guard})
 	if !ok {
-		g, _ = c.guards.LoadOrStore(guarded{table, k.guard}, keycheck.NewGuard(k.ints))
+		g, _ = r.guards.LoadOrStore(guardKey{table, k.guard}, keycheck.NewGuard(k.ints))
 	}
 	return g.(*keycheck.Guard)
 }
@@ -40,7 +40,7 @@ func (k *key) check(stmt *gorm.Statement, g *keycheck.Guard, table string) error
 	}
 	column := keycheck.Key{Table: table, Column: k.field.DBName, Field: k.field.IndirectFieldType}
 	for _, d := range []sqltext.Dialect{sqltext.MySQL, sqltext.Postgres, sqltext.SQLite} {
-		if speaks(stmt.Dialector, string(d)) {
+		if hasDialect(stmt.Dialector, string(d)) {
 			column.Conn, column.Dialect = stmt.ConnPool, d
 		}
 	}

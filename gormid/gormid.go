@@ -30,8 +30,8 @@ import (
 	"github.com/allot/allot/uuids"
 )
 
-// A Sequencer has a generator for each tag. An allocator.Allocator is one, and
-// so is a [dualbuffer.Pool].
+// A Sequencer returns the generator of a tag. Both *allocator.Allocator and
+// *[dualbuffer.Pool] are Sequencers.
 type Sequencer interface {
 	Sequence(tag string) *dualbuffer.Sequence
 }
@@ -43,11 +43,12 @@ type Plugin struct {
 	defined map[string]allot.Generator
 	models  []assignment
 
-	inUse   atomic.Bool
-	tooLate atomic.Bool // it was set up further while in use
+	inUse        atomic.Bool
+	changedInUse atomic.Bool // Assign or its like was called after Use
 }
 
-// An assignment with no source takes it from the model's struct tag.
+// An assignment is one call of Assign or its like. After Register, source is nil, and
+// the model's struct tag names it.
 type assignment struct {
 	model  any
 	source *source
@@ -68,8 +69,9 @@ func New(a Sequencer) *Plugin {
 	return &Plugin{tags: a, defined: map[string]allot.Generator{}}
 }
 
-// Assign takes the model's integer keys from a tag. Like the other ways to
-// assign, it overrides a struct tag and covers every insert into the model's table.
+// Assign makes the model take its integer keys from a tag. Like AssignGenerator and
+// AssignUUID, it overrides a struct tag, and it covers every insert into the model's
+// table, even through another struct or a map.
 func (p *Plugin) Assign(model any, tag string) *Plugin {
 	return p.assign(model, &source{tag: tag})
 }
@@ -85,9 +87,10 @@ func (p *Plugin) AssignUUID(model any, next func() uuids.UUID) *Plugin {
 	return p.assign(model, &source{uuid: next})
 }
 
-// Register checks models that have a struct tag at start, and not at their first
-// insert. It also makes their tables known, which db.Table(name).Create needs
-// when it is given a map: that call carries no model to read the tag from.
+// Register makes Use check the struct tags of models, so that a mistake shows at start
+// and not at the first insert. It also tells the plugin their tables. That is needed
+// to insert a map with db.Table(name).Create, which has no model to read a struct tag
+// from.
 func (p *Plugin) Register(models ...any) *Plugin {
 	for _, model := range models {
 		p.assign(model, nil)
@@ -97,24 +100,28 @@ func (p *Plugin) Register(models ...any) *Plugin {
 
 // Define makes name stand for g in struct tags and in [Plugin.Assign].
 func (p *Plugin) Define(name string, g allot.Generator) *Plugin {
-	if p.open() {
+	if p.mayChange() {
 		p.defined[name] = g
 	}
 	return p
 }
 
 func (p *Plugin) assign(model any, s *source) *Plugin {
-	if p.open() {
+	if p.mayChange() {
 		p.models = append(p.models, assignment{model, s})
 	}
 	return p
 }
 
-// open reports whether p may still change. A late change makes inserts fail:
-// ignored, it would leave a model on the database's own counter.
-func (p *Plugin) open() bool {
-	p.tooLate.Store(p.inUse.Load())
-	return !p.tooLate.Load()
+// mayChange reports whether p can still be set up, which ends at Use. A change after
+// that makes every insert fail. Ignoring it would be worse: the model would silently
+// stay on the database's own counter.
+func (p *Plugin) mayChange() bool {
+	if p.inUse.Load() {
+		p.changedInUse.Store(true)
+		return false
+	}
+	return true
 }
 
 // Name implements [gorm.Plugin].
@@ -122,9 +129,9 @@ func (*Plugin) Name() string { return "allot" }
 
 // Initialize implements [gorm.Plugin]. It does no I/O.
 func (p *Plugin) Initialize(db *gorm.DB) error {
-	c := &catalog{plugin: p}
+	models := &registry{plugin: p}
 	for _, a := range p.models {
-		if err := c.add(db, a); err != nil {
+		if err := models.add(db, a); err != nil {
 			return err
 		}
 	}
@@ -134,22 +141,22 @@ func (p *Plugin) Initialize(db *gorm.DB) error {
 		return invalid("this database has no gorm:create callback; open it with a dialector")
 	}
 	p.inUse.Store(true)
-	// The transaction's callbacks cannot serve as anchors: with
-	// SkipDefaultTransaction they do not exist.
+	// These run first and last ("*"), rather than next to GORM's callbacks for the
+	// transaction, because with SkipDefaultTransaction those do not exist.
 	return errors.Join(
-		create.Before("*").Register("allot:assign", c.beginCreate),
+		create.Before("*").Register("allot:assign", models.beginCreate),
 		create.Replace("gorm:create", func(db *gorm.DB) { insert(db, gormCreate) }),
 		create.After("*").Register("allot:finish", finish),
-		update.Before("*").Register("allot:begin", c.beginUpdate),
+		update.Before("*").Register("allot:begin", models.beginUpdate),
 		update.After("*").Register("allot:finish", finish),
 	)
 }
 
-// resolve finds the generator of a source that names one.
+// resolve returns s with the generator that its tag stands for.
 func (p *Plugin) resolve(s source) (source, error) {
 	g, defined := p.defined[s.tag]
 	switch {
-	case s.tag == "":
+	case s.tag == "": // the caller gave the generator itself
 	case defined:
 		s.ints = g
 	case s.tag == "uuidv7":
@@ -167,14 +174,20 @@ func (p *Plugin) resolve(s source) (source, error) {
 	return s, nil
 }
 
-// agrees reports whether s and t can fill one column without repeating a key.
-func (s source) agrees(t source) bool {
+// isCompatible reports whether s and t can both fill one column without repeating a
+// key. That is so for any two sources of UUIDs, and for integers from the same tag or
+// generator.
+func (s source) isCompatible(t source) bool {
 	if s.uuid != nil || t.uuid != nil {
 		return s.uuid != nil && t.uuid != nil
 	}
-	return s.tag != "" && s.tag == t.tag || reflect.ValueOf(s.ints).Comparable() && s.ints == t.ints
+	if s.tag != "" && s.tag == t.tag {
+		return true
+	}
+	return reflect.ValueOf(s.ints).Comparable() && s.ints == t.ints // == would panic otherwise
 }
 
+// isNil is also true for a nil pointer inside an interface.
 func isNil(x any) bool {
 	v := reflect.ValueOf(x)
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()

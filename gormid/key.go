@@ -26,10 +26,10 @@ type key struct {
 func newKey(field *schema.Field, s source) (*key, error) {
 	t := field.IndirectFieldType
 	zero := reflect.Zero(t)
-	isInt := zero.CanInt() || zero.CanUint() ||
-		(field.GORMDataType == schema.Int || field.GORMDataType == schema.Uint) && reflect.PointerTo(t).Implements(reflect.TypeFor[sql.Scanner]())
-	isUUID := t.Kind() == reflect.String ||
-		t.Kind() == reflect.Array && reflect.TypeFor[uuids.UUID]().ConvertibleTo(t) && t.Implements(reflect.TypeFor[driver.Valuer]())
+	isNullInt := (field.GORMDataType == schema.Int || field.GORMDataType == schema.Uint) && reflect.PointerTo(t).Implements(reflect.TypeFor[sql.Scanner]())
+	isInt := zero.CanInt() || zero.CanUint() || isNullInt
+	isUUIDArray := t.Kind() == reflect.Array && reflect.TypeFor[uuids.UUID]().ConvertibleTo(t) && t.Implements(reflect.TypeFor[driver.Valuer]())
+	isUUID := t.Kind() == reflect.String || isUUIDArray
 	switch {
 	case !field.Creatable:
 		return nil, fmt.Errorf("its gorm tag keeps %s out of inserts; allow it with <-:create", field.Name)
@@ -41,14 +41,14 @@ func newKey(field *schema.Field, s source) (*key, error) {
 	return &key{source: s, field: field, slice: reflect.SliceOf(t)}, nil
 }
 
-// blank returns a new, settable zero of the key's type.
-func (k *key) blank() reflect.Value { return reflect.New(k.field.IndirectFieldType).Elem() }
+// newValue returns a settable zero value of the key's type.
+func (k *key) newValue() reflect.Value { return reflect.New(k.field.IndirectFieldType).Elem() }
 
 // fill gives a key to each row that has none.
 func (w *write) fill() error {
 	k, rows, n := w.key, w.rows, 0
 	for i := range rows {
-		if rows[i].unset() {
+		if rows[i].lacksKey() {
 			n++
 		}
 	}
@@ -60,14 +60,14 @@ func (w *write) fill() error {
 			return err
 		}
 	}
-	ids, err := w.draw(n)
+	ids, err := w.takeIDs(n)
 	if err != nil {
 		return fmt.Errorf("gormid: IDs for %s: %w", k.field.Schema.Name, err)
 	}
 	values := reflect.MakeSlice(k.slice, len(rows), len(rows))
 	for i := range rows {
-		// A struct that is in the batch twice has its key by the second time.
-		if !rows[i].unset() {
+		// If one struct is in the batch twice, it has its key by the second time.
+		if !rows[i].lacksKey() {
 			continue
 		}
 		v := values.Index(i)
@@ -88,7 +88,8 @@ func (w *write) fill() error {
 	return nil
 }
 
-func (k *key) draw(ctx context.Context, n int) (ids []int64, err error) {
+// takeIDs returns n new IDs, or none for a UUID key.
+func (k *key) takeIDs(ctx context.Context, n int) (ids []int64, err error) {
 	if k.uuid != nil {
 		return nil, nil
 	}
@@ -100,6 +101,7 @@ func (k *key) draw(ctx context.Context, n int) (ids []int64, err error) {
 	return ids, k.ints.Fill(ctx, ids)
 }
 
+// setInt stores id in v, which is an integer or an [sql.Scanner] such as sql.NullInt64.
 func (k *key) setInt(v reflect.Value, id int64) error {
 	switch {
 	case id <= 0:
@@ -108,9 +110,17 @@ func (k *key) setInt(v reflect.Value, id int64) error {
 		v.SetInt(id)
 	case v.CanUint() && !v.OverflowUint(uint64(id)):
 		v.SetUint(uint64(id))
-	case v.CanInt() || v.CanUint() || v.Addr().Interface().(sql.Scanner).Scan(id) != nil:
-		return fmt.Errorf("gormid: %w: ID %d does not fit %s.%s, of type %s; widen the field and its column",
-			allot.ErrExhausted, id, k.field.Schema.Name, k.field.Name, v.Type())
+	case v.CanInt() || v.CanUint():
+		return k.errTooLarge(id)
+	default:
+		if err := v.Addr().Interface().(sql.Scanner).Scan(id); err != nil {
+			return k.errTooLarge(id)
+		}
 	}
 	return nil
+}
+
+func (k *key) errTooLarge(id int64) error {
+	return fmt.Errorf("gormid: %w: ID %d does not fit %s.%s, of type %s; widen the field and its column",
+		allot.ErrExhausted, id, k.field.Schema.Name, k.field.Name, k.field.IndirectFieldType)
 }

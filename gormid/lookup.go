@@ -9,27 +9,29 @@ import (
 	"gorm.io/gorm/clause"
 )
 
-// lookUpSize keeps a query well within SQLite's 500 terms in a UNION.
-const lookUpSize = 100
+// rowsPerQuery is how many rows one query looks up. Each is a term of a UNION, and
+// SQLite allows 500.
+const rowsPerQuery = 100
 
-// notStored returns the rows that are not in the table under their own key. It
-// takes no locks, since on MySQL each missing row would lock a gap.
-func (w *write) notStored() ([]int, error) {
+// rowsNotStored returns the indexes of the rows that are not in the table under their
+// own key. It takes no locks, since on MySQL each missing row would lock a gap of the
+// index.
+func (w *write) rowsNotStored() ([]int, error) {
 	var all []int
 	for i := range w.rows {
 		all = append(all, i)
 	}
-	if w.stmt.RowsAffected == 0 && w.countFresh() == len(w.rows) {
+	if w.stmt.RowsAffected == 0 && w.countIssued() == len(w.rows) {
 		return all, nil
 	}
-	stored, err := w.lookUp(all, w.primary(), clause.Where{}, false)
+	stored, err := w.storedKeys(all, w.primaryKeyColumns(), clause.Where{}, false)
 	return slices.DeleteFunc(all, func(i int) bool { return len(stored[i]) > 0 }), err
 }
 
-// lookUp returns, for each of the given rows, the keys of the stored rows that
-// have the same values in the named columns. The database does the matching: only
-// it knows its collations.
-func (w *write) lookUp(rows []int, names []string, where clause.Where, lock bool) (map[int][]reflect.Value, error) {
+// storedKeys returns, for each of the given rows, the keys of the stored rows that
+// have the same values in the named columns. The database does the matching, since
+// only it knows whether its collation makes "a" equal to "A".
+func (w *write) storedKeys(rows []int, names []string, where clause.Where, lock bool) (map[int][]reflect.Value, error) {
 	sent, _ := w.stmt.Clauses["VALUES"].Expression.(clause.Values)
 	sentNames := w.columnNames(sent.Columns)
 	table := clause.Table{Name: clause.CurrentTable}
@@ -37,7 +39,7 @@ func (w *write) lookUp(rows []int, names []string, where clause.Where, lock bool
 		table = named
 	}
 	stored := map[int][]reflect.Value{}
-	for chunk := range slices.Chunk(rows, lookUpSize) {
+	for chunk := range slices.Chunk(rows, rowsPerQuery) {
 		query := &gorm.Statement{DB: w.stmt.DB, Context: w.stmt.Context, Schema: w.stmt.Schema, Table: w.stmt.Table, TableExpr: w.stmt.TableExpr}
 		for n, i := range chunk {
 			conditions := slices.Clone(where.Exprs)
@@ -48,7 +50,7 @@ func (w *write) lookUp(rows []int, names []string, where clause.Where, lock bool
 				} else if at := slices.Index(sentNames, name); at >= 0 {
 					value = sent.Values[i][at]
 				} else {
-					continue // the database chose it; the other columns must tell rows apart
+					continue // the database chose this value, so the other columns must tell the rows apart
 				}
 				conditions = append(conditions, clause.Eq{Column: clause.Column{Name: name}, Value: value})
 			}
@@ -71,7 +73,8 @@ func (w *write) lookUp(rows []int, names []string, where clause.Where, lock bool
 	return stored, nil
 }
 
-// readKeys goes past GORM's query callbacks, which could send the read to a replica.
+// readKeys runs the query straight on the insert's connection. GORM's query callbacks
+// could send it to a replica.
 func (w *write) readKeys(query *gorm.Statement, chunk []int, stored map[int][]reflect.Value) error {
 	result, err := w.stmt.ConnPool.QueryContext(query.Context, query.SQL.String(), query.Vars...)
 	if err != nil {
@@ -80,7 +83,7 @@ func (w *write) readKeys(query *gorm.Statement, chunk []int, stored map[int][]re
 	defer result.Close()
 	for result.Next() {
 		var n int
-		id := w.key.blank()
+		id := w.key.newValue()
 		if err := result.Scan(&n, id.Addr().Interface()); err != nil {
 			return err
 		}

@@ -8,17 +8,18 @@ import (
 	"gorm.io/gorm"
 )
 
-// A row is where one of the caller's structs or maps keeps its key.
+// A row is one of the caller's structs or maps, and the place of its key.
 type row struct {
-	owner, field reflect.Value // for a struct
+	owner, field reflect.Value // for a struct: the struct, and its key field
 
 	entries map[string]any // for a map
-	name    string
+	name    string         // of the key's entry
 
 	issued reflect.Value // the key that the plugin gave the row, if it did
 }
 
-// get returns the row's key, which is not valid if it is nil or missing.
+// get returns the row's key. It is the zero [reflect.Value] if the key is nil or
+// missing.
 func (r *row) get() reflect.Value {
 	if r.entries != nil {
 		return reflect.Indirect(reflect.ValueOf(r.entries[r.name]))
@@ -26,7 +27,7 @@ func (r *row) get() reflect.Value {
 	return reflect.Indirect(r.field)
 }
 
-func (r *row) unset() bool {
+func (r *row) lacksKey() bool {
 	v := r.get()
 	return !v.IsValid() || v.IsZero()
 }
@@ -51,17 +52,20 @@ func (r *row) clear() {
 	}
 }
 
-// fresh reports whether the row's key is the plugin's, and so in no table yet.
-func (r *row) fresh() bool { return r.issued.IsValid() }
+// keyIsIssued reports whether the plugin gave the row its key. Such a key is new, so
+// no stored row has it.
+func (r *row) keyIsIssued() bool { return r.issued.IsValid() }
 
-// disownChanged makes a key that a hook has replaced the caller's own.
-func (r *row) disownChanged() {
-	if r.fresh() && r.entries == nil && !r.issued.Equal(r.get()) {
+// forgetIfReplaced stops treating the key as the plugin's if one of the model's hooks
+// has replaced it.
+func (r *row) forgetIfReplaced() {
+	if r.keyIsIssued() && r.entries == nil && !r.issued.Equal(r.get()) {
 		r.issued = reflect.Value{}
 	}
 }
 
-// mapEntry reports every integer as an int64, as LastInsertId does.
+// mapEntry returns a key as it is stored in a map. Every integer becomes an int64, as
+// it does when GORM sets it from LastInsertId.
 func mapEntry(v reflect.Value) any {
 	switch {
 	case v.CanInt():
@@ -72,7 +76,8 @@ func mapEntry(v reflect.Value) any {
 	return v.Interface()
 }
 
-// mapsOf returns the maps in each shape that GORM can insert.
+// mapsOf returns the maps in dest, if it is a map or a slice of maps, or a pointer to
+// either.
 func mapsOf(dest any) ([]map[string]any, bool) {
 	switch dest := dest.(type) {
 	case map[string]any:
@@ -112,7 +117,7 @@ func appendRows(rows []row, stmt *gorm.Statement, k *key) ([]row, error) {
 			v = reflect.Indirect(dest.Index(i))
 		}
 		switch {
-		case !v.IsValid() || stmt.Schema == nil || v.Type() != model && !v.Type().ConvertibleTo(model):
+		case !v.IsValid() || stmt.Schema == nil || (v.Type() != model && !v.Type().ConvertibleTo(model)):
 			return nil, invalid("%w: row %d of %T is neither a %s nor a map[string]any", gorm.ErrInvalidData, i, stmt.Dest, model)
 		case !v.CanAddr():
 			return nil, invalid("%w: cannot set the key of %T; pass a pointer", gorm.ErrInvalidValue, stmt.Dest)
@@ -134,9 +139,9 @@ func nameIn(m map[string]any, k *key) string {
 	return k.field.DBName
 }
 
-// insertCopies runs create on copies of the caller's maps. GORM would overwrite
-// their keys by counting up from LastInsertId, or append what RETURNING yields
-// to the caller's slice as more maps.
+// insertCopies runs create on copies of the caller's maps. On the originals, GORM
+// would overwrite the keys with numbers counted up from LastInsertId, or append the
+// rows of RETURNING to the caller's slice.
 func insertCopies(db *gorm.DB, create func(*gorm.DB), k *key, rows []row) {
 	column := k.field.DBName
 	copies := make([]map[string]any, len(rows))
@@ -151,10 +156,12 @@ func insertCopies(db *gorm.DB, create func(*gorm.DB), k *key, rows []row) {
 	db.Statement.Dest = dest
 
 	returned := copies[len(rows):]
+	if len(returned) != len(rows) || db.Error != nil {
+		return
+	}
+	// Pass on the other columns that RETURNING gave, such as default values.
 	for i, r := range rows {
-		if len(returned) == len(rows) && db.Error == nil {
-			delete(returned[i], column)
-			maps.Copy(r.entries, returned[i])
-		}
+		delete(returned[i], column)
+		maps.Copy(r.entries, returned[i])
 	}
 }

@@ -3,6 +3,7 @@ package gormid
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,29 +17,31 @@ const conflictClause = "ON CONFLICT"
 
 func mayConflict(stmt *gorm.Statement) bool {
 	_, ok := stmt.Clauses[conflictClause].Expression.(clause.OnConflict)
-	return ok || ignores(stmt)
+	return ok || isInsertIgnore(stmt)
 }
 
-func ignores(stmt *gorm.Statement) bool {
+func isInsertIgnore(stmt *gorm.Statement) bool {
 	return strings.Contains(strings.ToUpper(insertClause(stmt).Modifier), "IGNORE")
 }
 
-func speaks(d gorm.Dialector, name string) bool { return d.Name() == name }
+func hasDialect(d gorm.Dialector, name string) bool { return d.Name() == name }
 
-func isMySQL(stmt *gorm.Statement) bool { return speaks(stmt.Dialector, "mysql") }
+func isMySQL(stmt *gorm.Statement) bool { return hasDialect(stmt.Dialector, "mysql") }
 
-// upsert runs an insert that may skip a row or update another in its place, and
-// sees to it that no row is left with a key that was not stored.
+// upsert runs an insert that may skip a row, or update an existing row instead. It
+// makes sure that no struct or map is left with a key that was not stored.
 func (w *write) upsert(db *gorm.DB, create func(*gorm.DB)) {
 	stmt := w.stmt
 	conflict, ok := stmt.Clauses[conflictClause].Expression.(clause.OnConflict)
 	target := w.columnNames(conflict.Columns)
 	switch {
 	case conflict.DoNothing && w.parent != nil:
-		// A skipped association would leave its owner pointing at nothing.
-		conflict.Columns = columns(w.primary())
+		// GORM saves associations with DO NOTHING. If one were skipped over a unique value,
+		// its owner would point at a row that does not exist. So only a conflict on the
+		// primary key may skip it.
+		conflict.Columns = columns(w.primaryKeyColumns())
 		w.upsertByKey(db, create, conflict)
-	case !ok || conflict.DoNothing || !conflict.UpdateAll && len(conflict.DoUpdates) == 0:
+	case !ok || conflict.DoNothing || (!conflict.UpdateAll && len(conflict.DoUpdates) == 0):
 		w.insertOrSkip(db, create)
 	case slices.Contains(target, w.key.field.DBName), len(target) == 0 && conflict.UpdateAll && conflict.OnConstraint == "":
 		w.upsertByKey(db, create, conflict)
@@ -47,23 +50,23 @@ func (w *write) upsert(db *gorm.DB, create func(*gorm.DB)) {
 	}
 }
 
-// upsertByKey runs what Save and associations ask for: update the row that has
-// this key, or else insert it. MySQL would also update a row that shares any
-// other unique value, which is someone else's.
+// upsertByKey does what Save and associations mean: update the row that has this key,
+// or else insert it. Left alone, MySQL would also update an unrelated row that shares
+// any other unique value.
 func (w *write) upsertByKey(db *gorm.DB, create func(*gorm.DB), conflict clause.OnConflict) {
 	stmt := w.stmt
 	original := stmt.Clauses[conflictClause]
 	defer func() { stmt.Clauses[conflictClause] = original }()
 
-	if w.countFresh() == len(w.rows) && !ignores(stmt) {
-		delete(stmt.Clauses, conflictClause)
+	if w.countIssued() == len(w.rows) && !isInsertIgnore(stmt) {
+		delete(stmt.Clauses, conflictClause) // every key is new, so none can conflict
 		w.run(db, create)
 	} else {
 		if isMySQL(stmt) {
 			conflict.DoUpdates = append(clause.Set{sameKeyOrFail(w.key.field.DBName)}, conflict.DoUpdates...)
 		}
 		stmt.AddClause(conflict)
-		if ignores(stmt) {
+		if isInsertIgnore(stmt) {
 			w.insertOrSkip(db, create)
 		} else {
 			w.runKeepingKeys(db, create)
@@ -72,6 +75,7 @@ func (w *write) upsertByKey(db *gorm.DB, create func(*gorm.DB), conflict clause.
 	if db.Error == nil || !isMySQL(stmt) {
 		return
 	}
+	// Turn the overflow of sameKeyOrFail into the error that it stands for.
 	if text := db.Error.Error(); strings.Contains(text, "BIGINT UNSIGNED value is out of range") && strings.Contains(text, "~") {
 		db.Error = gorm.ErrDuplicatedKey
 	}
@@ -80,49 +84,55 @@ func (w *write) upsertByKey(db *gorm.DB, create func(*gorm.DB), conflict clause.
 	}
 }
 
-// sameKeyOrFail is a MySQL assignment that changes nothing, and fails the whole
-// statement if the row that it met has another key. An expression cannot raise an
-// error there except by overflow, which is one in every sql_mode.
+// sameKeyOrFail returns an assignment for MySQL's ON DUPLICATE KEY UPDATE. It changes
+// nothing if the existing row has the same key, and otherwise fails the whole
+// statement.
+//
+// An expression there has no direct way to raise an error, but overflow is an error in
+// every sql_mode. ~0 is the largest BIGINT UNSIGNED, and the comparison adds 1 to it
+// if the keys differ.
 func sameKeyOrFail(name string) clause.Assignment {
 	id := clause.Column{Name: name}
 	return clause.Assignment{Column: id, Value: gorm.Expr("IF(~0 + (? <> VALUES(?)), ?, ?)", id, id, id, id)}
 }
 
-// insertOrSkip takes back the keys of skipped rows. It does not give them the
-// key of the row that was in the way, which a later Save would overwrite.
+// insertOrSkip runs an insert that skips conflicting rows, and clears their keys. It
+// does not give them the existing row's key, since a later Save would then overwrite
+// that row.
 func (w *write) insertOrSkip(db *gorm.DB, create func(*gorm.DB)) {
 	ok := w.runKeepingKeys(db, create)
-	fresh := w.countFresh()
-	if !ok || fresh == 0 && !hasRelations(w.stmt) {
+	issued := w.countIssued()
+	if !ok || (issued == 0 && !hasAssociations(w.stmt)) {
 		return
 	}
-	skipped, err := w.notStored()
+	skipped, err := w.rowsNotStored()
 	if db.AddError(err) != nil {
 		return
 	}
-	if fresh == len(w.rows) {
-		// GORM counts rows that came with a key as inserted.
+	if issued == len(w.rows) {
+		// GORM counts every row that already had a key as inserted, so correct its count.
 		db.RowsAffected = int64(len(w.rows) - len(skipped))
 		if result := w.stmt.Result; result != nil {
 			result.RowsAffected = db.RowsAffected
 		}
 	}
 	for _, i := range skipped {
-		takeBack(w.rows[i : i+1])
-		if name := w.dependents(w.rows[i]); name != "" && db.Error == nil {
+		clearIssued(w.rows[i : i+1])
+		if name := w.dependentAssociation(w.rows[i]); name != "" && db.Error == nil {
 			_ = db.AddError(fmt.Errorf("gormid: row %d of %s was skipped, so its %s would belong to nothing; use DoUpdates to add them to the stored row: %w",
 				i, w.stmt.Table, name, gorm.ErrDuplicatedKey))
 		}
 	}
 }
 
-// upsertByColumns gives each row that updated another the key of that row.
+// upsertByColumns runs an upsert on unique columns other than the key. Each struct or
+// map that updated an existing row gets that row's key.
 func (w *write) upsertByColumns(db *gorm.DB, create func(*gorm.DB), target []string, where clause.Where) {
 	if len(target) == 0 {
 		target = onlyUniqueKey(w.key.field.Schema)
 	}
 	if len(target) == 0 {
-		if w.countFresh() == 0 {
+		if w.countIssued() == 0 {
 			w.run(db, create)
 		} else {
 			_ = db.AddError(invalid("cannot tell which row of %s this upsert would update; name the unique columns in OnConflict.Columns", w.stmt.Table))
@@ -132,29 +142,31 @@ func (w *write) upsertByColumns(db *gorm.DB, create func(*gorm.DB), target []str
 	if !w.runKeepingKeys(db, create) {
 		return
 	}
-	merged, err := w.notStored()
+	merged, err := w.rowsNotStored()
 	if db.AddError(err) != nil {
 		return
 	}
-	// On MySQL a plain read may use a snapshot from before the row existed.
-	stored, err := w.lookUp(merged, target, where, isMySQL(w.stmt))
+	// On MySQL, use a locking read. A plain one may use a snapshot from before the row
+	// existed.
+	stored, err := w.storedKeys(merged, target, where, isMySQL(w.stmt))
 	_ = db.AddError(err)
 	for _, i := range merged {
 		if len(stored[i]) == 1 {
 			w.rows[i].set(stored[i][0])
 			continue
 		}
-		takeBack(w.rows[i : i+1])
+		clearIssued(w.rows[i : i+1])
 		if db.Error == nil {
-			_ = db.AddError(fmt.Errorf("gormid: row %d of %s met a row that (%s) does not identify; name the columns of the unique key that it met in OnConflict.Columns: %w",
+			_ = db.AddError(fmt.Errorf("gormid: row %d of %s conflicted with a row that (%s) does not identify; name the columns of the unique key that they share in OnConflict.Columns: %w",
 				i, w.stmt.Table, strings.Join(target, ", "), gorm.ErrDuplicatedKey))
 		}
 	}
 }
 
-// runKeepingKeys undoes what RETURNING does to keys: GORM pairs returned rows with
-// structs by position, which slips at the first row that is not returned. It
-// reports whether the keys now need checking against the table.
+// runKeepingKeys runs the insert, and then restores the keys that RETURNING overwrote.
+// GORM pairs the returned rows with the structs by position, so after a skipped row
+// every struct gets its neighbour's key. It reports whether the keys must now be
+// checked against the table.
 func (w *write) runKeepingKeys(db *gorm.DB, create func(*gorm.DB)) bool {
 	if w.rows[0].entries != nil {
 		w.run(db, create)
@@ -162,7 +174,7 @@ func (w *write) runKeepingKeys(db *gorm.DB, create func(*gorm.DB)) bool {
 	}
 	keys := make([]reflect.Value, len(w.rows))
 	for i := range w.rows {
-		keys[i] = w.key.blank()
+		keys[i] = w.key.newValue()
 		keys[i].Set(w.rows[i].get())
 	}
 	w.run(db, create)
@@ -175,22 +187,24 @@ func (w *write) runKeepingKeys(db *gorm.DB, create func(*gorm.DB)) bool {
 	return w.inserted && !db.DryRun
 }
 
-// rebuildsSlice reports whether GORM replaces the caller's rows with stored ones.
+// rebuildsSlice reports whether GORM replaces the elements of the caller's slice with
+// the stored rows, as it does for RETURNING *.
 func rebuildsSlice(stmt *gorm.Statement) bool {
 	returning, ok := stmt.Clauses["RETURNING"].Expression.(clause.Returning)
 	return ok && slices.Contains(stmt.BuildClauses, "RETURNING") && stmt.ReflectValue.Kind() != reflect.Struct &&
 		(len(returning.Columns) == 0 || len(returning.Columns) == 1 && returning.Columns[0].Name == "*")
 }
 
-// dependents names an association of r that GORM is about to save with r's key.
-func (w *write) dependents(r row) string {
+// dependentAssociation returns the name of an association that GORM is about to save
+// with r's key as its foreign key, or "" if there is none.
+func (w *write) dependentAssociation(r row) string {
 	if r.entries != nil {
 		return ""
 	}
 	relations := &w.stmt.Schema.Relationships
 	for _, rel := range slices.Concat(relations.HasOne, relations.HasMany, relations.Many2Many) {
 		value, zero := rel.Field.ValueOf(w.stmt.Context, r.owner)
-		if zero || !inserts(w.stmt, rel.Name) {
+		if zero || !isInserted(w.stmt, rel.Name) {
 			continue
 		}
 		if v := reflect.Indirect(reflect.ValueOf(value)); v.Kind() != reflect.Slice || v.Len() > 0 {
@@ -200,8 +214,8 @@ func (w *write) dependents(r row) string {
 	return ""
 }
 
-// primary returns the columns of the table's primary key.
-func (w *write) primary() []string {
+// primaryKeyColumns returns the columns of the table's primary key.
+func (w *write) primaryKeyColumns() []string {
 	if names := w.key.field.Schema.PrimaryFieldDBNames; slices.Contains(names, w.key.field.DBName) {
 		return names
 	}
@@ -229,9 +243,9 @@ func columns(names []string) []clause.Column {
 	return columns
 }
 
-// onlyUniqueKey returns the columns of the model's unique key, if it declares
-// exactly one beside the primary key. It reads the tags itself because
-// Schema.ParseIndexes writes to the schema, which other goroutines are reading.
+// onlyUniqueKey returns the columns of the model's unique key, if it declares exactly
+// one besides the primary key. It reads the struct tags itself, because
+// Schema.ParseIndexes writes to the schema while other goroutines are reading it.
 func onlyUniqueKey(model *schema.Schema) []string {
 	keys := map[string][]string{}
 	for _, f := range model.Fields {
@@ -245,10 +259,8 @@ func onlyUniqueKey(model *schema.Schema) []string {
 			keys[f.DBName] = []string{f.DBName}
 		}
 	}
-	for _, names := range keys {
-		if len(keys) == 1 {
-			return names
-		}
+	if len(keys) != 1 {
+		return nil
 	}
-	return nil
+	return slices.Collect(maps.Values(keys))[0]
 }

@@ -2,14 +2,16 @@ package gormid
 
 import (
 	"slices"
+	"strings"
 
 	"gorm.io/gorm"
 
 	"github.com/allot/allot/internal/ops/keycheck"
 )
 
-// A write is the plugin's state for one statement. It travels in the statement's
-// settings, which GORM copies to the statements that save its associations.
+// A write is the plugin's state for one Create or Update. It is kept in the
+// statement's settings. GORM copies those to the statements that save the
+// associations, which is how each of them finds its parent.
 type write struct {
 	stmt   *gorm.Statement
 	parent *write // set if this write saves an association
@@ -17,65 +19,70 @@ type write struct {
 	key   *key // nil if only associations get keys
 	guard *keycheck.Guard
 	rows  []row
-	one   [1]row // saves the usual insert an allocation
+	one   [1]row // backs rows for a single row, which saves an allocation
 
-	ahead map[*key][]int64 // IDs that drawAhead took for associations
+	prefetched map[*key][]int64 // IDs that prefetch took for associations
 
 	inserted bool
-	nested   []row // inserted by associations, and lost if this write rolls back
+	nested   []row // the rows that its associations inserted, which a rollback also undoes
 }
 
 type writeSetting struct{}
 
-func inherited(stmt *gorm.Statement) *write {
+// enclosingWrite returns the write in stmt's settings, or nil. It is stmt's own, or
+// that of the statement whose association stmt saves.
+func enclosingWrite(stmt *gorm.Statement) *write {
 	v, _ := stmt.Settings.Load(writeSetting{})
 	w, _ := v.(*write)
 	return w
 }
 
-func current(stmt *gorm.Statement) *write {
-	if w := inherited(stmt); w != nil && w.stmt == stmt {
+// writeOf returns stmt's own write, or nil.
+func writeOf(stmt *gorm.Statement) *write {
+	if w := enclosingWrite(stmt); w != nil && w.stmt == stmt {
 		return w
 	}
 	return nil
 }
 
-func begin(stmt *gorm.Statement, k *key) *write {
-	w := &write{stmt: stmt, parent: inherited(stmt), key: k}
+func beginWrite(stmt *gorm.Statement, k *key) *write {
+	w := &write{stmt: stmt, parent: enclosingWrite(stmt), key: k}
 	stmt.Settings.Store(writeSetting{}, w)
 	return w
 }
 
-func hasRelations(stmt *gorm.Statement) bool {
+func hasAssociations(stmt *gorm.Statement) bool {
 	return stmt.Schema != nil && len(stmt.Schema.Relationships.Relations) > 0
 }
 
-func (c *catalog) beginUpdate(db *gorm.DB) {
-	if db.Error == nil && hasRelations(db.Statement) {
-		c.drawAhead(begin(db.Statement, nil))
+// beginUpdate starts a write for an update, which can insert new associations.
+func (r *registry) beginUpdate(db *gorm.DB) {
+	if db.Error == nil && hasAssociations(db.Statement) {
+		r.prefetch(beginWrite(db.Statement, nil))
 	}
 }
 
-// beginCreate runs before the transaction begins, so that a wait for IDs holds
-// no connection, and before the model's hooks, so that they see the key.
-func (c *catalog) beginCreate(db *gorm.DB) {
+// beginCreate fills the keys. It runs before GORM's transaction begins, so that
+// waiting for IDs does not hold a connection. And it runs before the model's hooks, so
+// that they see the key.
+func (r *registry) beginCreate(db *gorm.DB) {
 	if db.Error == nil {
-		_ = db.AddError(c.assign(db.Statement))
+		_ = db.AddError(r.assign(db.Statement))
 	}
 }
 
-func (c *catalog) assign(stmt *gorm.Statement) error {
-	if c.plugin.tooLate.Load() {
+func (r *registry) assign(stmt *gorm.Statement) error {
+	if r.plugin.changedInUse.Load() {
 		return invalid("the plugin was changed after Use; assign every model first")
 	}
-	k, err := c.find(stmt)
+	k, err := r.find(stmt)
 	// With Raw(...).Create the caller has written the INSERT.
-	if err != nil || stmt.SQL.Len() > 0 || k == nil && !hasRelations(stmt) {
+	if err != nil || stmt.SQL.Len() > 0 || (k == nil && !hasAssociations(stmt)) {
 		return err
 	}
-	w := begin(stmt, k)
+	w := beginWrite(stmt, k)
 	if k != nil {
-		w.guard = c.guard(stmt, k)
+		w.guard = r.guard(stmt, k)
 		if w.rows, err = appendRows(w.one[:0], stmt, k); err != nil {
 			return err
 		}
@@ -83,20 +90,20 @@ func (c *catalog) assign(stmt *gorm.Statement) error {
 			return err
 		}
 	}
-	c.drawAhead(w)
+	r.prefetch(w)
 	return nil
 }
 
-// insert stands in for GORM's create callback.
+// insert replaces GORM's create callback, which it is given as create.
 func insert(db *gorm.DB, create func(*gorm.DB)) {
-	w := current(db.Statement)
+	w := writeOf(db.Statement)
 	if w == nil || len(w.rows) == 0 || db.Error != nil {
 		create(db)
 		return
 	}
 	stmt := db.Statement
 	for i := range w.rows {
-		w.rows[i].disownChanged()
+		w.rows[i].forgetIfReplaced()
 	}
 	// A hook may have zeroed a key.
 	if db.AddError(w.fill()) != nil {
@@ -121,27 +128,29 @@ func (w *write) run(db *gorm.DB, create func(*gorm.DB)) {
 	} else {
 		create(db)
 	}
-	if w.inserted = db.Error == nil; w.inserted && !db.DryRun {
+	w.inserted = db.Error == nil
+	if w.inserted && !db.DryRun {
 		w.guard.Inserted()
 	}
 }
 
-func (w *write) countFresh() (n int) {
+func (w *write) countIssued() (n int) {
 	for i := range w.rows {
-		if w.rows[i].fresh() {
+		if w.rows[i].keyIsIssued() {
 			n++
 		}
 	}
 	return n
 }
 
-// includeKey puts back a key that Select or Omit left to the database's counter.
+// includeKey puts the key back among the columns to insert, if Select or Omit left it
+// out. Otherwise the database's own counter would choose the ID.
 func (w *write) includeKey() error {
 	stmt, column := w.stmt, w.key.field.DBName
-	if inserts(stmt, column) {
+	if isInserted(stmt, column) {
 		return nil
 	}
-	if w.countFresh() < len(w.rows) {
+	if w.countIssued() < len(w.rows) {
 		return invalid("%s.%s is set, but Select or Omit leaves it out; include it to keep the ID, or zero it to get a new one",
 			w.key.field.Schema.Name, w.key.field.Name)
 	}
@@ -150,36 +159,39 @@ func (w *write) includeKey() error {
 	}
 	stmt.Omits = slices.DeleteFunc(slices.Clone(stmt.Omits), func(name string) bool {
 		alone := &gorm.Statement{Schema: stmt.Schema, Table: stmt.Table, Omits: []string{name}}
-		return !inserts(alone, column) && name[len(name)-1] != '*'
+		return !isInserted(alone, column) && !strings.HasSuffix(name, "*")
 	})
-	if !inserts(stmt, column) {
+	if !isInserted(stmt, column) {
 		return invalid("Omit leaves out every column, and %s with them; name the columns to omit", column)
 	}
 	return nil
 }
 
-func inserts(stmt *gorm.Statement, column string) bool {
+// isInserted reports whether stmt's Select and Omit let a column or an association be
+// inserted.
+func isInserted(stmt *gorm.Statement, column string) bool {
 	listed, restricted := stmt.SelectAndOmitColumns(true, false)
 	included, ok := listed[column]
-	return included || !ok && !restricted
+	return included || (!ok && !restricted)
 }
 
-// finish runs after the commit or rollback, and takes back the keys of rows that
-// are known not to be stored. In the caller's own transaction, or in none, a row
-// that was inserted before the failure is still there, and keeps its key.
+// finish runs after the commit or rollback, and clears the keys of the rows that are
+// known not to be stored. If the insert ran in the caller's own transaction, or in
+// none, a row that was inserted before the failure is still there, and keeps its key.
 func finish(db *gorm.DB) {
-	w := current(db.Statement)
+	w := writeOf(db.Statement)
 	if w == nil {
 		return
 	}
 	db.Statement.Settings.Delete(writeSetting{})
-	if db.DryRun && w.parent == nil || db.Error != nil && ownsTransaction(db) {
-		takeBack(w.rows)
-		takeBack(w.nested)
+	rolledBack := db.Error != nil && ownsTransaction(db)
+	if rolledBack || (db.DryRun && w.parent == nil) {
+		clearIssued(w.rows)
+		clearIssued(w.nested)
 		return
 	}
 	if !w.inserted {
-		takeBack(w.rows)
+		clearIssued(w.rows)
 		w.rows = nil
 	}
 	if w.parent != nil {
@@ -192,9 +204,10 @@ func ownsTransaction(db *gorm.DB) bool {
 	return ok
 }
 
-func takeBack(rows []row) {
+// clearIssued sets the keys that the plugin gave to rows back to zero.
+func clearIssued(rows []row) {
 	for i := range rows {
-		if rows[i].fresh() {
+		if rows[i].keyIsIssued() {
 			rows[i].clear()
 		}
 	}

@@ -15,61 +15,63 @@ import (
 	"github.com/allot/allot/internal/ops/keycheck"
 )
 
-// A catalog knows which key, if any, an insert on one database must fill.
-type catalog struct {
+// A registry knows which key, if any, each insert on one database must fill.
+type registry struct {
 	plugin *Plugin
 	models sync.Map // *schema.Schema to *key, which is nil if the model has not opted in
 	tables sync.Map // plainName to *key
-	guards sync.Map // guarded to *keycheck.Guard, for inserts into another table than the model's own
+	guards sync.Map // guardKey to *keycheck.Guard, for inserts into another table than the model's own
 }
 
-func (c *catalog) add(db *gorm.DB, a assignment) error {
+func (r *registry) add(db *gorm.DB, a assignment) error {
 	stmt := gorm.Statement{DB: db}
 	if err := stmt.Parse(a.model); err != nil {
 		return invalid("%T is not a model: %w", a.model, err)
 	}
-	k, err := c.learn(stmt.Schema, a.source)
+	k, err := r.record(stmt.Schema, a.source)
 	if k == nil && err == nil {
 		return invalid("%s has no allot struct tag; add one, or use Assign", stmt.Schema.Name)
 	}
 	return err
 }
 
-// own returns the key that a model was assigned or is tagged with, or nil.
-func (c *catalog) own(model *schema.Schema) (*key, error) {
-	if known, ok := c.models.Load(model); ok {
+// keyOf returns the key of a model that was assigned a source or has a struct tag. For
+// any other model it returns nil.
+func (r *registry) keyOf(model *schema.Schema) (*key, error) {
+	if known, ok := r.models.Load(model); ok {
 		return known.(*key), nil
 	}
-	return c.learn(model, nil)
+	return r.record(model, nil)
 }
 
-// learn records the key of a model, filled from src or else as its struct tag says.
-func (c *catalog) learn(model *schema.Schema, src *source) (*key, error) {
-	k, err := c.describe(model, src)
+// record works out the key of a model, and remembers it for the model and for its
+// table. If src is nil, the struct tag names the source.
+func (r *registry) record(model *schema.Schema, src *source) (*key, error) {
+	k, err := r.describe(model, src)
 	if err != nil {
 		return nil, invalid("%s: %w", model.Name, err)
 	}
-	// A struct with no name has no table of its own.
+	// An anonymous struct has no table of its own.
 	if k != nil && model.Table != "" {
-		first, _ := c.tables.LoadOrStore(plainName(model.Table), k)
-		if first := first.(*key); first != k && !first.agrees(k.source) {
+		first, _ := r.tables.LoadOrStore(plainName(model.Table), k)
+		if first := first.(*key); first != k && !first.isCompatible(k.source) {
 			return nil, invalid("%s and %s fill table %s from different sources, which would repeat IDs; give them the same one",
 				first.field.Schema.Name, model.Name, model.Table)
 		}
 	}
-	c.models.Store(model, k)
+	r.models.Store(model, k)
 	return k, nil
 }
 
-func (c *catalog) describe(model *schema.Schema, src *source) (*key, error) {
+func (r *registry) describe(model *schema.Schema, src *source) (*key, error) {
 	field, tag, err := taggedField(model)
-	if err != nil || field == nil && src == nil {
+	if err != nil || (field == nil && src == nil) {
 		return nil, err
 	}
 	if field = cmp.Or(field, model.PrioritizedPrimaryField); field == nil {
 		return nil, errors.New("it has no single primary key; mark the field to fill with an allot struct tag")
 	}
-	s, err := c.plugin.resolve(*cmp.Or(src, &source{tag: tag}))
+	s, err := r.plugin.resolve(*cmp.Or(src, &source{tag: tag}))
 	if err != nil {
 		return nil, err
 	}
@@ -86,18 +88,18 @@ func taggedField(model *schema.Schema) (field *schema.Field, tag string, err err
 	if isJoinTable(model.ModelType) {
 		return nil, "", nil
 	}
-	var embedded string
+	var embedded string // the name of an embedded struct that has the tag
 	for _, f := range model.Fields {
-		name, own := f.Tag.Lookup("allot")
+		name, tagged := f.Tag.Lookup("allot")
 		outer, inherited := embeddedTag(model.ModelType, f.BindNames)
 		if inherited {
 			embedded = f.BindNames[0]
-			if own || f == model.PrioritizedPrimaryField {
-				name, own = outer, true
+			if tagged || f == model.PrioritizedPrimaryField {
+				name, tagged = outer, true
 			}
 		}
 		switch {
-		case !own:
+		case !tagged:
 			continue
 		case !f.PrimaryKey:
 			return nil, "", fmt.Errorf("%s has an allot struct tag but is not a primary key; fill it in a BeforeCreate hook", f.Name)
@@ -112,7 +114,8 @@ func taggedField(model *schema.Schema) (field *schema.Field, tag string, err err
 	return field, tag, nil
 }
 
-// embeddedTag returns the outermost allot tag of the structs on a field's path.
+// embeddedTag returns the allot struct tag of an embedded struct, such as gorm.Model,
+// that holds the field at path. If several have one, the outermost counts.
 func embeddedTag(t reflect.Type, path []string) (string, bool) {
 	for _, name := range path[:len(path)-1] {
 		f, _ := t.FieldByName(name)
@@ -126,8 +129,9 @@ func embeddedTag(t reflect.Type, path []string) (string, bool) {
 	return "", false
 }
 
-// isJoinTable recognises the struct that GORM makes up for a many2many relation.
-// It copies the struct tags of both sides' keys onto what are foreign keys.
+// isJoinTable recognises the struct that GORM generates for a many2many relation. GORM
+// copies the struct tags of both sides' keys onto its fields, but those are foreign
+// keys and must not be filled.
 func isJoinTable(t reflect.Type) bool {
 	if t.Name() != "" || t.NumField() == 0 {
 		return false
@@ -136,12 +140,13 @@ func isJoinTable(t reflect.Type) bool {
 	return owner.Tag == `gorm:"-"` && owner.Type.Kind() == reflect.Struct
 }
 
-// find returns the key that stmt must fill, or nil. IDs have to be unique within
-// a table, so the table's source wins over the model's.
-func (c *catalog) find(stmt *gorm.Statement) (own *key, err error) {
+// find returns the key that stmt must fill, or nil. When a model is inserted into
+// another model's table, the table's source is used, since IDs have to be unique
+// within a table.
+func (r *registry) find(stmt *gorm.Statement) (own *key, err error) {
 	model, table := stmt.Schema, tableOf(stmt)
 	if model != nil {
-		if own, err = c.own(model); err != nil {
+		if own, err = r.keyOf(model); err != nil {
 			return nil, err
 		}
 		if own != nil && table == model.Table {
@@ -149,9 +154,13 @@ func (c *catalog) find(stmt *gorm.Statement) (own *key, err error) {
 		}
 	}
 	name := plainName(table)
-	known, ok := c.tables.Load(name)
-	if _, bare, qualified := strings.Cut(name, "."); !ok && qualified && own == nil && (model == nil || name != plainName(model.Table)) {
-		known, ok = c.tables.Load(bare)
+	known, ok := r.tables.Load(name)
+	// Table("shop.orders") is taken to mean the known table "orders", unless the model
+	// has a source of its own, or itself names that table in another schema.
+	_, bare, qualified := strings.Cut(name, ".")
+	modelsOwnTable := model != nil && name == plainName(model.Table)
+	if !ok && qualified && own == nil && !modelsOwnTable {
+		known, ok = r.tables.Load(bare)
 	}
 	if !ok {
 		return own, nil
@@ -164,12 +173,12 @@ func (c *catalog) find(stmt *gorm.Statement) (own *key, err error) {
 	if field == nil {
 		return nil, invalid("%s has no field for %s.%s, so the database would choose the ID; add one", model.ModelType, name, k.field.DBName)
 	}
-	borrowed, err := newKey(field, k.source)
+	modelKey, err := newKey(field, k.source)
 	if err != nil {
 		return nil, invalid("%s: %w", model.ModelType, err)
 	}
-	borrowed.guard = k.guard
-	return borrowed, nil
+	modelKey.guard = k.guard
+	return modelKey, nil
 }
 
 // tableOf returns the table that stmt inserts into, as it was written.
