@@ -2,7 +2,8 @@
 // command takes: a URL such as a service finds in DATABASE_URL, a JDBC or
 // SQLAlchemy URL, a driver's own form, or sqlite:PATH.
 //
-// It imports no driver. The string chooses among those that the program imports:
+// It imports no driver, and uses the one for the string's database among those that
+// the program imports:
 //
 //	import _ "github.com/go-sql-driver/mysql"
 //	import _ "github.com/jackc/pgx/v5/stdlib"
@@ -20,9 +21,9 @@ import (
 
 // Open connects to a database and returns its pool, which the caller closes.
 //
-// A mistake that waiting will not cure, such as a malformed string, an unknown
-// parameter or a wrong password, wraps [allot.ErrInvalid]. A server that does not
-// answer gives [allot.ErrUnavailable]. No error holds the password.
+// If retrying cannot help, as with a malformed string, an unknown parameter or a wrong
+// password, the error wraps [allot.ErrInvalid]. If the server does not answer, it
+// wraps [allot.ErrUnavailable]. No error contains the password.
 func Open(ctx context.Context, url string) (*sql.DB, error) {
 	target, err := dsn.Parse("", url)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// The copy is a module with another name, so that it may import nothing internal.
+// The copy is a module with another name, so it cannot import anything internal.
 func TestEveryExampleCompilesOutsideTheRepository(t *testing.T) {
 	dir := t.TempDir()
 	root, err := filepath.Abs("..")
@@ -35,7 +35,7 @@ func TestEveryExampleCompilesOutsideTheRepository(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Listing with -export compiles each package, and spares the time of linking.
+	// go list -export compiles each package, but does not spend time on linking.
 	for _, args := range [][]string{{"mod", "edit", "-replace", "github.com/allot/allot=" + root}, {"list", "-export", "./..."}} {
 		cmd := exec.Command("go", args...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off")

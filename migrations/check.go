@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	adoption    = 2              // the migration that first adds Allot's columns to id_generator
-	lastAdopted = "usage_closes" // the last column that it adds on every database
+	addsColumns            = 2              // the migration that first adds Allot's columns to id_generator
+	lastColumnOfMigration2 = "usage_closes" // the last column that it adds on every database
 )
 
 // A Problem is something in the database that keeps Allot from working fully.
@@ -23,15 +23,15 @@ type Problem struct {
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy"`
 
-	// Tolerated means that [Up] goes on in spite of the problem, because an earlier
-	// release adopted the table and the tags that it has do work.
+	// Tolerated means that [Up] goes on in spite of the problem, because Allot already
+	// uses the table and its existing tags work.
 	Tolerated bool `json:"tolerated"`
 }
 
 func (p Problem) String() string { return p.Detail + "; " + p.Remedy }
 
-// Check lists the problems that [Up] would refuse to migrate over, or that an
-// id_generator has come to have since. It changes nothing.
+// Check lists the problems for which [Up] would refuse to migrate. After the
+// migrations, it lists those that id_generator has now. It changes nothing.
 func Check(ctx context.Context, db *sql.DB) (problems []Problem, err error) {
 	err = run(ctx, db, func(_ *goose.Provider, v versions) error {
 		s, err := readState(ctx, db, v)
@@ -43,7 +43,7 @@ func Check(ctx context.Context, db *sql.DB) (problems []Problem, err error) {
 	return problems, err
 }
 
-// A state is how a database stands before a migration.
+// A state is what a database has of Allot's schema.
 type state struct {
 	d       sqltext.Dialect
 	pending []sqltext.Migration
@@ -59,17 +59,17 @@ func readState(ctx context.Context, db *sql.DB, v versions) (s state, err error)
 	return s, err
 }
 
-// adopted reports whether id_generator has been given Allot's columns.
-func (s state) adopted() bool {
-	return s.table != nil && s.table.has("advanced_past") && s.table.has(lastAdopted)
+// hasAllotColumns reports whether migration 2 has added its columns to id_generator.
+func (s state) hasAllotColumns() bool {
+	return s.table != nil && s.table.has("advanced_past") && s.table.has(lastColumnOfMigration2)
 }
 
 func (s state) problems(ctx context.Context, db *sql.DB) ([]Problem, error) {
 	var problems []Problem
 	if s.table != nil {
-		problems = judge(s)
+		problems = tableProblems(s)
 	}
-	if s.table != nil && len(problems) == 0 && !s.adopted() {
+	if s.table != nil && len(problems) == 0 && !s.hasAllotColumns() {
 		var err error
 		if problems, err = s.rowProblems(ctx, db); err != nil {
 			return nil, err
@@ -78,17 +78,19 @@ func (s state) problems(ctx context.Context, db *sql.DB) ([]Problem, error) {
 	if s.d != sqltext.Postgres || len(s.pending) == 0 {
 		return problems, nil
 	}
+	// With a wrong search path, the migrations would create a second id_generator,
+	// whose tags would start again at 1.
 	path, err := searchpath.Read(ctx, db)
 	switch {
 	case err != nil:
 		return nil, err
-	case path.Misses() && !path.Named:
-		detail, remedy := path.Miss()
+	case path.MissesTables() && !path.Named:
+		detail, remedy := path.Problem()
 		return []Problem{{Detail: detail, Remedy: remedy}}, nil
 	case path.Current == "":
 		return []Problem{{Detail: "no schema on the search path exists, or the user may use none of them", Remedy: "run CREATE SCHEMA, and grant the user USAGE and CREATE on it"}}, nil
 	case path.Found != "" && path.Found != path.Current && len(problems) == 0:
-		// A new, empty id_generator there would hide this one.
+		// The new table would come first on the search path, and hide the real one.
 		return []Problem{{
 			Detail: fmt.Sprintf("id_generator is in schema %s, but this connection would create tables in %s", path.Found, path.Current),
 			Remedy: "migrate with search_path=" + path.Found + " in the DSN",
@@ -97,12 +99,13 @@ func (s state) problems(ctx context.Context, db *sql.DB) ([]Problem, error) {
 	return problems, nil
 }
 
+// rowProblems checks the tags of a hand-made table.
 func (s state) rowProblems(ctx context.Context, db *sql.DB) (problems []Problem, err error) {
 	queries := catalogQueries[string(s.d.Family())]
 	for _, check := range []struct{ query, detail, remedy string }{
 		{queries.badTags, "id_generator has a biz_tag, %.80s, that is not text, is too long or has spaces around it, so Allot would not find its counter",
 			"rename it, as with UPDATE id_generator SET biz_tag = TRIM(biz_tag), or delete the row if it is unused"},
-		{queries.twinTags, "id_generator has rows whose biz_tag is equal or differs only by case, such as %.80q",
+		{queries.duplicateTags, "id_generator has rows whose biz_tag is equal or differs only by case, such as %.80q",
 			"rename one, or keep only the one with the highest max_id"},
 	} {
 		tags, err := sqltx.Column[sql.NullString](ctx, db, check.query)

@@ -13,15 +13,16 @@ import (
 	"github.com/allot/allot/internal/core/sqltext"
 )
 
-// Down removes Allot's tables. It removes id_generator only if [Up] recorded
-// that it created it: a table that may have been there before keeps its rows and
-// its counters, and loses only the columns that Allot added.
+// Down removes Allot's tables. It drops id_generator only if [Up] recorded that it
+// created that table. Any other id_generator keeps its rows and their counters, and
+// loses only the columns that Allot added.
 //
-// It refuses with [allot.ErrUnsafe] while the tables hold a tag, a series, a
-// gapless counter or a Snowflake lease, whose IDs could be issued again.
+// It fails with [allot.ErrUnsafe] while the tables hold a tag, a series, a gapless
+// counter or a Snowflake lease, since their IDs could be issued again.
 func Down(ctx context.Context, db *sql.DB) error { return down(ctx, db, false) }
 
-// ForceDown is [Down] whatever the tables hold. Their counters go with them.
+// ForceDown is like [Down], but removes the tables whatever they hold. The counters in
+// them are lost.
 func ForceDown(ctx context.Context, db *sql.DB) error { return down(ctx, db, true) }
 
 func down(ctx context.Context, db *sql.DB, force bool) error {
@@ -34,22 +35,23 @@ func down(ctx context.Context, db *sql.DB, force bool) error {
 		if err != nil {
 			return err
 		}
-		// Without Allot's columns, it is a table that has since taken the place of Allot's.
-		created = created && s.adopted()
+		// If the table lacks Allot's columns, then someone has replaced the one that Up
+		// created.
+		created = created && s.hasAllotColumns()
 		if !force {
-			if err := refuseIfInUse(ctx, db, v, s.adopted(), created); err != nil {
+			if err := refuseIfInUse(ctx, db, v, s.hasAllotColumns(), created); err != nil {
 				return err
 			}
 		}
-		// Undoing migration 1 is what drops id_generator.
-		keep := int64(0)
+		// Undoing migration 1 drops id_generator, so stop above it if the table is to stay.
+		downTo := int64(0)
 		if !created {
-			keep = 1
+			downTo = 1
 			if err := removeAdditions(ctx, db, s); err != nil {
 				return err
 			}
 		}
-		if _, err := p.DownTo(ctx, keep); err != nil {
+		if _, err := p.DownTo(ctx, downTo); err != nil {
 			return err
 		}
 		_, err = db.ExecContext(ctx, sqltext.DropVersionTable)
@@ -57,47 +59,50 @@ func down(ctx context.Context, db *sql.DB, force bool) error {
 	})
 }
 
-func refuseIfInUse(ctx context.Context, db *sql.DB, v versions, adopted, created bool) error {
-	type holding struct{ count, what string }
-	var holdings []holding
+func refuseIfInUse(ctx context.Context, db *sql.DB, v versions, hasAllotColumns, created bool) error {
+	type content struct{ countQuery, what string }
+	var contents []content
 	switch {
 	case created:
-		holdings = append(holdings, holding{sqltext.CountTags, "tag(s), whose IDs would start again at 1"})
-	case adopted:
-		holdings = append(holdings, holding{sqltext.CountTags, "tag(s), which would keep their rows but lose their limits and their protection against a failover"})
+		contents = append(contents, content{sqltext.CountTags, "tag(s), whose IDs would start again at 1"})
+	case hasAllotColumns:
+		contents = append(contents, content{sqltext.CountTags, "tag(s), which would keep their rows but lose their limits and their protection against a failover"})
 	}
-	for _, held := range append(holdings,
-		holding{sqltext.CountSeries, "series, whose numbers would start again at 1"},
-		holding{sqltext.CountGapless, "gapless counter(s), whose numbers would start again at 1"},
-		holding{sqltext.CountLeases, "Snowflake lease(s), whose workers would be leased twice"},
+	for _, c := range append(contents,
+		content{sqltext.CountSeries, "series, whose numbers would start again at 1"},
+		content{sqltext.CountGapless, "gapless counter(s), whose numbers would start again at 1"},
+		content{sqltext.CountLeases, "Snowflake lease(s), whose workers would be leased twice"},
 	) {
-		n, err := v.query(ctx, db, held.count)
+		n, err := v.query(ctx, db, c.countQuery)
 		if err != nil {
 			return err
 		}
 		if len(n) > 0 && n[0] > 0 {
-			return fmt.Errorf("%w: the database holds %d %s; if none of them is in use, run `allot migrate down --force` or call ForceDown", allot.ErrUnsafe, n[0], held.what)
+			return fmt.Errorf("%w: the database holds %d %s; if none of them is in use, run `allot migrate down --force` or call ForceDown", allot.ErrUnsafe, n[0], c.what)
 		}
 	}
 	return nil
 }
 
-// removeAdditions makes an adopted id_generator a hand-made table again.
+// removeAdditions removes Allot's columns and indexes from an id_generator that is to
+// stay.
 func removeAdditions(ctx context.Context, db *sql.DB, s state) error {
 	all, err := s.d.Migrations()
-	if err != nil || !s.adopted() {
+	if err != nil || !s.hasAllotColumns() {
 		return err
 	}
-	// A jump that is known to be due must outlive the column that holds it.
+	// The upgrade from schema 5 can leave a jump in jumped_to that max_id has yet to make.
+	// Make it now, before that column goes.
 	statements := []string{"UPDATE id_generator SET max_id = jumped_to WHERE jumped_to > max_id AND jumped_to > 0"}
 	var added []string
 	for _, m := range all {
-		if m.Version != adoption && slices.Contains(s.pending, m) {
+		if m.Version != addsColumns && slices.Contains(s.pending, m) {
 			continue
 		}
 		added = append(added, addedColumns(m)...)
 		for _, index := range createdIndexes(m) {
-			// A unique key of that name on a plain column is the application's.
+			// Allot's index is on an expression. A unique key of the same name on a plain column
+			// is the application's.
 			if !slices.ContainsFunc(s.table.keys, func(k keyPart) bool { return k.Key == index && k.Column != "" }) {
 				statements = append(statements, "DROP INDEX IF EXISTS "+index)
 			}
@@ -105,20 +110,23 @@ func removeAdditions(ctx context.Context, db *sql.DB, s state) error {
 	}
 	perStatement := len(added)
 	if s.d == sqltext.SQLite {
-		perStatement = 1
+		perStatement = 1 // its ALTER TABLE drops one column at a time
 	}
 	for columns := range slices.Chunk(s.table.ownColumns(added), perStatement) {
 		statements = append(statements, "ALTER TABLE id_generator DROP COLUMN "+strings.Join(columns, ", DROP COLUMN "))
 	}
-	return execInTx(ctx, db, statements...)
+	return execAndCommit(ctx, db, statements...)
 }
 
-// ownColumns returns those of the added columns that Allot did add. On PostgreSQL
-// the first release took over any column that had the name of one of its own.
-// Such a column stands before the run that the adoption appended, in which each
-// column follows the order of added, is NOT NULL, has a default, and is no INT.
+// ownColumns returns those of the added columns that really are Allot's.
+//
+// On PostgreSQL, the first release used ADD COLUMN IF NOT EXISTS. If the table had its
+// own column named revision, say, that release shared it, and Down must not drop it.
+// Allot's columns can be told by their position: migration 2 appended them together,
+// in the order of added. Each is NOT NULL, has a default, and is not an INT. So this
+// walks back from the last of them for as long as those things hold.
 func (t *table) ownColumns(added []string) (names []string) {
-	start := slices.IndexFunc(t.columns, func(c column) bool { return strings.EqualFold(c.Name, lastAdopted) })
+	start := slices.IndexFunc(t.columns, func(c column) bool { return strings.EqualFold(c.Name, lastColumnOfMigration2) })
 	for ; start > 0; start-- {
 		c := t.columns[start-1]
 		earlier := added[:slices.Index(added, strings.ToLower(t.columns[start].Name))]

@@ -1,10 +1,11 @@
 // Package migrations creates and removes Allot's tables, with goose.
 //
-// It is safe in an application's own database: it keeps a version table of its
-// own and ignores goose's global registry. Any number of processes may call
-// [Up] at once. They take no lock, which neither PgBouncer nor Galera would
-// honour; instead every step can be repeated, and whoever loses a race tries
-// again.
+// It is safe to use in an application's own database: it keeps its own version table,
+// and ignores goose's global registry.
+//
+// Any number of processes may call [Up] at once. They take no lock, since an advisory
+// lock works neither through PgBouncer nor across Galera nodes. Instead, every step
+// can safely be repeated, and a process that loses a race tries again.
 package migrations
 
 import (
@@ -32,13 +33,15 @@ type Migration struct {
 	Applied bool   `json:"applied"`
 }
 
-// Up applies the pending migrations. With nothing pending it needs no DDL rights.
+// Up applies the pending migrations. If none is pending, it needs no DDL rights.
 //
-// It adopts an id_generator table that was made by hand, with its rows. If [Check]
-// finds a problem, it changes nothing, and fails with [allot.ErrSchema] and the remedy.
+// If an id_generator table was made by hand, Up keeps its rows and adds Allot's
+// columns. If [Check] finds a problem, Up changes nothing, and fails with
+// [allot.ErrSchema] and the remedy.
 func Up(ctx context.Context, db *sql.DB) error {
-	// The database is checked once, not at each attempt. The first attempt may
-	// create the table, and on SQLite every read can fail another process's commit.
+	// Check the database only at the first attempt. A later one would find the table that
+	// the first created, and take it for a hand-made one. Also, on SQLite every extra read
+	// can make another process's commit fail.
 	var checked, wasAbsent bool
 	return run(ctx, db, func(p *goose.Provider, v versions) error {
 		if !checked {
@@ -57,10 +60,11 @@ func Up(ctx context.Context, db *sql.DB) error {
 		if _, err := p.Up(ctx); err != nil || !wasAbsent {
 			return err
 		}
-		return execInTx(ctx, db, v.d.InsertVersion(createdByAllot))
+		return execAndCommit(ctx, db, v.d.InsertVersion(createdByAllot))
 	})
 }
 
+// refuseProblems returns an error that lists the problems that stop a migration, if there are any.
 func refuseProblems(ctx context.Context, db *sql.DB, s state) error {
 	problems, err := s.problems(ctx, db)
 	var lines []string
@@ -92,8 +96,9 @@ func Status(ctx context.Context, db *sql.DB) ([]Migration, error) {
 	return all, err
 }
 
-// run calls f with a fresh provider until it stops losing races. The provider
-// is never closed, as that would close the caller's db.
+// run calls f with a new goose provider, and calls it again whenever it loses a race
+// with another process. The provider is never closed, as that would close the caller's
+// db.
 func run(ctx context.Context, db *sql.DB, f func(*goose.Provider, versions) error) error {
 	d, err := sqltx.Detect(ctx, db)
 	if err != nil {
@@ -104,9 +109,9 @@ func run(ctx context.Context, db *sql.DB, f func(*goose.Provider, versions) erro
 		return err
 	}
 	v := versions{d}
-	// The pauses must grow long enough for one of many processes to have SQLite to itself.
+	// On SQLite, the pauses must grow until one of many processes has the file to itself.
 	backoff := retry.WithMaxDuration(time.Minute, retry.WithFullJitter(retry.WithCappedDuration(3*time.Second, retry.NewExponential(10*time.Millisecond))))
-	clashes := 0
+	collisions := 0
 	err = retry.Do(ctx, backoff, func(context.Context) error {
 		p, err := goose.NewProvider(goose.DialectCustom, db, dir, goose.WithStore(v), goose.WithDisableGlobalRegistry(true))
 		if err != nil {
@@ -117,18 +122,19 @@ func run(ctx context.Context, db *sql.DB, f func(*goose.Provider, versions) erro
 		case sqlerr.Conflict, sqlerr.Locked:
 			return retry.RetryableError(err)
 		case sqlerr.Exists, sqlerr.Duplicate, sqlerr.Missing:
-			// A race is lost at most once a statement; more means a real clash.
-			if clashes++; clashes <= 2*len(p.ListSources()) {
+			// These errors come from losing a race, which can happen only so often. If they go on,
+			// an object of the application's is in the way.
+			if collisions++; collisions <= 2*len(p.ListSources()) {
 				return retry.RetryableError(err)
 			}
 		default:
 		}
 		return err
 	})
-	switch fault := sqlerr.Classify(d, err); {
+	switch class := sqlerr.Classify(d, err); {
 	case err == nil || errors.Is(err, allot.ErrUnsafe) || errors.Is(err, allot.ErrSchema):
 		return err
-	case fault == sqlerr.Denied:
+	case class == sqlerr.Denied:
 		return fmt.Errorf("migrating: %w; run this as a user with DDL rights, or have a DBA apply `allot sql schema --dialect %s`", err, d)
 	default:
 		return fmt.Errorf("migrating: %w", err)

@@ -12,10 +12,11 @@ import (
 
 // This file decides whether an existing id_generator can serve Allot. It does no I/O.
 
-const useAnother = "give Allot a database or PostgreSQL schema of its own, and bring the counters over with `allot import`"
+const useAnotherSchema = "give Allot a database or PostgreSQL schema of its own, and bring the counters over with `allot import`"
 
-var unfitKinds = map[string]struct{ detail, remedy string }{
-	"view":        {"is not an ordinary table, but a view or the like", useAnother},
+// unusableKinds has the problem of each table.Kind.
+var unusableKinds = map[string]struct{ detail, remedy string }{
+	"view":        {"is not an ordinary table, but a view or the like", useAnotherSchema},
 	"partitioned": {"is partitioned, so its tags cannot be kept unique", "rebuild it without partitions"},
 	"versioned":   {"is system-versioned, so it cannot take Allot's columns", "run ALTER TABLE id_generator DROP SYSTEM VERSIONING"},
 	"engine":      {"does not use InnoDB, so a crash can lose a counter", "run ALTER TABLE id_generator ENGINE = InnoDB"},
@@ -23,92 +24,97 @@ var unfitKinds = map[string]struct{ detail, remedy string }{
 	"strict":      {"is STRICT, so it cannot take Allot's BIGINT columns", "rebuild it without STRICT"},
 }
 
-// A verdict gathers the problems of one table.
-type verdict struct {
+// A checker collects the problems of an existing id_generator.
+type checker struct {
 	state
 	problems []Problem
 }
 
-func judge(s state) []Problem {
-	v := &verdict{state: s}
+// tableProblems checks the columns and keys of s.table.
+func tableProblems(s state) []Problem {
+	ch := &checker{state: s}
 	t := s.table
 	if missing := slices.DeleteFunc([]string{"biz_tag", "max_id"}, t.has); len(missing) > 0 {
-		v.refuse(missing[0], "is missing, so the table is not one that Allot can use", "rename the table, or "+useAnother)
-		return v.problems
+		ch.refuse(missing[0], "is missing, so the table is not one that Allot can use", "rename the table, or "+useAnotherSchema)
+		return ch.problems
 	}
-	if kind, ok := unfitKinds[t.Kind]; ok {
-		v.refuse("", kind.detail, kind.remedy)
+	if kind, ok := unusableKinds[t.Kind]; ok {
+		ch.refuse("", kind.detail, kind.remedy)
 		if t.Kind == "view" {
-			return v.problems
+			return ch.problems
 		}
 	}
-	v.checkNames()
-	v.checkTypes()
-	v.checkOtherColumns()
-	v.checkKeys()
-	return v.problems
+	ch.checkNames()
+	ch.checkTypes()
+	ch.checkOtherColumns()
+	ch.checkKeys()
+	return ch.problems
 }
 
-// refuse adds a problem that stops Allot from issuing IDs.
-func (v *verdict) refuse(column, detail, remedy string) {
+// refuse adds a problem that would stop Allot from issuing IDs.
+func (ch *checker) refuse(column, detail, remedy string) {
 	subject := "id_generator"
 	if column != "" {
-		subject += "." + v.quote(column)
+		subject += "." + ch.quote(column)
 	}
-	v.problems = append(v.problems, Problem{Column: column, Detail: subject + " " + detail, Remedy: remedy})
+	ch.problems = append(ch.problems, Problem{Column: column, Detail: subject + " " + detail, Remedy: remedy})
 }
 
-// limit adds a problem that stops only some uses, such as creating a tag.
-func (v *verdict) limit(column, detail, remedy string) {
-	v.refuse(column, detail, remedy)
-	v.problems[len(v.problems)-1].Tolerated = v.adopted()
+// restrict adds a problem that stops only some uses, such as creating a tag. It is
+// tolerated in a table that Allot already uses.
+func (ch *checker) restrict(column, detail, remedy string) {
+	ch.refuse(column, detail, remedy)
+	ch.problems[len(ch.problems)-1].Tolerated = ch.hasAllotColumns()
 }
 
-func (v *verdict) quote(column string) string { return v.d.QuoteUnlessPlain(column) }
+func (ch *checker) quote(column string) string { return ch.d.QuoteUnlessPlain(column) }
 
-// retype returns the remedy for a column of the wrong type.
-func (v *verdict) retype(column, to string) string {
-	switch v.d {
+// typeRemedy returns the remedy for a column of the wrong type.
+func (ch *checker) typeRemedy(column, to string) string {
+	switch ch.d {
 	case sqltext.Postgres:
 		return fmt.Sprintf("run ALTER TABLE id_generator ALTER %s TYPE %s USING %[1]s::%[2]s", column, to)
 	case sqltext.SQLite:
 		return fmt.Sprintf("rebuild the table with %s %s", column, to)
 	}
 	remedy := fmt.Sprintf("run ALTER TABLE id_generator MODIFY %s %s NOT NULL", column, to)
-	if c, _ := v.table.column(column); c.HasDefault && column != "biz_tag" {
+	if c, _ := ch.table.column(column); c.HasDefault && column != "biz_tag" {
 		remedy += " DEFAULT " + c.Default // MODIFY would drop it
 	}
 	return remedy
 }
 
-func (v *verdict) checkNames() {
-	for _, name := range written {
-		if c, ok := v.table.column(name); ok && c.Name != name && !v.d.IsMySQL() {
-			v.refuse(c.Name, "must be named in lower case", fmt.Sprintf("run ALTER TABLE id_generator RENAME COLUMN %s TO %s", v.quote(c.Name), name))
+// checkNames looks for names in the wrong letter case, and for those that a pending
+// migration needs.
+func (ch *checker) checkNames() {
+	for _, name := range insertedColumns {
+		if c, ok := ch.table.column(name); ok && c.Name != name && !ch.d.IsMySQL() {
+			ch.refuse(c.Name, "must be named in lower case", fmt.Sprintf("run ALTER TABLE id_generator RENAME COLUMN %s TO %s", ch.quote(c.Name), name))
 		}
 	}
-	for _, m := range v.pending {
-		// With all of them there, the migration has run, and has only not been recorded.
+	for _, m := range ch.pending {
 		added := addedColumns(m)
-		if m.Version == adoption && v.adopted() || !slices.ContainsFunc(added, func(name string) bool { return !v.table.has(name) }) {
+		lacksAny := slices.ContainsFunc(added, func(name string) bool { return !ch.table.has(name) })
+		// If the table has them all, the migration ran and a crash kept it from being recorded.
+		if !lacksAny || (m.Version == addsColumns && ch.hasAllotColumns()) {
 			continue
 		}
 		for _, name := range added {
-			if v.table.has(name) {
-				v.refuse(name, "has the name of a column that Allot adds", "rename it, or "+useAnother)
+			if ch.table.has(name) {
+				ch.refuse(name, "has the name of a column that Allot adds", "rename it, or "+useAnotherSchema)
 			}
 		}
 	}
-	if v.table.IndexTaken && !v.adopted() {
-		v.refuse("", "cannot get Allot's index, as the name id_generator_tag_key is in use", "rename or drop that index")
+	if ch.table.IndexTaken && !ch.hasAllotColumns() {
+		ch.refuse("", "cannot get Allot's index, as the name id_generator_tag_key is in use", "rename or drop that index")
 	}
 }
 
-func (v *verdict) checkTypes() {
+func (ch *checker) checkTypes() {
 	is := func(c column, types string) bool {
 		return slices.Contains(strings.Fields(types), c.Type) && !c.Generated
 	}
-	sqlite := v.d == sqltext.SQLite // it goes by parts of a type's name
+	sqlite := ch.d == sqltext.SQLite // SQLite takes any type with INT in its name for an integer, and so on
 	sqliteInteger := func(c column) bool { return sqlite && strings.Contains(c.Type, "int") && !c.Generated }
 	describe := func(c column) string {
 		if c.Generated {
@@ -117,74 +123,78 @@ func (v *verdict) checkTypes() {
 		return "has type " + strings.ToUpper(c.Type)
 	}
 
-	tag, _ := v.table.column("biz_tag")
+	tag, _ := ch.table.column("biz_tag")
 	varchar := fmt.Sprintf("VARCHAR(%d)", max(min(tag.Width, 191), counter.MaxTagLength))
-	isText := is(tag, "varchar text tinytext mediumtext longtext citext") || v.d == sqltext.MySQL && is(tag, "char") ||
-		sqlite && !tag.Generated && (tag.Type == "" || strings.Contains(tag.Type, "char") || strings.Contains(tag.Type, "clob"))
+	sqliteText := sqlite && !tag.Generated && (tag.Type == "" || strings.Contains(tag.Type, "char") || strings.Contains(tag.Type, "clob"))
+	mysqlChar := ch.d == sqltext.MySQL && is(tag, "char") // only MySQL's CHAR works despite its padding
+	isText := is(tag, "varchar text tinytext mediumtext longtext citext") || mysqlChar || sqliteText
 	switch {
 	case !isText && is(tag, "char bpchar binary"):
-		v.refuse("biz_tag", "has a fixed width, which pads every tag", v.retype("biz_tag", varchar))
+		ch.refuse("biz_tag", "has a fixed width, which pads every tag", ch.typeRemedy("biz_tag", varchar))
 	case is(tag, "varbinary"):
-		v.limit("biz_tag", "is binary, so tags that differ only by case cannot be told from new ones", v.retype("biz_tag", varchar))
+		ch.restrict("biz_tag", "is binary, so tags that differ only by case cannot be told from new ones", ch.typeRemedy("biz_tag", varchar))
 	case !isText:
-		v.refuse("biz_tag", describe(tag)+", and Allot needs text", v.retype("biz_tag", varchar))
+		ch.refuse("biz_tag", describe(tag)+", and Allot needs text", ch.typeRemedy("biz_tag", varchar))
 	case tag.Width > 0 && tag.Width < counter.MaxTagLength:
-		v.limit("biz_tag", fmt.Sprintf("holds %d characters, and a tag may have %d", tag.Width, counter.MaxTagLength), v.retype("biz_tag", varchar))
+		ch.restrict("biz_tag", fmt.Sprintf("holds %d characters, and a tag may have %d", tag.Width, counter.MaxTagLength), ch.typeRemedy("biz_tag", varchar))
 	}
 
-	if c, _ := v.table.column("max_id"); !is(c, "bigint int8") && !sqliteInteger(c) {
-		v.refuse("max_id", describe(c)+", so the counter could be clamped or rounded", v.retype("max_id", "BIGINT"))
+	if c, _ := ch.table.column("max_id"); !is(c, "bigint int8") && !sqliteInteger(c) {
+		ch.refuse("max_id", describe(c)+", so the counter could be clamped or rounded", ch.typeRemedy("max_id", "BIGINT"))
 	}
 
-	switch c, ok := v.table.column("step"); {
+	switch c, ok := ch.table.column("step"); {
 	case !ok:
-		v.refuse("step", "is missing", "run ALTER TABLE id_generator ADD COLUMN step INT NOT NULL DEFAULT 1000")
+		ch.refuse("step", "is missing", "run ALTER TABLE id_generator ADD COLUMN step INT NOT NULL DEFAULT 1000")
 	case !is(c, "int bigint int4 int8") && !sqliteInteger(c):
-		v.limit("step", describe(c)+", which cannot hold every step", v.retype("step", "INT"))
+		ch.restrict("step", describe(c)+", which cannot hold every step", ch.typeRemedy("step", "INT"))
 	}
 
-	// Allot sets updated_at itself on PostgreSQL and SQLite. Only PostgreSQL's migration adds it.
+	// Allot writes updated_at itself on PostgreSQL and SQLite. PostgreSQL's migration adds
+	// the column if it is missing, but SQLite's does not.
 	const writesTime, addAnother = ", and Allot writes CURRENT_TIMESTAMP to it", "rename it, and add a column updated_at TIMESTAMP"
-	switch c, ok := v.table.column("updated_at"); {
+	switch c, ok := ch.table.column("updated_at"); {
 	case !ok && sqlite:
-		v.refuse("updated_at", "is missing", "run ALTER TABLE id_generator ADD COLUMN updated_at TIMESTAMP")
-	case !ok || v.d.IsMySQL():
+		ch.refuse("updated_at", "is missing", "run ALTER TABLE id_generator ADD COLUMN updated_at TIMESTAMP")
+	case !ok || ch.d.IsMySQL():
 	case sqliteInteger(c), sqlite && is(c, "real"), !sqlite && is(c, "text varchar"):
-		v.limit("updated_at", describe(c)+writesTime+", which its other readers may not expect", addAnother)
+		ch.restrict("updated_at", describe(c)+writesTime+", which its other readers may not expect", addAnother)
 	case c.Generated, !sqlite && !is(c, "timestamp timestamptz date"):
-		v.refuse("updated_at", describe(c)+writesTime, addAnother)
+		ch.refuse("updated_at", describe(c)+writesTime, addAnother)
 	}
 }
 
-// written are the columns of a hand-made table that Allot fills when it creates a tag.
-var written = []string{"biz_tag", "max_id", "step"}
+// insertedColumns are the columns of a hand-made table that Allot fills when it
+// creates a tag.
+var insertedColumns = []string{"biz_tag", "max_id", "step"}
 
-func (v *verdict) checkOtherColumns() {
-	for _, c := range v.table.columns {
-		if c.Nullable || c.HasDefault || c.Generated || slices.Contains(written, strings.ToLower(c.Name)) {
+// checkOtherColumns looks for columns that an INSERT must name, and Allot's does not.
+func (ch *checker) checkOtherColumns() {
+	for _, c := range ch.table.columns {
+		if c.Nullable || c.HasDefault || c.Generated || slices.Contains(insertedColumns, strings.ToLower(c.Name)) {
 			continue
 		}
-		remedy := fmt.Sprintf("give it one, as with ALTER TABLE id_generator ALTER %s SET DEFAULT …, or let it be NULL", v.quote(c.Name))
+		remedy := fmt.Sprintf("give it one, as with ALTER TABLE id_generator ALTER %s SET DEFAULT …, or let it be NULL", ch.quote(c.Name))
 		switch {
-		case slices.ContainsFunc(v.table.keys, func(k keyPart) bool { return k.Primary && k.Column == c.Name }):
+		case slices.ContainsFunc(ch.table.keys, func(k keyPart) bool { return k.Primary && k.Column == c.Name }):
 			remedy = "make it an AUTO_INCREMENT or identity column, or make biz_tag the primary key and let this column be NULL"
-		case v.d == sqltext.SQLite:
+		case ch.d == sqltext.SQLite:
 			remedy = "rebuild the table with a default for it"
 		}
-		v.limit(c.Name, "is NOT NULL and has no default, so Allot could not create a tag", remedy)
+		ch.restrict(c.Name, "is NOT NULL and has no default, so Allot could not create a tag", remedy)
 	}
 }
 
-func (v *verdict) checkKeys() {
-	if !slices.ContainsFunc(v.table.keys, func(k keyPart) bool { return k.Primary }) {
+func (ch *checker) checkKeys() {
+	if !slices.ContainsFunc(ch.table.keys, func(k keyPart) bool { return k.Primary }) {
 		remedy := "run ALTER TABLE id_generator ADD PRIMARY KEY (biz_tag)"
-		if v.d == sqltext.SQLite {
+		if ch.d == sqltext.SQLite {
 			remedy = "rebuild the table with biz_tag as its primary key"
 		}
-		v.refuse("", "has no primary key", remedy)
+		ch.refuse("", "has no primary key", remedy)
 	}
 	keys := map[string][]string{}
-	for _, part := range v.table.keys {
+	for _, part := range ch.table.keys {
 		keys[part.Key] = append(keys[part.Key], strings.ToLower(part.Column))
 	}
 	tagIsKey := slices.ContainsFunc(slices.Collect(maps.Values(keys)), func(columns []string) bool { return slices.Equal(columns, []string{"biz_tag"}) })
@@ -193,19 +203,21 @@ func (v *verdict) checkKeys() {
 		others := slices.DeleteFunc(slices.Clone(columns), func(c string) bool { return c == "biz_tag" })
 		switch hasTag := len(others) < len(columns); {
 		case hasTag && !tagIsKey && others[0] != "":
-			v.limit(others[0], "shares a unique key with biz_tag, so a tag may have several rows, and Allot allows it one", "make biz_tag unique by itself, or "+useAnother)
-		case !hasTag && !slices.ContainsFunc(columns, v.mayDiffer):
-			v.limit(columns[0], "is unique, but would be the same in every tag that Allot creates", fmt.Sprintf("drop the unique key %s, or replace it with one on biz_tag", name))
+			ch.restrict(others[0], "shares a unique key with biz_tag, so a tag may have several rows, and Allot allows it one", "make biz_tag unique by itself, or "+useAnotherSchema)
+		case !hasTag && !slices.ContainsFunc(columns, ch.mayDiffer):
+			ch.restrict(columns[0], "is unique, but would be the same in every tag that Allot creates", fmt.Sprintf("drop the unique key %s, or replace it with one on biz_tag", name))
 		}
 	}
 }
 
-// mayDiffer reports whether two new tags can both be stored under a unique key on a column.
-func (v *verdict) mayDiffer(name string) bool {
-	c, ok := v.table.column(name)
-	if ok && slices.Contains(written, name) {
+// mayDiffer reports whether a column can have different values in two tags that Allot
+// creates, as it must if it has a unique key.
+func (ch *checker) mayDiffer(name string) bool {
+	c, ok := ch.table.column(name)
+	if ok && slices.Contains(insertedColumns, name) {
 		return false
 	}
-	// A column with no default is NULL, or has been reported already.
+	// A column with no default gets NULL, which a unique key allows many times. If it is
+	// NOT NULL, checkOtherColumns has reported it. A default with a ( calls a function.
 	return !ok || c.Generated || !c.HasDefault || strings.Contains(c.Default, "(")
 }

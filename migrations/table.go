@@ -11,9 +11,9 @@ import (
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
-// A table is what the catalogue says of an existing id_generator.
+// A table is what the system catalog says of an existing id_generator.
 type table struct {
-	Kind       string `db:"kind"`        // empty for an ordinary table, or else a key of unfitKinds
+	Kind       string `db:"kind"`        // empty for an ordinary table, or else a key of unusableKinds
 	IndexTaken bool   `db:"index_taken"` // the name of the index that migration 2 adds is in use
 
 	columns []column
@@ -52,15 +52,15 @@ func (t *table) has(name string) bool {
 
 // readTable returns nil if there is no id_generator.
 func readTable(ctx context.Context, db *sql.DB, d sqltext.Dialect) (*table, error) {
-	// MySQL's catalogue hides a table from a user who has no grant on it, so ask the table itself.
+	// MySQL's system catalog hides a table from a user who has no grant on it, so ask the table itself.
 	if _, err := sqltx.Column[int64](ctx, db, "SELECT 1 FROM id_generator WHERE 1 = 0"); sqlerr.Classify(d, err) == sqlerr.Missing {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	queries := catalogQueries[string(d.Family())]
-	// The index is read before the columns. If another process migrates in between,
-	// its index is then never seen without its columns.
+	// Read the index before the columns. If another process migrates in between, its index
+	// is then never seen without its columns, which would look like a clash of names.
 	tables, err := sqltx.Column[table](ctx, db, queries.table)
 	if err != nil || len(tables) == 0 {
 		return nil, err
@@ -75,10 +75,10 @@ func readTable(ctx context.Context, db *sql.DB, d sqltext.Dialect) (*table, erro
 
 const mysqlTable = "table_schema = DATABASE() AND table_name = 'id_generator'"
 
-// catalogQueries are keyed by the name of the migrations' folder. badTags selects
-// a tag that Allot could never find, and twinTags one of two that migration 2's
-// index would take for the same.
-var catalogQueries = map[string]struct{ table, columns, keys, badTags, twinTags string }{
+// catalogQueries holds the queries for each family of database. badTags selects a tag
+// that Allot could never find. duplicateTags selects one of two tags that would
+// violate the unique index of migration 2.
+var catalogQueries = map[string]struct{ table, columns, keys, badTags, duplicateTags string }{
 	"mysql": {
 		table: `SELECT CASE WHEN table_type = 'VIEW' THEN 'view' WHEN table_type <> 'BASE TABLE' THEN 'versioned'
     WHEN create_options LIKE '%partitioned%' THEN 'partitioned' WHEN engine <> 'InnoDB' THEN 'engine' ELSE '' END AS kind,
@@ -91,8 +91,8 @@ FROM information_schema.tables WHERE ` + mysqlTable,
 FROM information_schema.columns WHERE ` + mysqlTable + ` ORDER BY ordinal_position`,
 		keys: `SELECT index_name AS key_name, index_name = 'PRIMARY' AS is_primary, COALESCE(column_name, '') AS name
 FROM information_schema.statistics WHERE ` + mysqlTable + ` AND non_unique = 0 ORDER BY index_name, seq_in_index`,
-		badTags:  `SELECT QUOTE(biz_tag) FROM id_generator WHERE biz_tag IS NULL OR LENGTH(biz_tag) <> LENGTH(TRIM(biz_tag)) OR CHAR_LENGTH(biz_tag) > 191 LIMIT 1`,
-		twinTags: `SELECT MIN(biz_tag) FROM id_generator GROUP BY CONVERT(LOWER(biz_tag) USING utf8mb4) COLLATE utf8mb4_bin HAVING COUNT(*) > 1 LIMIT 1`,
+		badTags:       `SELECT QUOTE(biz_tag) FROM id_generator WHERE biz_tag IS NULL OR LENGTH(biz_tag) <> LENGTH(TRIM(biz_tag)) OR CHAR_LENGTH(biz_tag) > 191 LIMIT 1`,
+		duplicateTags: `SELECT MIN(biz_tag) FROM id_generator GROUP BY CONVERT(LOWER(biz_tag) USING utf8mb4) COLLATE utf8mb4_bin HAVING COUNT(*) > 1 LIMIT 1`,
 	},
 	"postgres": {
 		table: `SELECT CASE WHEN relkind = 'p' THEN 'partitioned' WHEN relkind <> 'r' THEN 'view' WHEN relpersistence <> 'p' THEN 'unlogged' ELSE '' END AS kind,
@@ -109,8 +109,8 @@ WHERE attrelid = to_regclass('id_generator') AND attnum > 0 AND NOT attisdropped
 		keys: `SELECT indexrelid::regclass::text AS key_name, indisprimary AS is_primary, COALESCE(attname::text, '') AS name
 FROM pg_index CROSS JOIN unnest(indkey) WITH ORDINALITY part(number, place) LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number
 WHERE indrelid = to_regclass('id_generator') AND indisunique AND indpred IS NULL AND place <= indnkeyatts ORDER BY 1, place`,
-		badTags:  `SELECT quote_nullable(biz_tag) FROM id_generator WHERE biz_tag IS NULL OR biz_tag::text <> trim(biz_tag::text) LIMIT 1`,
-		twinTags: `SELECT min(biz_tag::text) FROM id_generator GROUP BY lower(biz_tag) HAVING count(*) > 1 LIMIT 1`,
+		badTags:       `SELECT quote_nullable(biz_tag) FROM id_generator WHERE biz_tag IS NULL OR biz_tag::text <> trim(biz_tag::text) LIMIT 1`,
+		duplicateTags: `SELECT min(biz_tag::text) FROM id_generator GROUP BY lower(biz_tag) HAVING count(*) > 1 LIMIT 1`,
 	},
 	"sqlite": {
 		table: `SELECT CASE WHEN type <> 'table' THEN 'view' WHEN strict THEN 'strict' ELSE '' END AS kind,
@@ -124,7 +124,7 @@ FROM pragma_table_xinfo('id_generator') ORDER BY cid`,
 		keys: `SELECT 'PRIMARY KEY' AS key_name, 1 AS is_primary, name FROM pragma_table_info('id_generator') WHERE pk > 0
 UNION ALL SELECT i.name, 0, COALESCE(part.name, '') FROM pragma_index_list('id_generator') i, pragma_index_info(i.name) part
 WHERE i."unique" AND NOT i.partial AND i.origin <> 'pk'`,
-		badTags:  `SELECT quote(biz_tag) FROM id_generator WHERE typeof(biz_tag) <> 'text' OR biz_tag <> trim(biz_tag) LIMIT 1`,
-		twinTags: `SELECT min(biz_tag) FROM id_generator GROUP BY lower(biz_tag) HAVING count(*) > 1 LIMIT 1`,
+		badTags:       `SELECT quote(biz_tag) FROM id_generator WHERE typeof(biz_tag) <> 'text' OR biz_tag <> trim(biz_tag) LIMIT 1`,
+		duplicateTags: `SELECT min(biz_tag) FROM id_generator GROUP BY lower(biz_tag) HAVING count(*) > 1 LIMIT 1`,
 	},
 }

@@ -13,13 +13,13 @@ import (
 	"github.com/allot/allot/internal/core/sqltx"
 )
 
-// versions is goose's store for Allot's version table. Unlike goose's own, its
-// writes can be repeated and it holds no timestamp, which MySQL could scan only
-// with parseTime and only until 2038.
+// versions implements goose's Store on Allot's version table. goose's own store does
+// not do: its inserts fail when they are repeated, and its table has a TIMESTAMP,
+// which on MySQL needs parseTime in the DSN and ends in 2038.
 type versions struct{ d sqltext.Dialect }
 
-// createdByAllot is a row of the version table that is no migration. It says
-// that there was no id_generator before Allot's, so that Down may drop it.
+// createdByAllot is a version that stands for no migration. Its row says that Up
+// created id_generator, so Down may drop that table.
 const createdByAllot = -1
 
 var _ database.Store = versions{}
@@ -112,8 +112,9 @@ func (v versions) query(ctx context.Context, db database.DBTxConn, query string)
 	return values, err
 }
 
-// execInTx runs statements and commits them, even if the connection's autocommit is off.
-func execInTx(ctx context.Context, db *sql.DB, statements ...string) error {
+// execAndCommit runs statements in a transaction, so that they are committed even on a
+// connection with autocommit off.
+func execAndCommit(ctx context.Context, db *sql.DB, statements ...string) error {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err

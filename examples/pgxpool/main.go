@@ -28,7 +28,8 @@ type Shop struct {
 	orders, items allot.Generator
 }
 
-// Place knows every ID before the transaction begins, so it can COPY the items.
+// Place takes every ID before the transaction begins. It needs no RETURNING, so it can
+// insert the items with COPY.
 func (s Shop) Place(ctx context.Context, customer string, products ...string) ([]CreateItemsParams, error) {
 	orderID, err := s.orders.Next(ctx)
 	if err != nil {

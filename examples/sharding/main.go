@@ -1,5 +1,5 @@
 // Sharding spreads orders over the databases at ALLOT_DSN and SHARD_DSN. The first
-// also holds the one counter that both draw from.
+// also holds the one counter that both take their IDs from.
 package main
 
 import (

@@ -71,7 +71,7 @@ func run(ctx context.Context, url string, out io.Writer) error {
 	return nil
 }
 
-// place knows every ID before the transaction begins, so it reads nothing back.
+// place takes every ID before the transaction begins, so it has to read nothing back.
 func place(ctx context.Context, db *sqlx.DB, a *allocator.Allocator, customer string, items []Item) error {
 	orderID, err := a.Next(ctx, "order")
 	if err != nil {

@@ -1,9 +1,9 @@
-// Package dsn turns the connection strings that people paste into the form that
-// a database/sql driver takes. It imports no driver, and its errors never quote
-// a password.
+// Package dsn turns the connection strings that people paste into the form that a
+// database/sql driver takes. It imports no driver, and its errors never quote a
+// password.
 //
-// It only takes a string apart and translates the parameters of other frameworks.
-// The driver's own parser and the server judge the rest.
+// It only takes a string apart, and translates the parameters of other frameworks.
+// Whether the values are valid is left to the driver and the server.
 package dsn
 
 import (
@@ -34,9 +34,11 @@ var (
 	postgres = &family{"PostgreSQL", []string{"postgres", "postgresql", "pgx", "pgx5"}, []string{"pgx", "pgx/v5", "postgres"}, "github.com/jackc/pgx/v5/stdlib", readPostgres}
 	sqlite   = &family{"SQLite", []string{"sqlite", "sqlite3", "file"}, []string{"sqlite", "sqlite3"}, "modernc.org/sqlite", readSQLite}
 
-	// schemePattern captures a whole scheme, as in jdbc:mysql or mysql+pymysql, its middle, and the rest.
+	// schemePattern matches SCHEME:REST. For jdbc:mysql://db or mysql+pymysql://db, it
+	// captures the whole scheme, then "mysql", and then "//db".
 	schemePattern = regexp.MustCompile(`(?i)^((?:jdbc:)?([a-z][a-z0-9]*)(?:\+\w+)?):(.*)$`)
-	// pgxConfig is a name from pgx's RegisterConnConfig, or nothing, which stands for the PG* variables.
+	// pgxConfig matches what pgx takes besides a connection string: a name from its
+	// RegisterConnConfig, or the empty string, which means the PG* environment variables.
 	pgxConfig = regexp.MustCompile(`^(registeredConnConfig\d+)?$`)
 )
 
@@ -46,15 +48,15 @@ type Target struct {
 	Driver string // the database/sql driver name
 	DSN    string `json:"-"` // the driver's own form, password included
 
-	location     string
-	pooledSchema string // a search path that PgBouncer would reject, and that Open checks instead
-	defaultMode  bool   // the driver is pgx, and the user did not say how it prepares statements
+	location      string // what String returns
+	schemaToCheck string // a search path that PgBouncer would reject, and that Open checks instead
+	defaultMode   bool   // the driver is pgx, and the user did not say how it prepares statements
 }
 
-// Parse reads a URL, a JDBC or SQLAlchemy URL, a Go MySQL DSN or libpq's
-// KEY=VALUE list. If driver is empty, the string chooses among the registered
-// drivers. A driver that Allot does not know, such as a tracing wrapper, gets
-// the string unchanged. Errors wrap [allot.ErrInvalid].
+// Parse reads a URL, a JDBC or SQLAlchemy URL, a Go MySQL DSN or libpq's KEY=VALUE
+// list. If driver is empty, it picks the registered driver that suits the string. A
+// driver that Allot does not know, such as a tracing wrapper, gets the string
+// unchanged. Errors wrap [allot.ErrInvalid].
 func Parse(driver, s string) (Target, error) {
 	t, err := parse(driver, s)
 	if err != nil {
@@ -66,17 +68,19 @@ func Parse(driver, s string) (Target, error) {
 func parse(driver, raw string) (Target, error) {
 	registered := func(name string) bool { return slices.Contains(sql.Drivers(), name) }
 	serves := func(f *family) bool { return slices.Contains(f.drivers, driver) }
+	unknownDriver := driver != "" && !serves(mysql) && !serves(postgres) && !serves(sqlite)
 	s, err := Trim(raw)
 	f, scheme, rest := recognize(s, serves(mysql))
 	switch {
 	case driver != "" && !registered(driver):
-		// The name is not echoed: with the arguments swapped it would be the DSN.
+		// Do not quote the name: if the caller swapped the arguments, it is the DSN with its
+		// password.
 		return Target{}, fmt.Errorf("no such SQL driver is registered (there are %q); import one, such as %s", sql.Drivers(), cmp.Or(f, mysql).module)
-	case driver != "" && !serves(mysql) && !serves(postgres) && !serves(sqlite), serves(postgres) && pgxConfig.MatchString(raw):
+	case unknownDriver, serves(postgres) && pgxConfig.MatchString(raw):
 		return Target{Driver: driver, DSN: raw}, nil
 	case err != nil:
 		return Target{}, err
-	case serves(sqlite) && (scheme == "file" || f == nil && !HasPassword(s)):
+	case serves(sqlite) && (scheme == "file" || (f == nil && !HasPassword(s))):
 		return Target{Driver: driver, DSN: s}, nil // the driver's own form, such as a bare path
 	case f == nil:
 		return Target{}, errors.New("not a known form; write mysql://USER:PASSWORD@HOST:PORT/DATABASE, postgres://USER:PASSWORD@HOST:PORT/DATABASE or sqlite:PATH")
@@ -85,11 +89,16 @@ func parse(driver, raw string) (Target, error) {
 	case !slices.ContainsFunc(f.drivers, registered):
 		return Target{}, fmt.Errorf("it names a %s database, but the program has no driver for one; add import _ %q", f.name, f.module)
 	}
-	return f.read(cmp.Or(driver, f.drivers[slices.IndexFunc(f.drivers, registered)]), scheme, rest)
+	if driver == "" {
+		driver = f.drivers[slices.IndexFunc(f.drivers, registered)]
+	}
+	return f.read(driver, scheme, rest)
 }
 
-// recognize returns the family of s, or nil. A driver's own form has no scheme.
-func recognize(s string, forMySQL bool) (f *family, scheme, rest string) {
+// recognize returns the family of s, or nil. It also splits off the scheme, which is
+// empty for a driver's own form. With mysqlDriver, even a bare "/shop" counts as MySQL's
+// form.
+func recognize(s string, mysqlDriver bool) (f *family, scheme, rest string) {
 	m := schemePattern.FindStringSubmatch(s)
 	var name string
 	if m != nil {
@@ -103,30 +112,31 @@ func recognize(s string, forMySQL bool) (f *family, scheme, rest string) {
 	switch isURL := f != nil && strings.HasPrefix(rest, "//"); {
 	case keywordList.MatchString(s):
 		return postgres, "", s
-	case mysqlForm.MatchString(s) && (forMySQL || strings.ContainsAny(s, "@(")) && !isURL:
-		return mysql, "", s // what looks like a scheme is a user name, even if it is "file"
+	case mysqlForm.MatchString(s) && (mysqlDriver || strings.ContainsAny(s, "@(")) && !isURL:
+		return mysql, "", s // in file:secret@tcp(db)/shop, "file" is the user and not a scheme
 	case isURL || f == sqlite:
 		return f, scheme, rest
 	}
 	return nil, "", ""
 }
 
-// Open returns a pool for t. It connects only if it has a schema to check.
+// Open returns a pool for t. Like [sql.Open] it does not connect, unless it has to
+// check the user's schema behind PgBouncer.
 func (t Target) Open(ctx context.Context) (*sql.DB, error) {
 	db, err := sql.Open(t.Driver, t.DSN)
 	if err != nil {
 		return nil, fmt.Errorf("%w: DSN: %w", allot.ErrInvalid, err)
 	}
-	if t.pooledSchema != "" {
-		if err := checkSchema(ctx, db, t.pooledSchema); err != nil {
+	if t.schemaToCheck != "" {
+		if err := checkSchema(ctx, db, t.schemaToCheck); err != nil {
 			return nil, errors.Join(err, db.Close())
 		}
 	}
 	return db, nil
 }
 
-// String says where t points, as in mysql://db.example:3306/shop. Imports store
-// this text, so its spelling must not change.
+// String says where t points, as in mysql://db.example:3306/shop. `allot import`
+// stores this text and compares it later, so its spelling must not change.
 func (t Target) String() string { return t.location }
 
 // GoString keeps the password out of %#v.

@@ -18,11 +18,7 @@ var (
 )
 
 func readMySQL(driver, scheme, rest string) (Target, error) {
-	u, err := SplitURL(rest)
-	if m := mysqlForm.FindStringSubmatch(rest); scheme == "" {
-		server := cmp.Or(map[string]string{"tcp": "tcp()", "unix": "unix()"}[m[3]], m[3])
-		u, err = &url.URL{User: url.UserPassword(m[1], m[2]), Host: server, Path: unescape(m[4]), RawQuery: m[5]}, nil
-	}
+	u, err := splitMySQL(scheme, rest)
 	if err != nil {
 		return Target{}, err
 	}
@@ -35,11 +31,12 @@ func readMySQL(driver, scheme, rest string) (Target, error) {
 	if scheme == "jdbc:mysql" {
 		defaults.set("tls", "preferred") // as in Connector/J
 	}
-	ps, err := translate(true, scheme, defaults, given)
+	ps, err := translate(forMySQL, scheme, defaults, given)
 	if err != nil {
 		return Target{}, err
 	}
-	// The driver's parser does not say which parameter it rejects, so it first gets one at a time.
+	// The driver's parser does not say which parameter it rejects, so try each by itself
+	// first.
 	for _, p := range ps {
 		db, err := sql.Open(driver, "/?"+p.String())
 		if err != nil {
@@ -61,7 +58,7 @@ func readMySQL(driver, scheme, rest string) (Target, error) {
 		return Target{}, errors.New("both a host and a socket; keep one of them")
 	case strings.Contains(ps.get("user"), ":") || strings.ContainsAny(address+socket, "()@"):
 		return Target{}, errors.New("the MySQL driver takes no colon in a user name, and no parenthesis or @ in an address")
-	case socket != "" || strings.HasPrefix(address, "/") && network == "":
+	case socket != "", network == "" && strings.HasPrefix(address, "/"):
 		network, address = "unix", cmp.Or(socket, address)
 	case cmp.Or(network, "tcp") == "tcp" && !endsInPort.MatchString(address):
 		address = cmp.Or(address, "127.0.0.1") + ":3306"
@@ -72,4 +69,18 @@ func readMySQL(driver, scheme, rest string) (Target, error) {
 	}
 	dsn := ps.get("user") + ":" + ps.get("password") + "@" + server + "/" + url.PathEscape(u.Path) + "?" + ps.query("user", "password", "socket")
 	return Target{Driver: driver, DSN: dsn, location: "mysql://" + address + "/" + u.Path}, nil
+}
+
+// splitMySQL takes apart a URL or, if there is no scheme, the Go driver's own form.
+// The Host of the result is HOST:PORT or NETWORK(ADDRESS).
+func splitMySQL(scheme, rest string) (*url.URL, error) {
+	if scheme != "" {
+		return SplitURL(rest)
+	}
+	m := mysqlForm.FindStringSubmatch(rest)
+	user, password, server, database, query := m[1], m[2], m[3], m[4], m[5]
+	if server == "tcp" || server == "unix" {
+		server += "()" // a network with its default address, and not a host of that name
+	}
+	return &url.URL{User: url.UserPassword(user, password), Host: server, Path: unescape(database), RawQuery: query}, nil
 }

@@ -10,10 +10,15 @@ import (
 
 // translations turns the parameters of other frameworks into the Go drivers' own.
 //
-// A row matches NAME, or NAME=VALUE|VALUE, in any letter case. It gives a
-// NAME=VALUE for each family, in which $ is the value that was given; or "-" to
-// drop the parameter; or nothing, if the family has no such parameter. Later rows
-// override earlier ones, so the strongest request for encryption wins.
+// A row applies only to its scheme, if it has one. Its match is a list of patterns,
+// each NAME or NAME=VALUE|VALUE, in any letter case. Its result for MySQL and for
+// PostgreSQL is one of:
+//
+//	NAME=VALUE  set this parameter; a $ stands for the value that was given
+//	-           drop the parameter
+//	(empty)     the row does not apply to this database
+//
+// Later rows override earlier ones, so the strongest request for encryption wins.
 var translations = []struct{ scheme, match, mysql, postgres string }{
 	{"", "user username", "user=$", "user=$"},
 	{"", "password", "password=$", "password=$"},
@@ -66,8 +71,9 @@ var translations = []struct{ scheme, match, mysql, postgres string }{
 		zeroDateTimeBehavior`, "-", "-"},
 }
 
-// The drivers send a name that they do not know to the server, after the password.
-// That is too late for one that says where or how securely to connect.
+// A driver passes any parameter that it does not know on to the server, which may
+// reject it. But by then the password has been sent. So a parameter that says where
+// or how securely to connect is refused here, unless it is translated or is pgx's own.
 var (
 	aboutSecurity = regexp.MustCompile(`(?i)ssl|tls|cert|keystore|gssenc|hostaddr`)
 	pgxOwn        = regexp.MustCompile(`(?i)^(ssl(cert|certmode|key|negotiation|password|rootcert|sni)|options)$`)
@@ -75,11 +81,13 @@ var (
 
 type param struct{ name, value string }
 
-// wellFormed is false also if a wrong separator has run a password into another value.
+// wellFormed reports whether p has a valid name, and no password inside its value.
+// That happens when the separator was wrong, as in ?user=app;password=secret.
 func (p param) wellFormed() bool {
 	return paramName.MatchString(p.name) && (passwordParam.MatchString(p.name+"=") || !passwordParam.MatchString(p.value))
 }
 
+// matches reports whether p matches one of the patterns, written as in [translations].
 func (p param) matches(patterns string) bool {
 	given := strings.NewReplacer("ssl-mode", "sslmode", "ssl_mode", "sslmode").Replace(strings.ToLower(p.name))
 	return slices.ContainsFunc(strings.Fields(strings.ToLower(patterns)), func(pattern string) bool {
@@ -88,8 +96,9 @@ func (p param) matches(patterns string) bool {
 	})
 }
 
-// String escapes p as both drivers read it: pgx takes a + for itself, and MySQL's
-// driver does not unescape the commas of charset.
+// String escapes p in a way that both drivers understand. A space becomes %20, since
+// pgx does not read + as a space. A comma stays, since MySQL's driver does not
+// unescape those in charset.
 func (p param) String() string {
 	return p.name + "=" + strings.NewReplacer("+", "%20", "%2C", ",").Replace(url.QueryEscape(p.value))
 }
@@ -97,11 +106,18 @@ func (p param) String() string {
 // params are a string's parameters, in order.
 type params []param
 
-// translate returns the driver's parameters for those given, after the defaults.
+// The values of translate's first argument.
+const forMySQL, forPostgres = true, false
+
+// translate returns the driver's parameters: the defaults, overridden by those that
+// were given.
 func translate(isMySQL bool, scheme string, defaults, given params) (params, error) {
 	out, translated := defaults, map[param]bool{}
 	for _, row := range translations {
-		result := map[bool]string{true: row.mysql, false: row.postgres}[isMySQL]
+		result := row.postgres
+		if isMySQL {
+			result = row.mysql
+		}
 		for _, p := range given {
 			if result != "" && (row.scheme == "" || row.scheme == scheme) && p.matches(row.match) {
 				translated[p] = true
@@ -118,12 +134,12 @@ func translate(isMySQL bool, scheme string, defaults, given params) (params, err
 			label = "a parameter after the password (put the password last to see which, and write & in it as %26)"
 		}
 		afterPassword = afterPassword || p.matches("password")
-		switch foreign := isMySQL || !pgxOwn.MatchString(p.name); {
+		switch unknownToDriver := isMySQL || !pgxOwn.MatchString(p.name); {
 		case translated[p]:
-		case foreign && aboutSecurity.MatchString(p.name):
+		case unknownToDriver && aboutSecurity.MatchString(p.name):
 			return nil, fmt.Errorf("%s, or its value, is not supported; use sslmode=disable, prefer, require or verify-full, "+
 				"and name a private CA with sslrootcert on PostgreSQL, or for MySQL with the SSL_CERT_FILE variable", label)
-		case foreign && strings.HasPrefix(scheme, "jdbc:"), p.name == "strict": // MySQL's driver panics on strict
+		case unknownToDriver && strings.HasPrefix(scheme, "jdbc:"), p.name == "strict": // MySQL's driver panics on strict
 			return nil, fmt.Errorf("%s, or its value, is not supported; remove it if it does not affect where or how securely to connect", label)
 		case isMySQL:
 			out.set(p.name, p.value)
@@ -146,7 +162,8 @@ func (ps params) get(name string) string {
 	return ""
 }
 
-// query returns the parameters that have a value as a URL's query, but for the named ones.
+// query returns the parameters as a URL's query. It leaves out those that are empty,
+// and those named in except.
 func (ps params) query(except ...string) string {
 	var pairs []string
 	for _, p := range ps {

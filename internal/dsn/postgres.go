@@ -21,9 +21,12 @@ import (
 const execMode = "default_query_exec_mode"
 
 var (
-	// keywordList matches libpq's KEY=VALUE list. It must have one of the usual
-	// keys, or "DATABASE_URL=..." would be taken for a setting of the local server.
+	// keywordList matches libpq's KEY=VALUE list. The list must have one of the usual
+	// keys. Otherwise a pasted "DATABASE_URL=postgres://…" would pass as a list with one
+	// setting, and connect to the local server.
 	keywordList = regexp.MustCompile(`(?is)^([\w.]+\s*=.*\s)?(host|hostaddr|port|dbname|database|user|service|sslmode)\s*=`)
+	// keywordPair matches the next pair of such a list. It captures the key, and the value
+	// in single quotes or without them.
 	keywordPair = regexp.MustCompile(`^([\w.]+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s'\\]|\\.)(?:[^\s\\]|\\.)*)|$)\s*`)
 	backslashed = regexp.MustCompile(`\\(.)`)
 )
@@ -33,7 +36,7 @@ func readPostgres(driver, scheme, rest string) (Target, error) {
 	if err != nil {
 		return Target{}, err
 	}
-	ps, err := translate(false, scheme, address, given)
+	ps, err := translate(forPostgres, scheme, address, given)
 	if err != nil {
 		return Target{}, err
 	}
@@ -44,7 +47,7 @@ func readPostgres(driver, scheme, rest string) (Target, error) {
 	t := Target{Driver: driver}
 	t.defaultMode = strings.HasPrefix(driver, "pgx") && ps.get(execMode) == ""
 	if ps.get("pgbouncer") != "" {
-		t.pooledSchema = ps.get("search_path")
+		t.schemaToCheck = ps.get("search_path")
 		ps.set("search_path", "")
 		if t.defaultMode { // PgBouncer may not keep named prepared statements
 			ps.set(execMode, "cache_describe")
@@ -60,8 +63,9 @@ func readPostgres(driver, scheme, rest string) (Target, error) {
 	return t, nil
 }
 
-// ShortLived returns t for a process that runs each statement about once. Unless
-// the user chose a mode, pgx then saves the round trip that prepares a statement.
+// ShortLived returns t for a process that runs each statement about once, such as a
+// CLI command. It tells pgx not to prepare statements, which saves a round trip for
+// each. If the user chose a mode in the DSN, that is kept.
 func (t Target) ShortLived() Target {
 	if t.defaultMode {
 		t.DSN += "&" + execMode + "=exec" // the last value wins
@@ -69,7 +73,8 @@ func (t Target) ShortLived() Target {
 	return t
 }
 
-// splitPostgres returns what a URL says before its ?, and the parameters of a URL or a KEY=VALUE list.
+// splitPostgres takes a URL or a KEY=VALUE list apart. address holds the host, port,
+// database, user and password that a URL has before its ?. given holds the parameters.
 func splitPostgres(scheme, s string) (address, given params, err error) {
 	if scheme == "" {
 		for s != "" {
@@ -99,7 +104,8 @@ func splitPostgres(scheme, s string) (address, given params, err error) {
 	return params{{"host", strings.Join(hosts, ",")}, {"port", strings.Join(ports, ",")}, {"dbname", u.Path}, {"user", u.User.Username()}, {"password", password}}, given, err
 }
 
-// checkSchema makes sure that the user's own search path leads to the schema that the string named.
+// checkSchema makes sure that the user's default schema is the first one of
+// searchPath, which could not be sent through PgBouncer.
 func checkSchema(ctx context.Context, db *sql.DB, searchPath string) error {
 	current, err := sqltx.Column[string](ctx, db, "SELECT COALESCE(current_schema(), '')")
 	if err != nil {

@@ -10,26 +10,28 @@ import (
 	"strings"
 )
 
-// plainlyRelative matches the paths after "sqlite:///" that cannot mean a file in the root folder.
-var plainlyRelative = regexp.MustCompile(`^(\.{0,2}/|:|[A-Za-z]:|$)`)
+// neverUnderRoot matches the paths after "sqlite:///" that nobody means to be under
+// the root folder, such as "./ids.db", "/var/ids.db" and "C:/ids.db".
+var neverUnderRoot = regexp.MustCompile(`^(\.{0,2}/|:|[A-Za-z]:|$)`)
 
 // readSQLite reads sqlite:PATH, where the path is literal, or a file: URI, where %XX is an escape.
 func readSQLite(driver, scheme, rest string) (Target, error) {
 	written, query := cutQuery(strings.TrimSpace(rest))
-	written, nested := strings.CutPrefix(written, "file:")
-	path, slashes := strings.CutPrefix(written, "//")
-	// Three slashes start a relative path in SQLAlchemy, and an absolute one elsewhere.
-	relative, three := strings.CutPrefix(written, "///")
-	switch isURI := scheme == "file" || nested; {
-	case isURI && slashes && !three:
+	written, hasFilePrefix := strings.CutPrefix(written, "file:")
+	path, twoSlashes := strings.CutPrefix(written, "//")
+	// sqlite:///ids.db is a relative path to SQLAlchemy, and the absolute path /ids.db to
+	// everyone else.
+	relative, threeSlashes := strings.CutPrefix(written, "///")
+	switch isURI := scheme == "file" || hasFilePrefix; {
+	case isURI && twoSlashes && !threeSlashes:
 		return Target{}, errors.New("a file: URI names no host; write file:///ABSOLUTE/PATH or sqlite:PATH")
 	case isURI:
 		path = unescape(path)
-	case three && (strings.Contains(scheme, "+") || plainlyRelative.MatchString(relative)):
+	case threeSlashes && (strings.Contains(scheme, "+") || neverUnderRoot.MatchString(relative)):
 		path = relative
-	case three && isAnotherFile(relative, path):
+	case threeSlashes && isAnotherFile(relative, path):
 		return Target{}, fmt.Errorf("it could mean two files; write sqlite:%s or sqlite:/%[1]s", relative)
-	case strings.HasPrefix(path, "~/"): // a shell leaves a tilde alone in the middle of a word
+	case strings.HasPrefix(path, "~/"): // the shell does not expand the ~ of sqlite:~/ids.db
 		home, err := os.UserHomeDir()
 		if err != nil {
 			return Target{}, err

@@ -41,9 +41,9 @@ func Allocator(t *testing.T, db *testdb.DB, tags ...string) *allocator.Allocator
 	return a
 }
 
-// Check runs an example twice, on the given kinds of database or else as [Each]
-// does. The first run must print want, and between them they must print just what
-// the query reads back.
+// Check runs an example twice on each of the given kinds of database, as [Each]
+// chooses them. Its output must start with want. The output of both runs together must
+// equal what query reads from the database.
 func Check(t *testing.T, run func(ctx context.Context, url string, out io.Writer) error, want, query string, kinds ...testdb.Kind) {
 	Each(t, func(t *testing.T, db *testdb.DB) {
 		var out strings.Builder

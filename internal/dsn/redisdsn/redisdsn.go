@@ -1,5 +1,5 @@
-// Package redisdsn reads Redis addresses. It is apart from package dsn so that
-// the allocator compiles no Redis code.
+// Package redisdsn parses Redis addresses. It is separate from package dsn, so that a
+// program that only uses the allocator does not compile go-redis.
 package redisdsn
 
 import (
@@ -18,7 +18,8 @@ import (
 	"github.com/allot/allot/internal/dsn"
 )
 
-// schemePattern captures the s of TLS, and "sentinel" or "cluster".
+// schemePattern matches the schemes of Redis. For rediss+cluster, it captures the "s"
+// that means TLS, and "cluster".
 var schemePattern = regexp.MustCompile(`^(?:unix|(?:redis|valkey)(s?)(?:[+-](sentinel|cluster))?)$`)
 
 // Open returns a client, which the caller closes. The parameters are go-redis's,
@@ -58,20 +59,23 @@ func open(address string) (redis.UniversalClient, error) {
 	}
 	query, err := url.ParseQuery(u.RawQuery)
 	m := schemePattern.FindStringSubmatch(strings.ToLower(scheme))
+	isSocket := strings.EqualFold(scheme, "unix")
 	switch {
-	case err != nil || m == nil || (u.Host == "") != (m[0] == "unix"):
+	case err != nil, m == nil, isSocket && u.Host != "", !isSocket && u.Host == "":
 		return nil, errors.New("not a known form; write redis://USER:PASSWORD@HOST:PORT/DB?NAME=VALUE, rediss:// for TLS, or unix:///PATH")
 	case m[2] == "sentinel" && !query.Has("master_name"):
 		return nil, errors.New("no primary is named; add ?master_name=NAME")
 	}
 	u.Scheme, u.Path = "unix", "/"+u.Path
-	if m[0] != "unix" {
+	if !isSocket {
 		var addrs []string
 		for host := range strings.SplitSeq(u.Host, ",") {
 			one := url.URL{Host: host}
 			addrs = append(addrs, net.JoinHostPort(cmp.Or(one.Hostname(), "localhost"), cmp.Or(one.Port(), "6379")))
 		}
-		u.Scheme, u.Host, query["addr"] = "redis"+m[1], addrs[0], append(addrs[1:], query["addr"]...)
+		// go-redis takes the first address in the URL, and the others as parameters.
+		u.Scheme, u.Host = "redis"+m[1], addrs[0]
+		query["addr"] = append(addrs[1:], query["addr"]...)
 	}
 	client, err := newClient(u, query, m[2] == "cluster" || len(query["addr"]) > 0)
 	if err != nil && query.Has("password") {
@@ -91,7 +95,8 @@ func newClient(u *url.URL, query url.Values, cluster bool) (redis.UniversalClien
 		o.ContextTimeoutEnabled = true
 		return redis.NewFailoverClient(o), nil
 	}
-	// Only the parser for Sentinel takes credentials as parameters.
+	// Of go-redis's parsers, only the one for Sentinel accepts credentials as parameters.
+	// For the others, move them before the host.
 	password, _ := u.User.Password()
 	u.User = url.UserPassword(cmp.Or(query.Get("username"), u.User.Username()), cmp.Or(query.Get("password"), password))
 	rest := maps.Clone(query)

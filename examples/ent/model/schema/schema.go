@@ -8,8 +8,8 @@ import (
 	"entgo.io/ent/schema/field"
 )
 
-// id declares the key, which gives its builders a SetID, and leaves the column
-// without a counter of its own.
+// id declares the key. Declaring it gives the builders the SetID method that entid
+// needs, and the annotation leaves the column without AUTO_INCREMENT or an identity.
 func id() ent.Field {
 	return field.Int64("id").Immutable().Annotations(entsql.Annotation{Incremental: new(false)})
 }
