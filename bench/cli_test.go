@@ -53,13 +53,16 @@ func BenchmarkCLI(b *testing.B) {
 	eachSite(b, func(s *site) {
 		timed := func(e effort, line, note, baseline string) {
 			ours, base := e.compare(s.running("allot "+line), s.running(baseline))
-			shown := map[bool]string{true: "an empty Go program", false: "`" + baseline + "`"}[baseline == "empty"]
+			shown := "`" + baseline + "`"
+			if baseline == "empty" {
+				shown = "an empty Go program"
+			}
 			s.record("CLI", "`"+line+"`"+note, shown, duration, ours, base)
 		}
 		quick, slow := effort{5, time.Millisecond, 1}, effort{1, time.Millisecond, 1}
 		for _, line := range []string{
 			"--version", "next segment", "next ordered --mode ordered", "next redis --mode redis", "ticket", "snowflake",
-			"serial serial", "uuid", "opaque encode order 1 --digits 12",
+			"serial serial", "uuid", "opaque encode order 1 --digits 12", "opaque encode order 1 --prefix ord", "db history",
 		} {
 			timed(quick, line, "", "empty")
 		}

@@ -32,7 +32,7 @@ func BenchmarkCursor(b *testing.B) {
 	ownCursor := work(func(n int) { cursorLoop(ctx, b, orders.Cursor(), n) })
 	for _, callers := range []int{1, 2} {
 		ours, base := careful.compare(ownCursor.among(callers), bareAdd().among(callers))
-		targets.speedRatio("`Cursor.Next`, "+plural(callers, "caller")+", max rate 10^10", ours, "atomic add", base, 4)
+		headlines.speedRatio("`Cursor.Next`, "+plural(callers, "caller")+", max rate 10^10", ours, "atomic add", base, 4)
 		cursorSpeed[callers] = base / ours
 	}
 }

@@ -32,7 +32,7 @@ func BenchmarkDistance(b *testing.B) {
 			fewest = min(fewest, reserve.time(1))
 		}
 		most := map[testdb.Kind]float64{testdb.MySQL: 2, testdb.Postgres: 1}[kind]
-		targets.atMost("Round trips for a warm reservation, "+siteNames[kind], float64(fewest/trip), most, "%.0f")
+		reservations.atMost("Round trips for a warm reservation, "+siteNames[kind], float64(fewest/trip), most, "%.0f")
 
 		var (
 			processes sync.WaitGroup
@@ -54,13 +54,13 @@ func BenchmarkDistance(b *testing.B) {
 		}
 		processes.Wait()
 		name := fmt.Sprint("30 cold processes on one tag, ", siteNames[kind], " 100 ms away: ")
-		targets.atMost(name+"round trips until all have an ID", float64(time.Since(start)/trip), 30, "%.0f")
-		targets.atMost(name+"failures", float64(failed.Load()), 0, "%.0f")
+		reservations.atMost(name+"round trips until all have an ID", float64(time.Since(start)/trip), 30, "%.0f")
+		reservations.atMost(name+"failures", float64(failed.Load()), 0, "%.0f")
 		network.Latency(0)
 	}
 }
 
-// BenchmarkWritePath holds the unbuffered schemes and the batches to their targets.
+// BenchmarkWritePath holds the unbuffered schemes and the batches to their unbuffered.
 func BenchmarkWritePath(b *testing.B) {
 	eachSite(b, func(s *site) {
 		if s.far {
@@ -68,18 +68,21 @@ func BenchmarkWritePath(b *testing.B) {
 		}
 		const baseline = "one INSERT a call"
 		insert, rounds := s.insert(), effort{rounds: 9, each: 150 * time.Millisecond, least: 1}
-		least := map[bool]float64{true: 0.5, false: 0.8}[s.db.Driver == "mysql"]
+		least := 0.8
+		if s.db.Driver == "mysql" {
+			least = 0.5 // it takes two round trips there
+		}
 		for _, g := range []scheme{s.ordered, s.ticket} {
-			drawing(s, g)(1100) // past the first tickets, which take an extra read
-			ours, base := rounds.compare(drawing(s, g), insert)
-			targets.speedRatio(g.name+", 1 caller, "+s.name, ours, baseline, base, least)
+			taking(s, g)(1100) // past the first tickets, which take an extra read
+			ours, base := rounds.compare(taking(s, g), insert)
+			unbuffered.speedRatio(g.name+", 1 caller, "+s.name, ours, baseline, base, least)
 			if s.db.Driver == "mysql" {
-				ours, base = rounds.atLeast(256).compare(drawing(s, g).among(256), insert.among(256))
-				targets.speedRatio(g.name+", 256 callers, "+s.name, ours, baseline, base, 4)
+				ours, base = rounds.atLeast(256).compare(taking(s, g).among(256), insert.among(256))
+				unbuffered.speedRatio(g.name+", 256 callers, "+s.name, ours, baseline, base, 4)
 			}
 		}
 		ours, base := rounds.compare(repeat(s, func() error { _, err := s.serial.Next(s.Context()); return err }), insert)
-		targets.speedRatio("serial, 1 caller, "+s.name, ours, baseline, base, 0.5)
+		unbuffered.speedRatio("serial, 1 caller, "+s.name, ours, baseline, base, 0.5)
 
 		// Each round starts from the rows that the last one left, no two of them alike.
 		tags := insertTags(s, s.db, 10_000)
@@ -95,8 +98,8 @@ func BenchmarkWritePath(b *testing.B) {
 			warming, closing = append(warming, [2]float64{warm, one}), append(closing, [2]float64{handBack, one})
 		}
 		ours, base = median(warming)
-		targets.speedRatio("Warming 10,000 tags, "+s.name, ours, "one INSERT a tag", base, 10)
+		reservations.speedRatio("Warming 10,000 tags, "+s.name, ours, "one INSERT a tag", base, 10)
 		ours, base = median(closing)
-		targets.speedRatio("`Close` with 10,000 tags, "+s.name, ours, "one INSERT a tag", base, 10)
+		reservations.speedRatio("`Close` with 10,000 tags, "+s.name, ours, "one INSERT a tag", base, 10)
 	})
 }

@@ -73,7 +73,7 @@ func BenchmarkGORM(b *testing.B) {
 		ours, base := fine.compare(s.creating(s.gorm(gormid.New(s.alloc).Assign(&order{}, "segment")), 1, false), s.creating(s.gorm(nil), 1, true))
 		s.record("GORM", "segment, 1 row", preset, rate, ours, base)
 		if s.db.Driver != "sqlite" && !s.far {
-			targets.timeRatio("GORM `Create`, "+s.name, ours, preset, base, 1.03)
+			orms.timeRatio("GORM `Create`, "+s.name, ours, preset, base, 1.03)
 		}
 
 		fine.rounds = min(fine.rounds, 31)

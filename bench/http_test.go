@@ -76,12 +76,13 @@ func BenchmarkServer(b *testing.B) {
 	s := newSite(b, testdb.MySQL, false)
 	allot, empty := s.serve("allot serve --listen"), s.serve("empty")
 	routes := []struct {
+		table         *targetTable
 		name, url     string
 		rounds, tails [][2]float64
 	}{
-		{name: "HTTP, one ID a request, 64 connections", url: allot.url + "/v1/ids/segment"},
-		{name: "The same on Leaf's route", url: allot.url + "/api/segment/get/segment"},
-		{name: "For scale: a handler that only sends such a reply", url: empty.url + "/fixed"},
+		{table: headlines, name: "HTTP, one ID a request, 64 connections", url: allot.url + "/v1/ids/segment"},
+		{table: served, name: "HTTP, one ID a request, on Leaf's route", url: allot.url + "/api/segment/get/segment"},
+		{table: served, name: "For scale: a handler that only sends such a reply", url: empty.url + "/fixed"},
 	}
 	for range 13 {
 		base, baseTail := load(b, empty.url+"/v1/ids/segment", 64, 1)
@@ -95,16 +96,16 @@ func BenchmarkServer(b *testing.B) {
 		ours, base := median(r.rounds)
 		tail, baseTail := median(r.tails)
 		// net/http alone costs about a tenth to send such a reply, as the last route shows.
-		targets.speedRatio(r.name+" (p99.9 "+duration(tail)+")", ours, "empty handler (p99.9 "+duration(baseTail)+")", base, 0.78)
+		r.table.speedRatio(r.name+" (p99.9 "+duration(tail)+")", ours, "empty handler (p99.9 "+duration(baseTail)+")", base, 0.78)
 	}
 	each, tail := load(b, allot.url+"/v1/ids/segment?count=1000", 64, 3)
-	targets.atLeast("HTTP, 1,000 IDs a request (p99.9 "+duration(tail)+")", 1e6/each, 20, "%.1f M IDs/s")
-	targets.atMost("The server's peak resident memory", allot.peakMB(b), 40, "%.0f MB")
+	headlines.atLeast("HTTP, 1,000 IDs a request (p99.9 "+duration(tail)+")", 1e6/each, 20, "%.1f M IDs/s")
+	served.atMost("The server's peak resident memory", allot.peakMB(b), 40, "%.0f MB")
 
 	seq := s.remote(allot)
 	for _, callers := range []int{1, 64} {
 		ours, base := careful.compare(nextLoop(b, seq).among(callers), bareAdd().among(callers))
-		targets.timeRatio("`remote`, "+plural(callers, "caller"), ours, "atomic add", base, 1.5)
+		served.timeRatio("`remote`, "+plural(callers, "caller"), ours, "atomic add", base, 1.5)
 	}
 }
 

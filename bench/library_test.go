@@ -32,11 +32,12 @@ func BenchmarkLibrary(b *testing.B) {
 			base     work
 		}{
 			{"segment", nextLoop(s.B, s.alloc.Sequence("segment")), "atomic add", bareAdd()},
-			{"ordered", drawing(s, s.ordered), "one INSERT a call", insert},
-			{"ticket", drawing(s, s.ticket), "one INSERT a call", insert},
+			{"cursor", func(n int) { cursorLoop(s.Context(), s.B, s.alloc.Sequence("segment").Cursor(), n) }, "atomic add", bareAdd()},
+			{"ordered", taking(s, s.ordered), "one INSERT a call", insert},
+			{"ticket", taking(s, s.ticket), "one INSERT a call", insert},
 			{"serial", serials, "one INSERT a call", insert},
-			{"Redis", drawing(s, s.inRedis), "one INCR a call", s.incr()},
-			{"Snowflake", drawing(s, s.flake), "the layout's cap", nil},
+			{"Redis", taking(s, s.inRedis), "one INCR a call", s.incr()},
+			{"Snowflake", taking(s, s.flake), "the layout's cap", nil},
 		} {
 			for _, callers := range []int{1, 256} {
 				ours, base := brief.atLeast(callers).compare(w.ours.among(callers), w.base.orCap().among(callers))
@@ -129,20 +130,20 @@ func BenchmarkOtherSchemes(b *testing.B) {
 
 	const second = 4_096_000
 	cpu := cpuTime()
-	one := drawing(b, s.flake).mean(2 * second)
+	one := taking(b, s.flake).mean(2 * second)
 	busy := float64(cpuTime()-cpu) / (one * 2 * second)
-	targets.speedRatio("Snowflake, one worker", one, "the layout's cap", workerCap, 0.95)
-	targets.atMost("Share of a core that it uses at the cap", busy, 0.5, "%.2f")
+	otherSchemes.speedRatio("Snowflake, one worker", one, "the layout's cap", workerCap, 0.95)
+	otherSchemes.atMost("Share of a core that it uses at the cap", busy, 0.5, "%.2f")
 	eight := s.lease(8)
-	targets.speedRatio("Snowflake, 8 leased workers", drawing(b, eight).mean(10*second), "one worker's cap", workerCap, 4)
+	otherSchemes.speedRatio("Snowflake, 8 leased workers", taking(b, eight).mean(10*second), "one worker's cap", workerCap, 4)
 	id, err := eight.Next(b.Context())
 	expect.NoError(b, err)
 	parts, err := eight.Layout().Decode(id)
 	expect.NoError(b, err)
-	targets.atMost("How far its timestamps are then from the clock", time.Since(parts.Time).Abs().Seconds()*1000, 2, "%.1f ms")
+	otherSchemes.atMost("How far its timestamps are then from the clock", time.Since(parts.Time).Abs().Seconds()*1000, 2, "%.1f ms")
 
-	ours, base := careful.atLeast(64).compare(drawing(b, s.inRedis).among(64), s.incr().among(64))
-	targets.speedRatio("Redis, 64 callers", ours, "one INCR a call", base, 2)
+	ours, base := careful.atLeast(64).compare(taking(b, s.inRedis).among(64), s.incr().among(64))
+	otherSchemes.speedRatio("Redis, 64 callers", ours, "one INCR a call", base, 2)
 
 	secret := make([]byte, 16)
 	key, err := opaque.NewKey([]byte("sixteen byte key"))
@@ -157,9 +158,9 @@ func BenchmarkOtherSchemes(b *testing.B) {
 			cipher.Encrypt(secret, secret)
 		}
 	})
-	targets.add("FF1, 12 digits", duration(ours), "ten AES blocks: "+duration(base), fmt.Sprintf("%.2f× the time", ours/base), "≤ 400 ns", met(ours <= 400))
-	targets.atMost("Allocations in FF1", testing.AllocsPerRun(1000, func() { _ = encode() }), 0, "%.0f")
+	otherSchemes.add("FF1, 12 digits", duration(ours), "ten AES blocks: "+duration(base), fmt.Sprintf("%.2f× the time", ours/base), "≤ 400 ns", met(ours <= 400))
+	otherSchemes.atMost("Allocations in FF1", testing.AllocsPerRun(1000, func() { _ = encode() }), 0, "%.0f")
 
 	ours, base = careful.compare(repeat(b, func() error { uuids.NewV7(); return nil }), repeat(b, func() error { _, err := uuid.NewV7(); return err }))
-	targets.timeRatio("UUIDv7", ours, "google/uuid", base, 1.1)
+	otherSchemes.timeRatio("UUIDv7", ours, "google/uuid", base, 1.1)
 }

@@ -96,7 +96,7 @@ func repeat(tb testing.TB, op func() error) work {
 	}
 }
 
-func drawing(tb testing.TB, gen allot.Generator) work {
+func taking(tb testing.TB, gen allot.Generator) work {
 	ctx := tb.Context()
 	return repeat(tb, func() error { _, err := gen.Next(ctx); return err })
 }

@@ -82,7 +82,7 @@ func compareGapless(b *testing.B, kind testdb.Kind, scopes int) {
 	subject(4000) // on MySQL and MariaDB, a process first learns which counters exist
 	for _, n := range writers {
 		ours, base := effort{41, 100 * time.Millisecond, 4 * n}.compare(subject.among(n), byHand.among(n))
-		targets.speedRatio(fmt.Sprintf("Gapless on %s, %s, %s", siteNames[kind], plural(scopes, "scope"), plural(n, "writer")), ours, "a hand-written upsert", base, 0.95)
+		gaplessTable.speedRatio(fmt.Sprintf("Gapless on %s, %s, %s", siteNames[kind], plural(scopes, "scope"), plural(n, "writer")), ours, "a hand-written upsert", base, 0.95)
 	}
 }
 
@@ -119,7 +119,7 @@ func BenchmarkTypedID(b *testing.B) {
 	ours, base := careful.compare(
 		repeat(b, func() error { id++; text = id.String(); return nil }),
 		repeat(b, func() error { id++; _, err := bare.Encode(int64(id)); return err }))
-	targets.add("A typed ID's text, AES-256", duration(ours), "FF1 alone: "+duration(base), fmt.Sprintf("%.2f× the time", ours/base), "≤ 500 ns", met(ours <= 500))
+	otherSchemes.add("A typed ID's text, AES-256", duration(ours), "FF1 alone: "+duration(base), fmt.Sprintf("%.2f× the time", ours/base), "≤ 500 ns", met(ours <= 500))
 	_, err = opaque.Parse[orderKind](text)
 	expect.NoError(b, err)
 }

@@ -30,8 +30,37 @@ func output(tb testing.TB, pattern string, cmd *exec.Cmd) float64 {
 // incrLoad runs redis-benchmark on 64 connections, and returns the nanoseconds
 // between replies. That program fails at the first error reply.
 func incrLoad(tb testing.TB, port, depth, commands int) float64 {
-	args := strings.Fields(fmt.Sprintf("-h 127.0.0.1 -p %d -c 64 -P %d -n %d --csv INCR order", port, depth, commands))
-	return 1e9 / output(tb, `"INCR order","([\d.]+)"`, exec.Command("redis-benchmark", args...))
+	return commandLoad(tb, port, "INCR order", 64, depth, commands)
+}
+
+func commandLoad(tb testing.TB, port int, command string, connections, depth, commands int) float64 {
+	args := strings.Fields(fmt.Sprintf("-h 127.0.0.1 -p %d -c %d -P %d -n %d --csv %s", port, connections, depth, commands, command))
+	return 1e9 / output(tb, `"`+command+`","([\d.]+)"`, exec.Command("redis-benchmark", args...))
+}
+
+// sending returns the nanoseconds between the replies to a command, over about half a second.
+func sending(tb testing.TB, port int, command string, connections int) float64 {
+	warmUp := max(4*connections, 50)
+	commands := int(5e8 / commandLoad(tb, port, command, connections, 1, warmUp))
+	return commandLoad(tb, port, command, connections, 1, max(commands, warmUp))
+}
+
+// BenchmarkRedisKeys takes every scheme through the Redis protocol.
+func BenchmarkRedisKeys(b *testing.B) {
+	eachSite(b, func(s *site) {
+		port, redis := testdb.Port(s), testdb.StartRedis(s).Port
+		s.serve(fmt.Sprint("allot serve --snowflake --resp ", port, " --listen"))
+		const baseline = "`INCR` on Redis"
+		for _, connections := range []int{1, 256} {
+			base := sending(s, redis, "INCR order", connections)
+			for _, key := range [][2]string{{"segment", "segment"}, {"ordered", "ordered:ordered"}, {"serial", "serial:serial"}, {"Snowflake", "snowflake:"}} {
+				s.record("Redis protocol", key[0]+", "+plural(connections, "connection"), baseline, rate, sending(s, port, "INCR "+key[1], connections), base)
+			}
+			if connections == 1 {
+				s.record("Redis protocol", "segment, `INCRBY` 1,000, 1 connection", baseline, rate, sending(s, port, "INCRBY segment 1000", 1)/1000, base)
+			}
+		}
+	})
 }
 
 // pythonTime runs the manual's Python recipe and example, and returns the
@@ -63,7 +92,7 @@ func BenchmarkRedisProtocol(b *testing.B) {
 		least float64
 	}{
 		{"Redis protocol, `INCR`, 64 connections", 1, 0.9},
-		{"The same, pipelined 64 deep", 64, 0.75},
+		{"Redis protocol, `INCR`, pipelined 64 deep", 64, 0.75},
 	} {
 		commands := int(1e9 / incrLoad(b, redis, row.depth, 10_000*row.depth)) // for about a second
 		rounds := make([][2]float64, 7)
@@ -71,10 +100,10 @@ func BenchmarkRedisProtocol(b *testing.B) {
 			rounds[i] = [2]float64{incrLoad(b, port, row.depth, commands), incrLoad(b, redis, row.depth, commands)}
 		}
 		ours, base := median(rounds)
-		targets.speedRatio(row.name, ours, "Redis", base, row.least)
+		headlines.speedRatio(row.name, ours, "Redis", base, row.least)
 	}
 
 	const incr = "client(0).incr('order')"
-	targets.atLeast("One Python thread, block recipe (one `INCR` an ID: "+rate(pythonTime(b, port, incr, 10_000))+")",
+	headlines.atLeast("One Python thread, block recipe (one `INCR` an ID: "+rate(pythonTime(b, port, incr, 10_000))+")",
 		1e3/pythonTime(b, port, "orders.next()", 3_000_000), 1, "%.1f M/s")
 }

@@ -48,9 +48,9 @@ func TestRunway(t *testing.T) {
 			first := run(t, pool, rate, 5*time.Minute)
 			day := run(t, pool, rate, 24*time.Hour-5*time.Minute)
 			at := fmt.Sprintf("at %s a second", thousands(rate))
-			targets.atMost("Reservations in the first 5 minutes "+at, float64(first.reservations), 12, "%.0f")
-			targets.atLeast("Shortest outage covered from then on "+at, day.least.Minutes(), 10, "%.1f min")
-			targets.atMost("IDs reserved per ID issued over a day "+at, day.waste, 1.1, "%.3f")
+			outages.atMost("Reservations in the first 5 minutes "+at, float64(first.reservations), 12, "%.0f")
+			outages.atLeast("Shortest outage covered from then on "+at, day.least.Minutes(), 10, "%.1f min")
+			outages.atMost("IDs reserved per ID issued over a day "+at, day.waste, 1.1, "%.3f")
 		})
 	}
 	synctest.Test(t, func(t *testing.T) {
@@ -59,8 +59,8 @@ func TestRunway(t *testing.T) {
 		onset := run(t, pool, 100_000, 2*time.Minute)
 		burst := run(t, pool, 100_000, 8*time.Minute)
 		after := run(t, pool, 1000, 48*time.Hour)
-		targets.atMost("Waits through a 10-minute burst from 1,000 to 100,000 a second and its end", float64(onset.waits+burst.waits+after.waits), 0, "%.0f")
-		targets.atLeast("Shortest outage covered from 2 minutes into the burst", min(burst.least, after.least).Minutes(), 10, "%.1f min")
-		targets.atMost("Traffic held two days after it", float64(after.held)/1000/60, 25, "%.1f min")
+		outages.atMost("Waits through a 10-minute burst from 1,000 to 100,000 a second and its end", float64(onset.waits+burst.waits+after.waits), 0, "%.0f")
+		outages.atLeast("Shortest outage covered from 2 minutes into the burst", min(burst.least, after.least).Minutes(), 10, "%.1f min")
+		outages.atMost("Traffic held two days after it", float64(after.held)/1000/60, 25, "%.1f min")
 	})
 }

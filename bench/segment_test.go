@@ -60,10 +60,10 @@ func BenchmarkSegment(b *testing.B) {
 
 	for _, callers := range []int{1, 2, 64} {
 		ours, base := careful.compare(nextLoop(b, orders).among(callers), bareAdd().among(callers))
-		targets.timeRatio(fmt.Sprintf("`Sequence.Next`, %s", plural(callers, "caller")), ours, "atomic add", base, 1.15)
+		headlines.timeRatio(fmt.Sprintf("`Sequence.Next`, %s", plural(callers, "caller")), ours, "atomic add", base, 1.15)
 	}
 	allocations := testing.AllocsPerRun(1e6, func() { _, _ = orders.Next(ctx) })
-	targets.atMost("Allocations in `Sequence.Next`", allocations, 0, "%.0f")
+	inProcess.atMost("Allocations in `Sequence.Next`", allocations, 0, "%.0f")
 
 	ours, base := careful.compare(func(n int) {
 		for range n {
@@ -72,11 +72,11 @@ func BenchmarkSegment(b *testing.B) {
 			}
 		}
 	}, bareAdd())
-	targets.timeRatio("`Allocator.Next` by tag name", ours, "atomic add", base, 5)
+	inProcess.timeRatio("`Allocator.Next` by tag name", ours, "atomic add", base, 5)
 
 	ids := make([]int64, 1000)
 	ours, _ = careful.compare(repeat(b, func() error { return orders.Fill(ctx, ids) }), bareAdd())
-	targets.atMost("`Fill` of 1,000, per ID", ours/1000, 1, "%.2f ns")
+	inProcess.atMost("`Fill` of 1,000, per ID", ours/1000, 1, "%.2f ns")
 
 	// The share is at its worst just after a reservation, so look all along.
 	var worst float64
@@ -86,7 +86,7 @@ func BenchmarkSegment(b *testing.B) {
 		s := a.TagStats("flat-out")
 		worst = max(worst, float64(s.Reserved)/float64(s.Issued))
 	}
-	targets.atMost("IDs reserved per ID issued, 64 callers flat out, worst seen", worst, 33, "%.1f")
+	inProcess.atMost("IDs reserved per ID issued, 64 callers flat out, worst seen", worst, 33, "%.1f")
 }
 
 // A distantSource takes 5 ms to reserve.
@@ -104,8 +104,8 @@ func distantPool(tb testing.TB) *dualbuffer.Pool {
 	return pool
 }
 
-// slowCalls draws two million IDs a second for two seconds, catching up after
-// each wait, and counts the batches of a hundred calls that found the buffer dry
+// slowCalls takes two million IDs a second for two seconds, catching up after
+// each wait, and counts the batches of a hundred calls that found the buffer empty
 // for over a millisecond.
 func slowCalls(b *testing.B, seq *dualbuffer.Sequence, stats func() dualbuffer.Stats) (slow float64) {
 	const batch, interval = 100, 50 * time.Microsecond
@@ -129,11 +129,11 @@ func slowCalls(b *testing.B, seq *dualbuffer.Sequence, stats func() dualbuffer.S
 func BenchmarkColdStart(b *testing.B) {
 	pool := distantPool(b)
 	slow := slowCalls(b, pool.Sequence("order"), func() dualbuffer.Stats { return pool.TagStats("order") })
-	targets.atMost("Waits over 1 ms, cold start to 2 M/s, 5 ms a reservation", slow, 3, "%.0f")
+	reservations.atMost("Waits over 1 ms, cold start to 2 M/s, 5 ms a reservation", slow, 3, "%.0f")
 
 	a := open(b, away(b, migrated(b, testdb.MySQL)), "order")
 	slow = slowCalls(b, a.Sequence("order"), func() dualbuffer.Stats { return a.TagStats("order") })
-	targets.atMost("The same on MySQL at 5 ms a round trip", slow, 3, "%.0f")
+	reservations.atMost("The same on MySQL at 5 ms a round trip", slow, 3, "%.0f")
 }
 
 func BenchmarkManyTags(b *testing.B) {
@@ -157,8 +157,8 @@ func BenchmarkManyTags(b *testing.B) {
 	}
 	few, _ := firstUse(10_000)
 	many, bytes := firstUse(100_000)
-	targets.timeRatio("First ID of each of 100,000 tags, MariaDB", many, "of 10,000", few, 1.5)
-	targets.atMost("Memory for an idle tag", bytes, 1024, "%.0f B")
+	reservations.timeRatio("First ID of each of 100,000 tags, MariaDB", many, "of 10,000", few, 1.5)
+	inProcess.atMost("Memory for an idle tag", bytes, 1024, "%.0f B")
 }
 
 // heap returns the least of a few readings, so as to miss the rows of a reread in progress.

@@ -39,9 +39,10 @@ type scheme struct {
 var siteNames = map[testdb.Kind]string{testdb.MySQL: "MySQL", testdb.MariaDB: "MariaDB", testdb.Postgres: "PostgreSQL", testdb.SQLite: "SQLite"}
 
 func eachSite(b *testing.B, f func(*site)) {
-	for i, kind := range []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres, testdb.SQLite, testdb.MySQL} {
-		b.Run(fmt.Sprint(kind, map[bool]string{true: "-far"}[i == 4]), func(b *testing.B) { f(newSite(b, kind, i == 4)) })
+	for _, kind := range []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres, testdb.SQLite} {
+		b.Run(string(kind), func(b *testing.B) { f(newSite(b, kind, false)) })
 	}
+	b.Run("mysql-far", func(b *testing.B) { f(newSite(b, testdb.MySQL, true)) })
 }
 
 func newSite(b *testing.B, kind testdb.Kind, far bool) *site {

@@ -18,16 +18,29 @@ var chartFile = flag.String("chart", "", "write the chart to this SVG `file`")
 
 // The benchmarks fill these tables, which are printed at the end.
 var (
-	targets = targetTable{table{title: "Targets", header: []string{"Work", "Allot", "Baseline", "Result", "Target", "Met"}}}
-	matrix  = table{title: "Every scheme through every interface", header: []string{"Interface", "Work", "Baseline"}}
-	keys    = table{title: "Keys on InnoDB", header: []string{"Key", "Insert time", "Table", "Secondary index"}}
+	headlines    = newTargets("Headlines")
+	inProcess    = newTargets("Segments in a process")
+	served       = newTargets("The server")
+	reservations = newTargets("Reservations")
+	outages      = newTargets("Outages and waste")
+	unbuffered   = newTargets("Ordered IDs, tickets and serials")
+	gaplessTable = newTargets("Gapless numbers")
+	otherSchemes = newTargets("Other schemes")
+	orms         = newTargets("GORM")
+	targets      = newTargets("Targets")
+
+	matrix = table{title: "Every scheme through every interface", header: []string{"Interface", "Work", "Baseline"}}
+	keys   = table{title: "Keys on InnoDB", header: []string{"Key", "Insert time", "Table", "Secondary index"}}
 )
 
 func TestMain(m *testing.M) {
 	status := m.Run()
 	testdb.StopShared()
 	removePrograms()
-	for _, t := range []table{targets.table, matrix, keys} {
+	for _, t := range []table{
+		headlines.table, inProcess.table, served.table, reservations.table, outages.table, unbuffered.table, gaplessTable.table, otherSchemes.table, orms.table, targets.table,
+		matrix, keys,
+	} {
 		t.print(os.Stdout)
 	}
 	if *chartFile != "" {
@@ -75,9 +88,19 @@ func (t *table) print(w io.Writer) {
 	}
 }
 
+// A targetTable sets each result beside its target.
 type targetTable struct{ table }
 
-func met(ok bool) string { return map[bool]string{true: "yes", false: "**no**"}[ok] }
+func newTargets(title string) *targetTable {
+	return &targetTable{table{title: title, header: []string{"Work", "Allot", "Baseline", "Result", "Target", "Met"}}}
+}
+
+func met(ok bool) string {
+	if ok {
+		return "yes"
+	}
+	return "**no**"
+}
 
 // timeRatio records work that may take at most some multiple of the baseline's time.
 func (t *targetTable) timeRatio(name string, ours float64, baseline string, base, most float64) {
@@ -106,10 +129,14 @@ func scaled(x float64, units ...string) string {
 }
 
 func figure(x float64) string {
-	if x >= 100 {
+	switch {
+	case x >= 100:
 		return thousands(int(math.Round(x)))
+	case x >= 10:
+		return fmt.Sprintf("%.1f", x)
+	default:
+		return fmt.Sprintf("%.2f", x)
 	}
-	return strconv.FormatFloat(x, 'f', map[bool]int{true: 1, false: 2}[x >= 10], 64)
 }
 
 func duration(ns float64) string { return scaled(ns, " ns", " µs", " ms", " s") }
