@@ -13,11 +13,12 @@ import (
 	"github.com/allot/allot/internal/wire"
 )
 
-// A guard adds the checks that only HTTP needs to the service's rules of access:
-// those that keep other sites' pages out.
+// A guard decides whether to let a request in. To the service's access rules it adds
+// the checks that only HTTP needs, which stop a page on another site from using the
+// visitor's browser to call this server.
 type guard struct {
 	service *service.Service
-	anyHost bool
+	anyHost bool // the application checks the Host header itself
 	hosts   []string
 	origins http.CrossOriginProtection
 }
@@ -76,14 +77,17 @@ func hostname(host string) string {
 	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".")
 }
 
+// crossSite reports whether a request may have been made by another site's page.
 func (g *guard) crossSite(r *http.Request, need Scope) bool {
 	if header(r, "Sec-Fetch-Site") != "" || header(r, "Origin") != "" {
-		// The standard check lets every GET through, and here a GET draws IDs.
+		// The standard check lets every GET through, and here a GET takes IDs.
 		return g.origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil
 	}
-	// Over plain HTTP to another machine, a browser sends neither header with a
-	// GET. The page cannot read the reply, but must not use up IDs either, and it
-	// cannot remove these two headers. Hutool, a Java client, sends both too.
+	// Over plain HTTP to another machine, a browser sends neither of those headers with
+	// a GET. The page cannot read the reply, but it must not use up IDs either. So a
+	// browser is recognized by User-Agent and Accept-Language, which a page cannot remove.
+	// Hutool, a Java client, sends both as a browser does, and is let in.
 	agent := header(r, "User-Agent")
-	return need == Draw && strings.HasPrefix(agent, "Mozilla/") && r.Header["Accept-Language"] != nil && !strings.HasSuffix(agent, " Hutool")
+	browser := strings.HasPrefix(agent, "Mozilla/") && r.Header["Accept-Language"] != nil && !strings.HasSuffix(agent, " Hutool")
+	return need == Draw && browser
 }

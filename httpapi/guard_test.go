@@ -83,7 +83,7 @@ func TestATokenLimitedToTagsReachesAndSeesNoOthers(t *testing.T) {
 
 func TestTokensAreReplacedWhileServingButNeverByNone(t *testing.T) {
 	s := newServer(t, Config{Tokens: []Token{{Secret: secretOf("old"), Scopes: Draw}}})
-	check(t, s.SetTokens([]Token{{Secret: secretOf("new"), Scopes: Draw}}))
+	expect.NoError(t, s.SetTokens([]Token{{Secret: secretOf("new"), Scopes: Draw}}))
 	for _, bad := range [][]Token{nil, {{Secret: "short", Scopes: Draw}}} {
 		if s.SetTokens(bad) == nil {
 			t.Errorf("%v was accepted", bad)
@@ -94,7 +94,7 @@ func TestTokensAreReplacedWhileServingButNeverByNone(t *testing.T) {
 	s.do("GET /v1/ids/order", bearer("new")).is(200)
 }
 
-func TestOpenIDsOpensOnlyTheRoutesThatDraw(t *testing.T) {
+func TestOpenIDsOpensOnlyTheRoutesThatIssueIDs(t *testing.T) {
 	s := newServer(t, Config{OpenIDs: true})
 	s.eachGuarded("order", func(request string, rt route) {
 		if rt.scope == Draw {

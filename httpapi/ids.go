@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"net/http"
 	"sync"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/allot/allot/uuids"
 )
 
-// A replyBuffer is the memory of one reply.
+// A replyBuffer is the memory for one reply of IDs, reused through replyBuffers.
 type replyBuffer struct {
 	ids  []int64
 	text []byte
@@ -34,22 +35,22 @@ func readIDRequest(c call, most int64) (req idRequest, err error) {
 
 // sendIDs answers for every scheme whose IDs are int64.
 func sendIDs(c call, req idRequest, gen allot.Generator) error {
-	s := replyBuffers.Get().(*replyBuffer)
-	defer replyBuffers.Put(s)
-	if int64(cap(s.ids)) < req.count {
-		s.ids = make([]int64, req.count)
+	buf := replyBuffers.Get().(*replyBuffer)
+	defer replyBuffers.Put(buf)
+	if int64(cap(buf.ids)) < req.count {
+		buf.ids = make([]int64, req.count)
 	}
-	ids := s.ids[:req.count]
+	ids := buf.ids[:req.count]
 	if err := gen.Fill(c.r.Context(), ids); err != nil {
 		return err
 	}
 	if req.asText {
-		s.text = idtext.Append(s.text[:0], ids, "\n")
-		return c.send(http.StatusOK, textType, s.text)
+		buf.text = idtext.Append(buf.text[:0], ids, "\n")
+		return c.send(http.StatusOK, textType, buf.text)
 	}
-	s.text = idtext.Append(append(s.text[:0], `{"ids":["`...), ids, `","`)
-	s.text = append(s.text[:len(s.text)-len(`,"`)], "]}\n"...)
-	return c.send(http.StatusOK, jsonType, s.text)
+	buf.text = idtext.Append(append(buf.text[:0], `{"ids":["`...), ids, `","`)
+	buf.text = append(bytes.TrimSuffix(buf.text, []byte(`,"`)), "]}\n"...)
+	return c.send(http.StatusOK, jsonType, buf.text)
 }
 
 type idList struct {
@@ -64,7 +65,7 @@ func (h *Handler) issueIDs(c call) error {
 	return sendIDs(c, req, gen)
 }
 
-// readTagRequest checks a request for a tag's IDs, and returns where to draw them.
+// readTagRequest checks a request for a tag's IDs, and returns their generator.
 func (h *Handler) readTagRequest(c call) (req idRequest, gen allot.Generator, err error) {
 	if req, err = readIDRequest(c, h.cfg.MaxCount); err != nil {
 		return req, nil, err

@@ -11,8 +11,10 @@ import (
 	"github.com/allot/allot/snowflake"
 )
 
+// leafSegment answers Leaf's /api/segment/get/TAG.
 func (h *Handler) leafSegment(c call) error { return sendBareID(c, h.alloc.Sequence(c.tag)) }
 
+// leafSnowflake answers Leaf's /api/snowflake/get/KEY. The key means nothing, as in Leaf.
 func (h *Handler) leafSnowflake(c call) error {
 	if !h.cfg.LeafSnowflake {
 		return service.Off("Snowflake IDs to Leaf's clients, since they could sort below Leaf's", "--snowflake --layout leaf --floor HIGHEST_STORED_ID", "LeafSnowflake")
@@ -24,7 +26,7 @@ func (h *Handler) leafSnowflake(c call) error {
 	return sendBareID(c, gen)
 }
 
-// leafDecode follows Leaf in all: it works with Snowflake off, gives the time in
+// leafDecode behaves exactly as Leaf does: it works with Snowflake off, gives the time in
 // the server's zone, and reports a bad ID with status 200.
 func (h *Handler) leafDecode(c call) error {
 	text, given := c.query.get("snowflakeId")
@@ -56,8 +58,8 @@ func sendBareID(c call, gen allot.Generator) error {
 	if err != nil {
 		return err
 	}
-	s := replyBuffers.Get().(*replyBuffer)
-	defer replyBuffers.Put(s)
-	s.text = strconv.AppendInt(s.text[:0], id, 10)
-	return c.send(http.StatusOK, textType, s.text)
+	buf := replyBuffers.Get().(*replyBuffer)
+	defer replyBuffers.Put(buf)
+	buf.text = strconv.AppendInt(buf.text[:0], id, 10)
+	return c.send(http.StatusOK, textType, buf.text)
 }

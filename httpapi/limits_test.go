@@ -23,7 +23,7 @@ func TestNoBatchUsesUpATagWithASmallLimit(t *testing.T) {
 	s.do("POST /v1/ids/tiny?count=4&format=text").equals("2\n3\n4\n5\n")
 }
 
-func TestRepeatedLeasesShrinkLongBeforeTheyUseUpATagOrItsBudget(t *testing.T) {
+func TestRepeatedSegmentsShrinkLongBeforeTheyUseUpATagOrItsBudget(t *testing.T) {
 	s := newServer(t, Config{})
 	s.create(allocator.Tag{Name: "int32", Limit: math.MaxInt32})
 	var last wire.Segment
@@ -31,7 +31,7 @@ func TestRepeatedLeasesShrinkLongBeforeTheyUseUpATagOrItsBudget(t *testing.T) {
 		last = decode[wire.Segment](s.do("POST /v1/segments/int32?want=9223372036854775807").is(200))
 	}
 	if last.Last > 1_000_000 || last.Last-last.First+1 > 1000 {
-		t.Errorf("the hundredth lease is %+v", last)
+		t.Errorf("the hundredth segment is %+v", last)
 	}
 	// Of the burst of 10.7 million, much is left for other processes.
 	if seg := expect.Value(s.alloc.Reserve(t.Context(), "int32", 4_000_000)); seg.Len() < 500_000 {
@@ -39,7 +39,7 @@ func TestRepeatedLeasesShrinkLongBeforeTheyUseUpATagOrItsBudget(t *testing.T) {
 	}
 }
 
-func TestALeaseIsAtMostTheMaxSegmentWhateverTheStep(t *testing.T) {
+func TestASegmentIsAtMostTheMaxSegmentWhateverTheStep(t *testing.T) {
 	s := newServer(t, Config{MaxSegment: 2500})
 	s.create(allocator.Tag{Name: "wide", Step: 1_000_000})
 	s.do("POST /v1/segments/order?want=1000000").equals(`{"tag":"order","first":"1","last":"2000","step":1000,"max_step":2000}` + "\n")

@@ -10,7 +10,7 @@ import (
 	"github.com/allot/allot/internal/testdb"
 )
 
-func TestAnOutageIsRiddenOutUntilTheBuffersAreDry(t *testing.T) {
+func TestInAnOutageTheServerIsReadyUntilItsBuffersAreEmpty(t *testing.T) {
 	t.Parallel()
 	db := testdb.New(t, testdb.Postgres)
 	network := testdb.Proxy(t, db.Addr)

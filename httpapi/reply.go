@@ -15,7 +15,8 @@ var (
 	problemType = []string{"application/problem+json"}
 )
 
-// maxUnchunked is the longest body whose length net/http works out by itself.
+// maxUnchunked is the longest body for which net/http sets Content-Length by itself.
+// Without that header, it sends a longer body in chunks.
 const maxUnchunked = 2048
 
 func (c call) send(status int, contentType []string, body []byte) error {
@@ -41,22 +42,22 @@ func sendJSON[T any](c call, status int, contentType []string, value T) error {
 // sendOK sends value as JSON.
 func sendOK[T any](c call, value T) error { return sendJSON(c, http.StatusOK, jsonType, value) }
 
-// sendTextOrJSON sends lines if plain is set, and otherwise value as JSON.
-func sendTextOrJSON[T any](c call, plain bool, value T, lines ...string) error {
-	if plain {
+// sendTextOrJSON sends lines if asText is set, and otherwise value as JSON.
+func sendTextOrJSON[T any](c call, asText bool, value T, lines ...string) error {
+	if asText {
 		return c.send(http.StatusOK, textType, []byte(strings.Join(lines, "\n")+"\n"))
 	}
 	return sendOK(c, value)
 }
 
-// fail answers with the problem that stands for err.
+// fail answers with err as an RFC 9457 problem.
 func (h *Handler) fail(c call, route string, err error) {
 	p := h.service.Report(c.r.Context(), route, c.tag, err)
 	if c.showCause {
 		p.Detail = err.Error()
 	}
-	// Counted before Leaf's routes turn it into 500, so that a caller's mistake does
-	// not look like the server's in the metrics.
+	// Count the status before it is changed to 500 for Leaf's routes, so that a caller's
+	// mistake does not look like the server's in the metrics.
 	h.requests.WithLabelValues(route, strconv.Itoa(p.Status)).Inc()
 	switch {
 	case p.Status == http.StatusServiceUnavailable:

@@ -14,10 +14,11 @@ import (
 	"github.com/allot/allot/internal/wire"
 )
 
+// maxBody is the size limit of a request body, in bytes.
 const maxBody = 4 << 10
 
-// wantsText reports whether the caller asks for text. Libraries that accept JSON
-// and text alike get JSON.
+// wantsText reports whether the caller asks for text. A client that accepts both
+// JSON and text gets JSON.
 func (c call) wantsText() (bool, error) {
 	if _, given := c.query.get("format"); given {
 		format, err := c.query.choice("format", "json", "text")
@@ -27,7 +28,7 @@ func (c call) wantsText() (bool, error) {
 	return strings.Contains(accept, "text/plain") && !strings.Contains(accept, "application/json"), nil
 }
 
-// header is [http.Header.Get] for a name that is canonical already.
+// header is [http.Header.Get] for a name in canonical form, which it need not convert.
 func header(r *http.Request, name string) string {
 	if values := r.Header[name]; len(values) > 0 {
 		return values[0]
@@ -47,7 +48,8 @@ func (n *integer) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// readJSON reads the body as JSON whatever its Content-Type, which curl gets wrong.
+// readJSON reads the body as JSON whatever its Content-Type, because `curl -d`
+// labels it as a form.
 func readJSON[T any](c call, maxBytes int64) (value T, err error) {
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {

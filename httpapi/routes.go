@@ -27,15 +27,15 @@ type route struct {
 }
 
 func (h *Handler) routes() []route {
-	const draw = "GET POST"
+	const getOrPost = "GET POST"
 	return []route{
-		{methods: draw, path: "/v1/ids/{tag}", scope: Draw, params: "count mode format", serve: h.issueIDs, hot: true},
-		{methods: draw, path: "/v1/tickets", scope: Draw, params: "count format", serve: h.issueTickets},
-		{methods: draw, path: "/v1/snowflakes", scope: Draw, params: "count format", serve: h.issueSnowflakes},
+		{methods: getOrPost, path: "/v1/ids/{tag}", scope: Draw, params: "count mode format", serve: h.issueIDs, hot: true},
+		{methods: getOrPost, path: "/v1/tickets", scope: Draw, params: "count format", serve: h.issueTickets},
+		{methods: getOrPost, path: "/v1/snowflakes", scope: Draw, params: "count format", serve: h.issueSnowflakes},
 		{methods: "GET", path: "/v1/snowflakes/{id}", scope: Draw, serve: h.decodeSnowflake},
-		{methods: draw, path: "/v1/uuids", scope: Draw, params: "count version format", serve: h.issueUUIDs},
-		{methods: draw, path: "/v1/serials/{tag}", scope: Draw, params: "count format", serve: h.issueSerials},
-		{methods: draw, path: "/v1/opaque/{tag}", scope: Draw, params: "count mode alphabet format", serve: h.issueOpaque},
+		{methods: getOrPost, path: "/v1/uuids", scope: Draw, params: "count version format", serve: h.issueUUIDs},
+		{methods: getOrPost, path: "/v1/serials/{tag}", scope: Draw, params: "count format", serve: h.issueSerials},
+		{methods: getOrPost, path: "/v1/opaque/{tag}", scope: Draw, params: "count mode alphabet format", serve: h.issueOpaque},
 		{methods: "GET", path: "/v1/opaque/{tag}/encode/{id}", scope: Decode, params: "alphabet format", serve: h.encodeOpaque},
 		{methods: "GET", path: "/v1/opaque/{tag}/decode/{public}", scope: Decode, params: "alphabet format", serve: h.decodeOpaque},
 		{methods: "POST", path: "/v1/segments/{tag}", scope: Lease, params: "want", serve: h.lease},
@@ -47,9 +47,9 @@ func (h *Handler) routes() []route {
 		{methods: "PATCH", path: "/v1/tags/{tag}", scope: Admin, serve: h.setTag},
 		{methods: "POST", path: "/v1/tags/{tag}/advance", scope: Admin, serve: h.advanceTag},
 
-		{methods: draw, path: "/api/segment/get/{tag}", scope: Draw, serve: h.leafSegment, ignoresUnknown: true, hot: true},
-		{methods: draw, path: "/api/snowflake/get/{key}", scope: Draw, serve: h.leafSnowflake, ignoresUnknown: true},
-		{methods: draw, path: "/decodeSnowflakeId", scope: Draw, params: "snowflakeId", serve: h.leafDecode, ignoresUnknown: true},
+		{methods: getOrPost, path: "/api/segment/get/{tag}", scope: Draw, serve: h.leafSegment, ignoresUnknown: true, hot: true},
+		{methods: getOrPost, path: "/api/snowflake/get/{key}", scope: Draw, serve: h.leafSnowflake, ignoresUnknown: true},
+		{methods: getOrPost, path: "/decodeSnowflakeId", scope: Draw, params: "snowflakeId", serve: h.leafDecode, ignoresUnknown: true},
 
 		{methods: "GET", path: "/v1/status", scope: Read, params: "q sort offset limit", serve: h.status},
 		{methods: "GET", path: "/metrics", scope: Read, serve: h.metrics},
@@ -58,7 +58,7 @@ func (h *Handler) routes() []route {
 	}
 }
 
-// A call is one request that has been let in.
+// A call is one request, with what has been read from it so far.
 type call struct {
 	w      http.ResponseWriter
 	r      *http.Request
@@ -71,14 +71,16 @@ type call struct {
 	showCause bool
 }
 
-// An endpoint is a route, with all that can be worked out before a request.
+// An endpoint is a route, with the values that are computed once at start.
 type endpoint struct {
 	route
-	names     []string
-	tagged    bool
+	names     []string // of its query parameters
+	tagged    bool     // its path has a {tag}
 	succeeded prometheus.Counter
 }
 
+// mount builds the mux. It matches methods itself, so that a wrong one gets a problem
+// in JSON, and so that HEAD does not reach the routes that issue IDs.
 func (h *Handler) mount() {
 	paths := map[string]map[string]*endpoint{}
 	for _, rt := range slices.Concat(h.routes(), assets()) {
@@ -94,7 +96,7 @@ func (h *Handler) mount() {
 		}
 		for method := range strings.FieldsSeq(rt.methods) {
 			paths[rt.path][method] = e
-			// A HEAD would draw IDs that nobody sees.
+			// A HEAD would take IDs that nobody sees.
 			if method == http.MethodGet && rt.scope != Draw {
 				paths[rt.path][http.MethodHead] = e
 			}

@@ -11,7 +11,7 @@ import (
 
 func TestTheDescriptionListsExactlyTheRoutesWithTheirScopesAndParameters(t *testing.T) {
 	doc := expect.Value(loadDescription())
-	check(t, doc.Validate(t.Context()))
+	expect.NoError(t, doc.Validate(t.Context()))
 	var described, served []string
 	for path, item := range doc.Paths.Map() {
 		var params []string
@@ -37,7 +37,7 @@ func TestTheDescriptionListsExactlyTheRoutesWithTheirScopesAndParameters(t *test
 	}
 }
 
-func TestAWrongPathOrMethodIsAProblemAndDrawsNothing(t *testing.T) {
+func TestAWrongPathOrMethodIsAProblemAndTakesNoID(t *testing.T) {
 	s := newServer(t, Config{})
 	s.do("GET /v2/ids").is(404, "no-route")
 	s.do("GET /v1/segments/order").is(405)

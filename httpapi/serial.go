@@ -2,8 +2,8 @@ package httpapi
 
 import "github.com/allot/allot/internal/service"
 
-// issueSerials serves any series that the database has. A period holds few
-// numbers, so a batch is small.
+// issueSerials serves any series that the database has. A request gets at most
+// 100, because a series such as INV-{yyyy}-{n:4} has only 9,999 numbers a year.
 func (h *Handler) issueSerials(c call) error {
 	req, err := readIDRequest(c, min(h.cfg.MaxCount, service.SmallBatch))
 	if err != nil {

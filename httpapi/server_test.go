@@ -51,10 +51,10 @@ func newServer(t testing.TB, cfg Config) *server {
 func openOn(t testing.TB, db *testdb.DB, timeout time.Duration) *server {
 	t.Helper()
 	s := &server{t: t, db: db, events: new(Events)}
-	check(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	var err error
 	s.alloc, err = allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Timeout: timeout, Logger: s.logger()})
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = s.alloc.Close() })
 	s.create(allocator.Tag{Name: "order"})
 	return s
@@ -73,7 +73,7 @@ func (s server) with(cfg Config) *server {
 func (s *server) create(tags ...allocator.Tag) {
 	s.t.Helper()
 	for _, tag := range tags {
-		check(s.t, s.alloc.CreateTag(s.t.Context(), tag))
+		expect.NoError(s.t, s.alloc.CreateTag(s.t.Context(), tag))
 	}
 }
 
@@ -146,6 +146,6 @@ func (r reply) equals(body string) {
 
 func decode[T any](r reply) (value T) {
 	r.t.Helper()
-	check(r.t, json.Unmarshal(r.Body.Bytes(), &value))
+	expect.NoError(r.t, json.Unmarshal(r.Body.Bytes(), &value))
 	return value
 }

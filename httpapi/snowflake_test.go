@@ -16,7 +16,7 @@ func (s *server) snowflakes(cfg snowflake.Config) *snowflake.Generator {
 	return gen
 }
 
-func TestSnowflakeIDsAreDrawnAndDecodedInTheServersLayout(t *testing.T) {
+func TestSnowflakeIDsAreIssuedAndDecodedInTheServersLayout(t *testing.T) {
 	s := newServer(t, Config{})
 	s = s.with(Config{Snowflake: s.snowflakes(snowflake.Config{Layout: snowflake.JS(), Holder: "ids-1"})})
 	before := time.Now().Add(-time.Second)

@@ -61,7 +61,7 @@ func serviceTokens(tokens []Token) []service.Token {
 //	5f1c…  draw,lease  order,"a tag, with a comma"
 //	9b07…  admin
 //
-// Its errors wrap [allot.ErrInvalid] and quote nothing of text.
+// Its errors wrap [allot.ErrInvalid] and never quote text, which holds secrets.
 func ParseTokens(text string) ([]Token, error) {
 	var tokens []Token
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\uFEFF"))
@@ -83,6 +83,7 @@ func parseToken(line string) (t Token, err error) {
 	if err := wire.CheckSecret(t.Secret); err != nil {
 		return t, err
 	}
+	// The scopes may have a space after each comma, as in "draw, lease".
 	for more := true; more; {
 		var names string
 		names, line = cutWord(line)
@@ -106,6 +107,7 @@ func parseToken(line string) (t Token, err error) {
 	return t, nil
 }
 
+// cutWord splits s at its first run of spaces.
 func cutWord(s string) (word, rest string) {
 	if i := strings.IndexFunc(s, unicode.IsSpace); i >= 0 {
 		return s[:i], strings.TrimSpace(s[i:])

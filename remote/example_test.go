@@ -12,7 +12,7 @@ import (
 )
 
 func Example() {
-	// This stands in for `allot serve`, for one lease.
+	// This stands in for `allot serve`, for one segment.
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"tag":"order","first":"1","last":"1000","step":1000,"max_step":1000}`)
 	}))

@@ -1,9 +1,9 @@
-// Package remote leases segments from `allot serve`, for Go programs that hold
+// Package remote takes segments from `allot serve`, for Go programs that hold
 // no database credentials. Put package dualbuffer over a [Source], and IDs come
 // from memory as they do with package allocator.
 //
 // A segment cannot be handed back, so what a process has not issued when it ends
-// is a gap. The pool hears of `allot tag advance`, and of a repaired counter,
+// is a gap. The pool learns of `allot tag advance`, and of a repaired counter,
 // within about four seconds, and drops the IDs that these rule out.
 package remote
 
@@ -40,7 +40,7 @@ type Config struct {
 	// [http.DefaultTransport].
 	Transport http.RoundTripper
 
-	// Logger hears when a server stops answering [Source.Watch]. Default: [slog.Default].
+	// Logger gets a warning when a server stops answering [Source.Watch]. Default: [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -101,7 +101,7 @@ func New(servers []string, cfg Config) (*Source, error) {
 // Reserve implements [allot.Source]. It asks each server at most once. That is
 // safe after any failure, since a segment whose reply was lost is only a gap.
 //
-// If no server gives a segment or a verdict on the tag, the error wraps
+// If no server gives a segment or a final error (see [allot.IsFinal]), the error wraps
 // [allot.ErrUnavailable]; if all refuse the token, [allot.ErrInvalid].
 func (s *Source) Reserve(ctx context.Context, tag string, want int64) (allot.Segment, error) {
 	if tag == "" {
@@ -111,25 +111,26 @@ func (s *Source) Reserve(ctx context.Context, tag string, want int64) (allot.Seg
 	outcome := allot.ErrInvalid
 	first := s.current.Load()
 	for i := range int64(len(s.servers)) {
-		at := (first + i) % int64(len(s.servers))
-		seg, err := s.requestSegment(ctx, s.servers[at], tag, want)
+		index := (first + i) % int64(len(s.servers))
+		seg, err := s.requestSegment(ctx, s.servers[index], tag, want)
 		if err == nil || allot.IsFinal(err) {
 			return seg, err
 		}
-		// Moving on now spares the next call this server, even if this call is cancelled.
-		s.current.CompareAndSwap(at, (at+1)%int64(len(s.servers)))
+		// Move to the next server now, so that the next call skips this one even if this
+		// call is cancelled.
+		s.current.CompareAndSwap(index, (index+1)%int64(len(s.servers)))
 		if ctx.Err() != nil {
 			return allot.Segment{}, fmt.Errorf("%w: %w", allot.ErrUnavailable, ctx.Err())
 		}
 		if !errors.Is(err, wire.ErrNoToken) && !errors.Is(err, wire.ErrForbidden) {
 			outcome = allot.ErrUnavailable
 		}
-		failures = append(failures, s.servers[at]+": "+err.Error())
+		failures = append(failures, s.servers[index]+": "+err.Error())
 	}
 	return allot.Segment{}, fmt.Errorf("%w: no server gave a segment of tag %.64q: %s", outcome, tag, strings.Join(failures, "; "))
 }
 
-// requestSegment leases a segment from one server. Each server holds IDs of its own, so the
+// requestSegment takes a segment from one server. Each server holds IDs of its own, so the
 // request says which IDs would be too low.
 func (s *Source) requestSegment(ctx context.Context, server, tag string, want int64) (allot.Segment, error) {
 	s.mu.Lock()
@@ -168,7 +169,7 @@ func (s *Source) post(ctx context.Context, target string, request []byte) ([]byt
 		return nil, cmp.Or(errors.Unwrap(err), err) // without the URL, which the caller adds
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, wire.MaxFloorsBytes)) // the longest reply of all
+	body, err := io.ReadAll(io.LimitReader(resp.Body, wire.MaxFloorsBytes)) // no valid reply is longer
 	if err != nil || resp.StatusCode == http.StatusOK {
 		return body, err
 	}

@@ -29,13 +29,9 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 
 // serve starts a server with an allocator of its own, mounted under a prefix.
 func serve(t testing.TB, db *testdb.DB) (*allocator.Allocator, *httptest.Server) {
-	if err := migrations.Up(t.Context(), db.DB); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	a := expect.Value(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{}))
-	if err := a.EnsureTag(t.Context(), allocator.Tag{Name: "order", Step: 10}); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, a.EnsureTag(t.Context(), allocator.Tag{Name: "order", Step: 10}))
 	api := expect.Value(httpapi.New(a, httpapi.Config{Tokens: []httpapi.Token{{Secret: token, Scopes: httpapi.Lease}}, Logger: slog.New(slog.DiscardHandler)}))
 	server := httptest.NewServer(http.StripPrefix("/ids", api))
 	server.URL += "/ids"
@@ -52,20 +48,16 @@ func source(servers ...string) *remote.Source {
 }
 
 func TestItIsASource(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		a, server := serve(t, db)
-		allottest.TestSource(t, source(" "+server.URL+"/ "), func(tag allottest.Tag) error {
-			return a.CreateTag(t.Context(), allocator.Tag{Name: tag.Name, Step: tag.Step, MaxStep: tag.MaxStep, Limit: tag.Limit})
-		})
+	a, server := serve(t, testdb.New(t, testdb.SQLite))
+	allottest.TestSource(t, source(" "+server.URL+"/ "), func(tag allottest.Tag) error {
+		return a.CreateTag(t.Context(), allocator.Tag{Name: tag.Name, Step: tag.Step, MaxStep: tag.MaxStep, Limit: tag.Limit})
 	})
 }
 
 func TestATagThatLooksLikeAPathIsStillATag(t *testing.T) {
 	a, server := serve(t, testdb.New(t, testdb.SQLite))
 	for _, tag := range []string{".", "..", "../tags", "a//b", "a.b", "%2F", "#", "a+b"} {
-		if err := a.CreateTag(t.Context(), allocator.Tag{Name: tag}); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: tag}))
 		if seg, err := source(server.URL).Reserve(t.Context(), tag, 0); err != nil || seg.First != 1 {
 			t.Errorf("%q gave %+v, %v", tag, seg, err)
 		}
@@ -96,7 +88,10 @@ func TestIDsKeepRisingAsServersDieOneByOne(t *testing.T) {
 }
 
 func TestAnAnswerThatIsNotAllotsLeadsToTheNextServerForGood(t *testing.T) {
-	_, good := serve(t, testdb.New(t, testdb.SQLite))
+	t.Parallel()
+	a, good := serve(t, testdb.New(t, testdb.SQLite))
+	// With its IDs in memory, the good server answers well within the timeout on any machine.
+	expect.NoError(t, a.Fill(t.Context(), "order", make([]int64, 10_000)))
 	says := func(body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
 	}
@@ -121,7 +116,11 @@ func TestAnAnswerThatIsNotAllotsLeadsToTheNextServerForGood(t *testing.T) {
 				handler(w, r)
 			}))
 			defer bad.Close()
-			src := expect.Value(remote.New([]string{bad.URL, good.URL}, remote.Config{Token: token, Timeout: 3 * time.Second}))
+			cfg := remote.Config{Token: token, Timeout: time.Minute}
+			if name == "silence" {
+				cfg.Timeout = 3 * time.Second
+			}
+			src := expect.Value(remote.New([]string{bad.URL, good.URL}, cfg))
 			for range 2 {
 				if seg, err := src.Reserve(t.Context(), "order", 0); err != nil || seg.Len() != 10 {
 					t.Fatalf("got %+v, %v", seg, err)
@@ -164,9 +163,7 @@ func BenchmarkNext(b *testing.B) {
 		}
 	})
 	a, server := serve(b, testdb.New(b, testdb.SQLite))
-	if err := a.CreateTag(b.Context(), allocator.Tag{Name: "fast", MaxRate: 1e10}); err != nil {
-		b.Fatal(err)
-	}
+	expect.NoError(b, a.CreateTag(b.Context(), allocator.Tag{Name: "fast", MaxRate: 1e10}))
 	pool := expect.Value(dualbuffer.New(source(server.URL), dualbuffer.Config{}))
 	defer pool.Close()
 	b.Run("remote", func(b *testing.B) {

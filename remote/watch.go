@@ -22,7 +22,7 @@ var _ dualbuffer.Watcher = (*Source)(nil)
 // has ruled out.
 //
 // It asks every server, each on its own, so that one which hangs or has lost its
-// database does not delay the news from the others.
+// database does not delay the answers of the others.
 func (s *Source) Watch(ctx context.Context, tags func() []string, skip func(tag string, past int64)) {
 	var servers sync.WaitGroup
 	for _, server := range s.servers {

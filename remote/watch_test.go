@@ -16,9 +16,7 @@ import (
 
 // holder returns a pool that holds the rest of a large segment of the tag "wide".
 func holder(t *testing.T, a *allocator.Allocator, servers ...string) *dualbuffer.Pool {
-	if err := a.CreateTag(t.Context(), allocator.Tag{Name: "wide", Step: 100_000}); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "wide", Step: 100_000}))
 	pool := expect.Value(dualbuffer.New(source(servers...), dualbuffer.Config{Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() { _ = pool.Close() })
 	if id := expect.Value(pool.Next(t.Context(), "wide")); id != 1 {
@@ -27,7 +25,7 @@ func holder(t *testing.T, a *allocator.Allocator, servers ...string) *dualbuffer
 	return pool
 }
 
-// passes waits until the pool's IDs are above past. It draws far too few to get
+// passes waits until the pool's IDs are above past. It takes far too few to get
 // there by using up its segment.
 func passes(t *testing.T, pool *dualbuffer.Pool, past int64) {
 	t.Helper()
@@ -44,9 +42,7 @@ func passes(t *testing.T, pool *dualbuffer.Pool, past int64) {
 func advance(t *testing.T, db *testdb.DB, past int64) {
 	operator := expect.Value(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{}))
 	defer operator.Close()
-	if err := operator.AdvanceTag(t.Context(), "wide", past); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, operator.AdvanceTag(t.Context(), "wide", past))
 }
 
 func TestAPoolDropsWhatAnAdvanceOrARepairRulesOut(t *testing.T) {
@@ -85,9 +81,7 @@ func TestSegmentsRiseOnMovingToAServerThatHoldsLowerIDs(t *testing.T) {
 	db := testdb.New(t, testdb.SQLite)
 	_, first := serve(t, db)
 	stale, second := serve(t, db)
-	if err := stale.Warm(t.Context(), "order"); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, stale.Warm(t.Context(), "order"))
 	src := source(first.URL, second.URL)
 	before := expect.Value(src.Reserve(t.Context(), "order", 0))
 	first.Close()

@@ -19,7 +19,9 @@ import (
 const maxSecretFile = 64 << 10
 
 // secretIsSet reports whether [secret] has a variable or a file to read.
-func secretIsSet(variable string) bool { return os.Getenv(variable)+os.Getenv(variable+"_FILE") != "" }
+func secretIsSet(variable string) bool {
+	return os.Getenv(variable) != "" || os.Getenv(variable+"_FILE") != ""
+}
 
 // secret returns the value of an environment variable, or the contents of the
 // file that VARIABLE_FILE names, or "" if neither is set. Its errors leave out
@@ -59,7 +61,8 @@ func flagOrSecret(c *cobra.Command, flag, value, variable string) (string, error
 	if !c.Flags().Changed(flag) {
 		return secret(variable)
 	}
-	// Most likely an unset shell variable. Falling back would mean other counters.
+	// Most likely an unset shell variable. Falling back to the default would
+	// use another database, with other counters.
 	return "", fmt.Errorf("%w: --%s is empty; give it a value, or leave the flag out", allot.ErrInvalid, flag)
 }
 

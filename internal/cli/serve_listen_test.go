@@ -12,23 +12,25 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/allot/allot/internal/expect"
 )
 
 var serveConns = flag.Int("serve-connections", 64, "the server's limit in the test of idle connections")
 
 // send opens a connection that stays open, and returns the first line of the reply.
-func (p *served) send(url, request string) string {
+func (p *serverProcess) send(url, request string) string {
 	p.t.Helper()
 	_, address, _ := strings.Cut(url, "://")
 	conn, err := net.Dial("tcp", address)
-	p.check(err)
+	expect.NoError(p.t, err)
 	p.t.Cleanup(func() { conn.Close() })
 	// Less than the two minutes after which an idle connection is closed anyway.
-	p.check(conn.SetDeadline(time.Now().Add(time.Minute)))
+	expect.NoError(p.t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	_, err = io.WriteString(conn, request)
-	p.check(err)
+	expect.NoError(p.t, err)
 	line, err := bufio.NewReader(conn).ReadString('\n')
-	p.check(err)
+	expect.NoError(p.t, err)
 	return line
 }
 
@@ -40,7 +42,7 @@ func TestServeRefusesLargeHeaders(t *testing.T) {
 	}
 }
 
-func TestServeClosesIdleConnectionsOfEitherProtocolToMakeWay(t *testing.T) {
+func TestServeClosesIdleConnectionsOfEitherProtocolToMakeRoom(t *testing.T) {
 	t.Parallel()
 	p := newSite(t).serve("--resp", "0", "--max-connections", strconv.Itoa(*serveConns))
 	p.client = &http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -28,13 +29,13 @@ func (s site) installed(name string) string {
 	if err != nil && os.Getenv("CI")+os.Getenv("ALLOT_TEST_REQUIRE") == "" {
 		s.t.Skipf("%v; scripts/test installs it", err)
 	}
-	s.check(err)
+	expect.NoError(s.t, err)
 	return path
 }
 
 func (s site) read(file string) string {
 	text, err := os.ReadFile(file)
-	s.check(err)
+	expect.NoError(s.t, err)
 	return string(text)
 }
 
@@ -57,7 +58,7 @@ func TestServeRunsTheBlockRecipesOfItsManual(t *testing.T) {
 			return s.installed("python/bin/python"), s.recipe("python") + s.read("testdata/recipes/crowd.py")
 		},
 		"crowd.mjs": func(s site) (string, string) {
-			s.check(os.Symlink(s.installed("node/node_modules"), filepath.Join(s.dir, "node_modules")))
+			expect.NoError(s.t, os.Symlink(s.installed("node/node_modules"), filepath.Join(s.dir, "node_modules")))
 			return s.installed("node"), s.recipe("js") + s.read("testdata/recipes/crowd.js")
 		},
 		"Crowd.java": func(s site) (string, string) {

@@ -57,8 +57,12 @@ func (s *secrets) readTokens() ([]httpapi.Token, error) {
 
 // tlsConfig returns nil if the server has no certificate.
 func (s *secrets) tlsConfig() (*tls.Config, error) {
-	if s.certFile+s.keyFile == "" {
+	if !s.command.Flags().Changed("tls-cert") {
 		return nil, nil
+	}
+	// Most likely an unset shell variable. Going on would send tokens in the clear.
+	if s.certFile == "" || s.keyFile == "" {
+		return nil, fmt.Errorf("%w: --tls-cert or --tls-key is empty; give each a file, or leave both out", allot.ErrInvalid)
 	}
 	current := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.cert.Load(), nil }
 	return &tls.Config{GetCertificate: current}, s.readCertificate()
@@ -73,8 +77,8 @@ func (s *secrets) readCertificate() error {
 	return nil
 }
 
-// reloadOn reads the files again at each signal, until ctx ends. What cannot be
-// read stays as it was, so a half-written file does not stop the server.
+// reloadOn reads the files again at each signal, until ctx ends. If a file cannot be
+// read, the server keeps what it had, so a half-written file does no harm.
 func (s *secrets) reloadOn(ctx context.Context, signals <-chan os.Signal, handler *httpapi.Handler, log *slog.Logger) {
 	report := func(what string, err error) {
 		if err != nil {
@@ -99,7 +103,7 @@ func (s *secrets) reloadOn(ctx context.Context, signals <-chan os.Signal, handle
 		if s.certFile != "" {
 			report("certificate", s.readCertificate())
 		}
-		if s.tokenFile+s.certFile == "" {
+		if s.tokenFile == "" && s.certFile == "" {
 			log.Info("allot: nothing to reload, as neither --tokens nor --tls-cert is given")
 		}
 	}

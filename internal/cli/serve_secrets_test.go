@@ -18,21 +18,23 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/allot/allot/internal/expect"
 )
 
 func (s site) write(name, content string) {
-	s.check(os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
+	expect.NoError(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
 }
 
 // newCertificate writes the files cert and key, and returns settings that trust only them.
 func (s site) newCertificate() *tls.Config {
 	public, private, err := ed25519.GenerateKey(nil)
-	s.check(err)
+	expect.NoError(s.t, err)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	s.check(err)
+	expect.NoError(s.t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
-	s.check(err)
+	expect.NoError(s.t, err)
 	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
 	s.write("cert", string(text))
 	s.write("key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
@@ -42,10 +44,10 @@ func (s site) newCertificate() *tls.Config {
 }
 
 // hangUp sends SIGHUP, and waits for a line of the log.
-func (p *served) hangUp(logs string) {
+func (p *serverProcess) hangUp(logs string) {
 	p.t.Helper()
-	p.check(p.cmd.Process.Signal(syscall.SIGHUP))
-	p.until(logs, func() bool { return strings.Contains(p.log(), logs) })
+	expect.NoError(p.t, p.cmd.Process.Signal(syscall.SIGHUP))
+	expect.Eventually(p.t, logs, func() bool { return strings.Contains(p.log(), logs) })
 }
 
 func TestServeUsesTokensAndTLSOnBothPortsAndReloadsThemOnSIGHUP(t *testing.T) {
@@ -66,7 +68,7 @@ func TestServeUsesTokensAndTLSOnBothPortsAndReloadsThemOnSIGHUP(t *testing.T) {
 			if id, err := client.Incr(t.Context(), "snowflake:").Result(); (id > 0) != (token == good) || redis.IsAuthError(err) != (token == bad) {
 				t.Errorf("with %q, INCR gave %d, %v", token, id, err)
 			}
-			p.check(client.Close())
+			expect.NoError(p.t, client.Close())
 		}
 	}
 	accepts(serveToken, "")

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -30,13 +31,6 @@ func newSite(t *testing.T, env ...string) site {
 	dir := t.TempDir()
 	base := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "XDG_DATA_HOME=" + dir, "GORACE=atexit_sleep_ms=0"}
 	return site{t, dir, append(base, env...)}
-}
-
-func (s site) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
 }
 
 func (s site) command(name string, args ...string) *exec.Cmd {
@@ -58,17 +52,8 @@ func (s site) run(name string, args ...string) string {
 	return string(out)
 }
 
-func (s site) until(what string, done func() bool) {
-	s.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.t.Fatalf("still waiting for %s", what)
-		}
-	}
-}
-
-// A served is a running `allot serve`.
-type served struct {
+// A serverProcess is a running `allot serve`.
+type serverProcess struct {
 	site
 	*testdb.Process
 	cmd     *exec.Cmd
@@ -78,16 +63,16 @@ type served struct {
 	logFile string
 }
 
-func (s site) serve(args ...string) *served {
+func (s site) serve(args ...string) *serverProcess {
 	s.t.Helper()
 	log, err := os.CreateTemp(s.dir, "log")
-	s.check(err)
+	expect.NoError(s.t, err)
 	defer log.Close()
-	p := &served{site: s, client: http.DefaultClient, logFile: log.Name()}
+	p := &serverProcess{site: s, client: http.DefaultClient, logFile: log.Name()}
 	p.cmd = s.command("allot", append([]string{"serve", "--listen", "0", "--log", "json"}, args...)...)
 	p.cmd.Stderr = log
 	p.Process = testdb.Spawn(s.t, p.cmd)
-	s.until("the server", func() bool {
+	expect.Eventually(s.t, "the server", func() bool {
 		select {
 		case <-p.Done():
 			s.t.Fatalf("the server ended:\n%s", p.log())
@@ -101,36 +86,36 @@ func (s site) serve(args ...string) *served {
 	return p
 }
 
-func (p *served) log() string {
+func (p *serverProcess) log() string {
 	text, err := os.ReadFile(p.logFile)
-	p.check(err)
+	expect.NoError(p.t, err)
 	return string(text)
 }
 
 // get returns the body of a reply whose status and body together match pattern.
-func (p *served) get(path, token, pattern string) string {
+func (p *serverProcess) get(path, token, pattern string) string {
 	p.t.Helper()
 	req, err := http.NewRequest(http.MethodGet, p.url+path, nil)
-	p.check(err)
+	expect.NoError(p.t, err)
 	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	resp, err := p.client.Do(req)
-	p.check(err)
+	expect.NoError(p.t, err)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	p.check(err)
+	expect.NoError(p.t, err)
 	if got := fmt.Sprintf("%d %s", resp.StatusCode, body); !regexp.MustCompile(pattern).MatchString(got) {
 		p.t.Fatalf("GET %s: %.300q does not match %s", path, got, pattern)
 	}
 	return string(body)
 }
 
-func (p *served) metric(name string) float64 {
+func (p *serverProcess) metric(name string) float64 {
 	p.t.Helper()
 	match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(p.get("/metrics", "", "(?m)^"+name))
 	value, err := strconv.ParseFloat(match[1], 64)
-	p.check(err)
+	expect.NoError(p.t, err)
 	return value
 }
 
@@ -167,7 +152,7 @@ func TestServeGivesEverySchemeOnEveryDatabase(t *testing.T) {
 		p.get("/v1/serials/bill", "", `^200 {"ids":\["B-\d{4}-0002"\]}`)
 		id := p.get("/api/snowflake/get/order", "", `^200 \d{19}$`)
 		p.get("/decodeSnowflakeId?snowflakeId="+id, "", `^200 .*"workerId":"\d+"`)
-		p.until("the lease", func() bool { return strings.Contains(p.get("/v1/status", "", "^200"), `"leases":[{"worker"`) })
+		expect.Eventually(p.t, "the lease", func() bool { return strings.Contains(p.get("/v1/status", "", "^200"), `"leases":[{"worker"`) })
 	})
 }
 
@@ -188,7 +173,7 @@ func TestServeRunsTheSnippetsOfItsManual(t *testing.T) {
 	s.run("allot", "tag", "create", "order")
 	p := s.serve()
 	manual, err := os.ReadFile("../../docs/server.md")
-	s.check(err)
+	expect.NoError(s.t, err)
 	_, clients, _ := strings.Cut(string(manual), "\n## Clients\n")
 	for _, client := range []struct {
 		language, want string
@@ -222,7 +207,7 @@ func TestServeExportsEveryMetricThatTheAlertsAndTheManualName(t *testing.T) {
 	exported := p.get("/metrics", "", "^200")
 	for _, file := range []string{"../../deploy/alerts.yml", "../../docs/server.md"} {
 		text, err := os.ReadFile(file)
-		s.check(err)
+		expect.NoError(s.t, err)
 		names := regexp.MustCompile(`allot_\w+`).FindAllString(string(text), -1)
 		if len(names) == 0 {
 			t.Errorf("%s names no metric", file)

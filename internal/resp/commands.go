@@ -1,7 +1,7 @@
 package resp
 
-// This file lists the commands, and has those that clients send on their own: to
-// connect, to check a connection and to wrap a pipeline.
+// This file lists the commands. It also implements those that client libraries send
+// by themselves: to connect, to check a connection and to wrap a pipeline.
 
 import (
 	"bytes"
@@ -22,14 +22,14 @@ var errVersion = fmt.Errorf("%w: the protocol's version must be 2 or 3", allot.E
 type command struct {
 	run         func(c *session, args [][]byte) error // appends one reply to c.out, or fails
 	usage       string
-	least, most int  // arguments
+	least, most int  // the number of arguments
 	public      bool // needs no token
 	immediate   bool // is answered at once in a transaction
 }
 
 // lookUp returns the command of a name in any case, or one whose run is nil.
 func lookUp(name []byte) command {
-	var lower [len("discard")]byte
+	var lower [len("discard")]byte // the longest name; an array needs no allocation
 	if len(name) > len(lower) {
 		return command{}
 	}
@@ -173,7 +173,7 @@ func (c *session) selectDatabase(args [][]byte) error {
 	return c.ok()
 }
 
-// info says what a client looks for before it takes a connection to be ready.
+// info has the fields that clients check before they use a connection.
 func (c *session) info([][]byte) error {
 	c.out = redcon.AppendBulkString(c.out, "# Server\r\nserver_name:allot\r\nredis_version:"+redisVersion+"\r\nredis_mode:standalone\r\nloading:0\r\nrole:master\r\n")
 	return nil

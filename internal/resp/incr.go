@@ -1,6 +1,6 @@
 package resp
 
-// This file has the two commands that draw IDs.
+// This file has the two commands that issue IDs.
 
 import (
 	"bytes"
@@ -14,7 +14,7 @@ import (
 	"github.com/allot/allot/internal/service"
 )
 
-// maxSafeInteger is the largest integer that JavaScript does not confuse with another.
+// maxSafeInteger is JavaScript's Number.MAX_SAFE_INTEGER. It rounds larger integers.
 const maxSafeInteger = 1<<53 - 1
 
 // A key is what INCR is given: [text:][SCHEME:]TAG.
@@ -23,7 +23,7 @@ type key struct {
 	asText bool // the reply is a string, which no client rounds
 	scheme service.Scheme
 	tag    string
-	ids    allot.Generator // nil until the first draw, and for a series
+	ids    allot.Generator // nil until the first ID is taken, and for a series
 }
 
 func parseKey(name string) key {
@@ -60,7 +60,7 @@ func (c *session) incrBy(args [][]byte) error {
 // issue replies with the last of count consecutive IDs.
 func (c *session) issue(name []byte, count int64) error {
 	k := &c.key
-	if string(name) != k.name || k.scheme == "" {
+	if string(name) != k.name || k.scheme == "" { // another key than last time, or the first
 		*k = parseKey(string(name))
 	}
 	// Snowflake IDs have no tag, so what follows their prefix means nothing.

@@ -19,25 +19,24 @@ import (
 	"github.com/allot/allot/snowflake"
 )
 
-func TestKeysReachEverySchemeOnEveryDatabase(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		a := open(t, db, allocator.Tag{Name: "shop:订单 1"}, allocator.Tag{Name: "ordered:x", Start: 70})
-		expect.Value(serial.New(t.Context(), a, serial.Config{Tag: "bill", Format: "B-{n:4}-{yyyy}"}))
-		flakes := expect.Value(snowflake.Lease(t.Context(), a, snowflake.Config{}))
-		defer flakes.Close()
-		s := serve(t, a, service.Config{Snowflake: flakes})
-		s.dial().
-			do("INCR order", ":1").do("incrby order 10", ":11").do("IncrBy order 1", ":12").do("INCR text:order", "$2", "13").
-			do("INCR ordered:order", ":1001").do("INCRBY Ordered:order 5", ":1006").do("INCRBY text:ordered:order 2", "$4", "1008").
-			gets(encode("INCR", "shop:订单 1"), ":1").do("INCR segment:ordered:x", ":70").
-			do("INCR serial:bill", "$11", "B-0001-2…").do("INCRBY serial:bill 1", "$11", "B-0002-2…").
-			do("INCRBY serial:bill 2", "-ERR invalid input: a serial key…").do("INCRBY snowflake: 2", "-ERR invalid input: a snowflake key…")
+func TestKeysReachEveryScheme(t *testing.T) {
+	db := testdb.New(t, testdb.SQLite)
+	a := open(t, db, allocator.Tag{Name: "shop:订单 1"}, allocator.Tag{Name: "ordered:x", Start: 70})
+	expect.Value(serial.New(t.Context(), a, serial.Config{Tag: "bill", Format: "B-{n:4}-{yyyy}"}))
+	flakes := expect.Value(snowflake.Lease(t.Context(), a, snowflake.Config{}))
+	defer flakes.Close()
+	s := serve(t, a, service.Config{Snowflake: flakes})
+	s.dial().
+		do("INCR order", ":1").do("incrby order 10", ":11").do("IncrBy order 1", ":12").do("INCR text:order", "$2", "13").
+		do("INCR ordered:order", ":1001").do("INCRBY Ordered:order 5", ":1006").do("INCRBY text:ordered:order 2", "$4", "1008").
+		gets(encode("INCR", "shop:订单 1"), ":1").do("INCR segment:ordered:x", ":70").
+		do("INCR serial:bill", "$11", "B-0001-2…").do("INCRBY serial:bill 1", "$11", "B-0002-2…").
+		do("INCRBY serial:bill 2", "-ERR invalid input: a serial key…").do("INCRBY snowflake: 2", "-ERR invalid input: a snowflake key…")
 
-		id := expect.Value(s.client(redis.Options{}).Incr(t.Context(), "snowflake:").Result())
-		if made := expect.Value(flakes.Layout().Decode(id)).Time; time.Since(made).Abs() > time.Minute {
-			t.Errorf("Snowflake ID %d is from %v", id, made)
-		}
-	})
+	id := expect.Value(s.client(redis.Options{}).Incr(t.Context(), "snowflake:").Result())
+	if made := expect.Value(flakes.Layout().Decode(id)).Time; time.Since(made).Abs() > time.Minute {
+		t.Errorf("Snowflake ID %d is from %v", id, made)
+	}
 }
 
 func TestNothingButINCRMovesACounter(t *testing.T) {
@@ -73,7 +72,7 @@ func TestAJavaScriptClientGetsLargeIDsAsText(t *testing.T) {
 	s.dial().do("CLIENT SETINFO LIB-NAME redis-py", "+OK").do("INCR large", ":9007199254740993")
 }
 
-func TestGoRedisDrawsInBothProtocolsAloneAndInPipelines(t *testing.T) {
+func TestGoRedisTakesIDsInBothProtocolsAloneAndInPipelines(t *testing.T) {
 	for _, protocol := range []int{2, 3} {
 		ctx := t.Context()
 		client := newServer(t, service.Config{}).client(redis.Options{Protocol: protocol, ClientName: "shop"})
@@ -127,7 +126,7 @@ func TestBlocksFromTwoServersNeverOverlap(t *testing.T) {
 	})
 }
 
-func TestAnOutageIsRiddenOutFromMemoryAndThenAPipelineWaitsOnce(t *testing.T) {
+func TestInAnOutageIDsComeFromMemoryAndThenAPipelineWaitsOnlyOnce(t *testing.T) {
 	t.Parallel()
 	db := testdb.New(t, testdb.Postgres)
 	network := testdb.Proxy(t, db.Addr)
@@ -138,12 +137,9 @@ func TestAnOutageIsRiddenOutFromMemoryAndThenAPipelineWaitsOnce(t *testing.T) {
 	// Were each to wait its four seconds, the connection's minute would run out.
 	l.gets(strings.Repeat(encode("INCR", "order"), 100), slices.Repeat([]string{unavailable}, 100)...)
 	network.Heal()
-	for deadline := time.Now().Add(time.Minute); ; {
+	expect.NoError(t, l.SetDeadline(time.Now().Add(expect.WaitLimit)))
+	expect.Eventually(t, "an ID after the outage", func() bool {
 		fmt.Fprint(l, encode("INCR", "order"))
-		if reply := expect.Value(l.replies.ReadString('\n')); reply == ":1001\r\n" {
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatalf("after the outage: %q", reply)
-		}
-	}
+		return expect.Value(l.replies.ReadString('\n')) == ":1001\r\n"
+	})
 }

@@ -29,7 +29,8 @@ type input struct {
 	args       [maxArgs][]byte
 }
 
-// space returns where to read more. It overwrites the last command's arguments.
+// space moves the unparsed bytes to the front, and returns the room after them. The
+// arguments that next returned are no longer valid.
 func (in *input) space() []byte {
 	in.start, in.end = 0, copy(in.buf[:], in.buf[in.start:in.end])
 	return in.buf[in.end:]

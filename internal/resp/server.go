@@ -1,5 +1,5 @@
 // Package resp hands out IDs over the Redis protocol, RESP, so that any Redis
-// client can draw them with INCR and INCRBY. It is behind `allot serve --resp`.
+// client can take them with INCR and INCRBY. It is behind `allot serve --resp`.
 //
 // Package redcon parses the commands and encodes the replies. Its own server is
 // not used: that reads commands of any size, carries on after the first line of an
@@ -94,8 +94,8 @@ func (s *Server) serveConn(conn net.Conn) {
 	c := newSession(tracked.Context(), s, conn.RemoteAddr().String())
 	state := connlimit.Opened
 	for {
-		// A state's clock restarts only when the state changes, so a client gains no
-		// time by sending a command byte by byte, or commands without a token.
+		// A timeout restarts only when the state changes. So a client cannot keep its
+		// connection by sending a command byte by byte, or commands without a token.
 		if next := c.state(); next != state {
 			state = next
 			tracked.Enter(state)

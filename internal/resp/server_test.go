@@ -23,22 +23,15 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 var quiet = slog.New(slog.DiscardHandler)
 
 // open returns an allocator on a database that has the tag "order", and any others.
 func open(t testing.TB, db *testdb.DB, tags ...allocator.Tag) *allocator.Allocator {
-	check(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	a := expect.Value(allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Timeout: 4 * time.Second, Logger: quiet}))
 	t.Cleanup(func() { _ = a.Close() })
 	for _, tag := range append(tags, allocator.Tag{Name: "order"}) {
-		check(t, a.EnsureTag(t.Context(), tag))
+		expect.NoError(t, a.EnsureTag(t.Context(), tag))
 	}
 	return a
 }
@@ -53,7 +46,7 @@ func serve(t testing.TB, a *allocator.Allocator, cfg service.Config) server {
 	listener := connlimit.New(100).Listener(expect.Value(net.Listen("tcp", "127.0.0.1:0")))
 	s := New(expect.Value(service.New(a, cfg)), listener, NewCommandCounter(), quiet)
 	go s.Serve()
-	t.Cleanup(func() { check(t, s.Shutdown(context.Background())) })
+	t.Cleanup(func() { expect.NoError(t, s.Shutdown(context.Background())) })
 	return server{s, t}
 }
 
@@ -68,18 +61,18 @@ func (s server) client(options redis.Options) *redis.Client {
 	return client
 }
 
-// A line is a connection on which a test sees the bytes.
-type line struct {
+// A rawClient is a connection on which a test sees the bytes.
+type rawClient struct {
 	net.Conn
 	replies *bufio.Reader
 	t       testing.TB
 }
 
-func (s server) dial() line {
+func (s server) dial() rawClient {
 	conn := expect.Value(net.Dial("tcp", s.listener.Addr().String()))
 	s.t.Cleanup(func() { conn.Close() })
-	check(s.t, conn.SetDeadline(time.Now().Add(time.Minute)))
-	return line{conn, bufio.NewReader(conn), s.t}
+	expect.NoError(s.t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	return rawClient{conn, bufio.NewReader(conn), s.t}
 }
 
 // encode spells a command as client libraries do.
@@ -93,7 +86,7 @@ func encode(args ...string) string {
 
 // gets sends text, and checks the lines that come back. A want that ends in "…"
 // is a prefix.
-func (l line) gets(text string, wants ...string) line {
+func (l rawClient) gets(text string, wants ...string) rawClient {
 	l.t.Helper()
 	expect.Value(io.WriteString(l, text))
 	for _, want := range wants {
@@ -106,12 +99,12 @@ func (l line) gets(text string, wants ...string) line {
 }
 
 // do is gets for one command, whose words are separated by spaces.
-func (l line) do(command string, wants ...string) line {
+func (l rawClient) do(command string, wants ...string) rawClient {
 	l.t.Helper()
 	return l.gets(encode(strings.Fields(command)...), wants...)
 }
 
-func (l line) isClosed() {
+func (l rawClient) isClosed() {
 	l.t.Helper()
 	rest, err := io.ReadAll(l.replies)
 	if timeout, ok := err.(net.Error); len(rest) > 0 || (ok && timeout.Timeout()) {

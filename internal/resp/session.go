@@ -16,13 +16,14 @@ import (
 // maxTransaction is the most bytes of replies between MULTI and EXEC.
 const maxTransaction = 256 << 10
 
-// A session is the state of one connection. It does no I/O on it.
+// A session is the state of one connection. It neither reads nor writes the connection.
 type session struct {
 	server *Server
 	peer   string
 	ctx    context.Context // the connection's
-	// idCtx is ctx until a draw finds the database unavailable. The commands that
-	// arrived with that one then get IDs only from memory, and do not each wait again.
+	// idCtx is the context for taking IDs. It is cancelled when a command finds the
+	// database unavailable, so the rest of that pipeline gets IDs only from memory.
+	// Otherwise 100 pipelined commands would wait ten seconds each.
 	idCtx context.Context
 
 	input     input
@@ -31,7 +32,7 @@ type session struct {
 	closing   bool // out holds the last reply
 
 	token  string
-	access *service.Access // what grant and refusal were worked out from
+	access *service.Access // what grant and denied were worked out from
 	grant  *service.Grant
 	denied error // why grant is nil
 
@@ -76,13 +77,13 @@ func (c *session) state() connlimit.State {
 	return connlimit.IdleRedis
 }
 
-// receive runs the commands that n more bytes in input.space complete, and returns
-// their replies, which are valid until the next call.
+// receive is called after n bytes have been read into input.space. It runs the commands
+// that are now complete, and returns their replies, which are valid until the next call.
 func (c *session) receive(n int) []byte {
 	c.input.end += n
 	c.out, c.idCtx = c.out[:0], c.ctx
 	if cap(c.out) > 4*maxCommand {
-		c.out = nil
+		c.out = nil // do not keep a large buffer on a connection that may go idle
 	}
 	c.authorize()
 	for !c.closing {
@@ -104,7 +105,7 @@ func (c *session) handle(args [][]byte, inline bool) {
 	cmd := lookUp(args[0])
 	if cmd.run == nil && inline {
 		// A web page can make a browser send text to any port, but cannot choose its
-		// first line. Hanging up there keeps the lines after it from being run.
+		// first line. Closing the connection there keeps the lines after it from being run.
 		c.failAndClose(errProtocol)
 		return
 	}

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -40,7 +39,7 @@ func TestTokensGrantWhatTheyGrantOverHTTP(t *testing.T) {
 		do("AUTH "+shopToken, "+OK").
 		do("INCR payroll", "-NOPERM…").do("INCRBY ordered:payroll 2", "-NOPERM…").do("INCR text:serial:payroll", "-NOPERM…").
 		do("INCR order", ":1")
-	check(t, s.client(redis.Options{Password: drawToken}).Incr(t.Context(), "order").Err())
+	expect.NoError(t, s.client(redis.Options{Password: drawToken}).Incr(t.Context(), "order").Err())
 	if err := s.client(redis.Options{Password: wrongToken}).Incr(t.Context(), "order").Err(); !redis.IsAuthError(err) {
 		t.Errorf("a wrong password gave %v", err)
 	}
@@ -52,7 +51,7 @@ func TestTokensGrantWhatTheyGrantOverHTTP(t *testing.T) {
 func TestAnOpenConnectionLosesARevokedToken(t *testing.T) {
 	s := newServer(t, service.Config{Tokens: tokens})
 	kept, revoked := s.dial().do("AUTH "+drawToken, "+OK"), s.dial().do("AUTH "+shopToken, "+OK").do("INCR order", ":1")
-	check(t, s.service.SetTokens(tokens[:1]))
+	expect.NoError(t, s.service.SetTokens(tokens[:1]))
 	revoked.do("INCR order", "-NOAUTH…")
 	kept.do("INCR order", ":2")
 }
@@ -85,7 +84,7 @@ func TestOnlyAnAuthenticatedSessionBetweenCommandsHasNoTimeout(t *testing.T) {
 	}
 }
 
-func TestAWebPageCannotDraw(t *testing.T) {
+func TestAWebPageCannotTakeIDs(t *testing.T) {
 	s := newServer(t, service.Config{})
 	const commands = "\r\nINCR order\r\n*2\r\n$4\r\nINCR\r\n$5\r\norder\r\n"
 	for _, start := range []string{
@@ -139,17 +138,17 @@ func TestShutdownAnswersTheCommandInProgressUnlessTimeRunsOut(t *testing.T) {
 		lock := expect.Value(db.Begin())
 		expect.Value(lock.Exec("UPDATE id_generator SET step = step WHERE biz_tag = 'order'"))
 		idle, waiting := s.dial().do("PING", "+PONG"), s.dial().do("INCR ordered:order")
-		for db.Int(t, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") == 0 {
-			time.Sleep(10 * time.Millisecond)
-		}
+		expect.Eventually(t, "INCR to wait for the row", func() bool {
+			return db.Int(t, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") > 0
+		})
 		ctx, cancel := context.WithCancel(t.Context())
 		stopped := make(chan error)
 		go func() { stopped <- s.Shutdown(ctx) }()
 		idle.isClosed()
 		if inTime {
-			check(t, lock.Rollback())
+			expect.NoError(t, lock.Rollback())
 			waiting.gets("", ":1").isClosed()
-			check(t, <-stopped)
+			expect.NoError(t, <-stopped)
 			cancel()
 			continue
 		}
@@ -158,7 +157,7 @@ func TestShutdownAnswersTheCommandInProgressUnlessTimeRunsOut(t *testing.T) {
 			t.Errorf("Shutdown returned %v", err)
 		}
 		waiting.isClosed()
-		check(t, lock.Rollback())
+		expect.NoError(t, lock.Rollback())
 	}
 }
 

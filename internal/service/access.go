@@ -13,43 +13,6 @@ import (
 	"github.com/allot/allot/internal/wire"
 )
 
-// A Scope is a set of things that a token may do.
-type Scope uint8
-
-// The scopes, which package httpapi describes.
-const (
-	Draw Scope = 1 << iota
-	Lease
-	Decode
-	Read
-	Admin
-
-	Everything = Draw | Lease | Decode | Read | Admin
-)
-
-var scopeNames = []string{"draw", "lease", "decode", "read", "admin"}
-
-// String returns the scopes' names, separated by commas.
-func (s Scope) String() string {
-	var names []string
-	for i, name := range scopeNames {
-		if s&(1<<i) != 0 {
-			names = append(names, name)
-		}
-	}
-	return strings.Join(names, ",")
-}
-
-// ScopeNamed returns the scope of a name in any case, or 0.
-func ScopeNamed(name string) Scope {
-	for i, each := range scopeNames {
-		if strings.EqualFold(each, name) {
-			return 1 << i
-		}
-	}
-	return 0
-}
-
 // A Token has the fields of httpapi.Token.
 type Token struct {
 	Secret string
@@ -61,7 +24,7 @@ type Token struct {
 type Grant struct {
 	digest [sha256.Size]byte // of its token
 	scopes Scope
-	tags   map[string]bool // empty for all
+	tags   map[string]bool // empty if the grant is for every tag
 }
 
 // Has reports whether the grant includes a scope.
@@ -84,7 +47,7 @@ func (g *Grant) Check(tag string) error {
 	return nil
 }
 
-// Access says who is let in. It never changes: new tokens make a new Access.
+// Access holds the rules for who may do what. It is immutable: SetTokens makes a new one.
 type Access struct {
 	tokens    []Grant
 	anonymous Grant // what a caller without a token may do
@@ -147,9 +110,10 @@ func grantOf(t Token) (Grant, error) {
 	return g, wire.CheckSecret(t.Secret)
 }
 
-// find compares digests, all of them, so that its time tells nothing of a secret.
+// find returns the grant of a secret, or nil. It compares the secret's digest with
+// that of every token, so the time that it takes reveals nothing about them.
 func (a *Access) find(secret string) (found *Grant) {
-	var buf [256]byte
+	var buf [256]byte // holds the longest secret, and saves an allocation
 	digest := sha256.Sum256(append(buf[:0], secret...))
 	for i := range a.tokens {
 		if subtle.ConstantTimeCompare(digest[:], a.tokens[i].digest[:]) == 1 {

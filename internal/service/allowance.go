@@ -1,8 +1,9 @@
 package service
 
-// Leases and blocks go into clients' memory, and are lost when a client restarts.
-// An allowance keeps one that restarts in a loop from using up a tag, or the
-// budget that other processes draw on.
+// Segments (for package remote) and blocks (from INCRBY) go into a client's memory,
+// and are lost when the client restarts. A client that restarts in a loop could use
+// up a tag, or the budget that other processes need. So each tag has an allowance: a
+// token bucket, smaller than its budget, that pays for segments and blocks.
 
 import (
 	"sync"
@@ -12,23 +13,23 @@ import (
 	"github.com/allot/allot/internal/core/budget"
 )
 
-// burstDivisor is the part of a tag's burst, one in so many, that the allowance
-// holds. It is small because the server's buffer stocks up on four times what
-// it has issued.
+// The allowance holds a sixteenth of a tag's burst. The share is this small because
+// the server's buffer goes on to reserve four times what it has issued.
 const burstDivisor = 16
 
-// shareOfBudget returns the part of a tag's budget that its allowance has.
+// shareOfBudget returns the size of a tag's allowance and its refill rate: 671,000 IDs
+// and 53 a second for an int32 tag.
 func shareOfBudget(t allocator.TagInfo) budget.Budget {
 	burst, rate := t.Budget()
 	return budget.Budget{Burst: max(burst/burstDivisor, 2*t.Step), Rate: max(rate/2, 1)}
 }
 
-// An allowance counts the leases and blocks of one tag. The zero value is full.
+// An allowance counts the IDs that one tag has given out in segments and blocks. The zero value is full.
 type allowance struct {
 	mu         sync.Mutex
-	bucket     budget.Bucket // for leases and blocks
-	hour       time.Time     // when the current hour of leases began
-	inSegments int64         // since then
+	bucket     budget.Bucket
+	hour       time.Time // when the current hour began
+	inSegments int64     // IDs given out in segments since then
 }
 
 func (a *allowance) refill(now time.Time, t allocator.TagInfo) {
@@ -45,30 +46,35 @@ func (a *allowance) refill(now time.Time, t allocator.TagInfo) {
 func (a *allowance) takeBlock(now time.Time, t allocator.TagInfo, n int64) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.refill(now, t); n > max(a.bucket.Left, SmallBatch) {
+	a.refill(now, t)
+	if n > max(a.bucket.Left, SmallBatch) {
 		return false
 	}
 	a.bucket.Left = max(a.bucket.Left-n, 0)
 	return true
 }
 
-// takeSegment returns the size of the next lease and the largest that could follow it.
+// takeSegment returns the size of the segment for a client that wants so many IDs, and
+// the largest size that could follow it.
 func (a *allowance) takeSegment(now time.Time, t allocator.TagInfo, want, maxSegment int64) (size, next int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.refill(now, t)
 	step, most := max(t.Step, 1), a.largestSegment(t, maxSegment)
-	size = min(((min(max(want, 1), most)-1)/step+1)*step, most)
+	want = min(max(want, 1), most)
+	steps := (want-1)/step + 1 // rounded up
+	size = min(steps*step, most)
 	a.bucket.Left = max(a.bucket.Left-size, 0)
 	a.inSegments += size
 	return size, a.largestSegment(t, maxSegment)
 }
 
-// largestSegment is in whole steps while the allowance lasts. After that a lease
-// is no larger than a small batch, so clients slow down and do not fail.
+// largestSegment returns a whole number of steps while the allowance lasts. After that
+// it returns at most 100 IDs, so clients slow down but do not fail.
 func (a *allowance) largestSegment(t allocator.TagInfo, maxSegment int64) int64 {
 	step := max(t.Step, 1)
-	allowed := min(a.bucket.Left, max(unreserved(t)/remainderDivisor, 2*step)-a.inSegments)
+	perHour := max(unreserved(t)/remainderDivisor, 2*step)
+	allowed := min(a.bucket.Left, perHour-a.inSegments)
 	if allowed < step {
 		return min(step, SmallBatch, maxSegment)
 	}
@@ -78,14 +84,14 @@ func (a *allowance) largestSegment(t allocator.TagInfo, maxSegment int64) int64 
 	return min(allowed, maxSegment) / step * step
 }
 
-// refundBlock gives back what a block was allowed and did not get.
+// refundBlock returns n IDs to the allowance, for a block that was paid for and not delivered.
 func (a *allowance) refundBlock(n int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.bucket.Left += n
 }
 
-// refundSegment gives back what a lease was allowed and did not get.
+// refundSegment does the same for a segment.
 func (a *allowance) refundSegment(n int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -19,42 +19,44 @@ func (s *Service) TakeSegment(ctx context.Context, tag string, want, above int64
 	if err := s.alloc.Warm(ctx, tag); err != nil {
 		return allot.Segment{}, err
 	}
-	state, allowed := s.limitsOf(tag)
-	size, next := allowed.takeSegment(time.Now(), state.TagInfo, want, s.cfg.MaxSegment)
+	state, allowance := s.limitsOf(tag)
+	size, next := allowance.takeSegment(time.Now(), state.TagInfo, want, s.cfg.MaxSegment)
 	seg, err := s.alloc.Sequence(tag).Lease(ctx, size, above)
 	if err != nil {
-		// Finding that no segment is above the caller's has cost a reservation.
+		// ErrUnsafe means that even a new reservation was not above the caller's IDs. That
+		// reservation is spent, so the allowance is not refunded.
 		if !errors.Is(err, allot.ErrUnsafe) {
-			allowed.refundSegment(size)
+			allowance.refundSegment(size)
 		}
 		return allot.Segment{}, err
 	}
-	allowed.refundSegment(size - seg.Len())
+	allowance.refundSegment(size - seg.Len())
 	seg.Step, seg.MaxStep = min(seg.Step, next), min(seg.MaxStep, next)
 	return seg, nil
 }
 
-// TakeBlock returns the last of n consecutive IDs of a tag, in mode Segment or Ordered.
-func (s *Service) TakeBlock(ctx context.Context, mode Scheme, tag string, n int64) (last int64, err error) {
-	state, allowed := s.limitsOf(tag)
-	if err := state.check(n, mode == Segment); err != nil {
+// TakeBlock returns the last of n consecutive IDs of a tag, in scheme Segment or Ordered.
+func (s *Service) TakeBlock(ctx context.Context, scheme Scheme, tag string, n int64) (last int64, err error) {
+	state, allowance := s.limitsOf(tag)
+	if err := state.check(n, scheme == Segment); err != nil {
 		return 0, err
 	}
-	if !allowed.takeBlock(time.Now(), state.TagInfo, n) {
+	if !allowance.takeBlock(time.Now(), state.TagInfo, n) {
 		return 0, fmt.Errorf("%w: %w: tag %q has given out its allowance for large blocks, which refills at %d IDs a second; ask for at most %d at a time, or raise the budget with `allot tag set --max-rate`",
 			allot.ErrUnavailable, allot.ErrOverBudget, tag, shareOfBudget(state.TagInfo).Rate, SmallBatch)
 	}
-	if mode == Ordered {
+	if scheme == Ordered {
 		return s.orderedBlock(ctx, tag, n)
 	}
 	block, err := s.alloc.Sequence(tag).Block(ctx, n)
 	if err != nil {
-		allowed.refundBlock(n)
+		allowance.refundBlock(n)
 	}
 	return block.Last, err
 }
 
-// orderedBlock may use up IDs even when it fails.
+// orderedBlock takes n ordered IDs. It may use IDs up even when it fails, so its
+// allowance is never refunded.
 func (s *Service) orderedBlock(ctx context.Context, tag string, n int64) (last int64, err error) {
 	ids := make([]int64, n)
 	generator, err := s.Generator(Ordered, tag)

@@ -23,7 +23,7 @@ func (s *Service) Report(ctx context.Context, route, tag string, err error) wire
 		s.cfg.Logger.Error("allot: a request failed", "route", route, "tag", tag, "error", err)
 	}
 	if serverFault && !errors.Is(err, allot.ErrOverBudget) {
-		// A driver's error names the database's address and user.
+		// Hide the cause: a driver's error can name the database's address and user.
 		p.Detail = p.Title + ": the server's log has the cause"
 	}
 	return p
@@ -35,6 +35,7 @@ type logLimiter struct {
 	last map[string]time.Time // by problem type
 }
 
+// due reports whether ten seconds have passed since a failure of this kind was logged.
 func (l *logLimiter) due(kind string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -14,11 +14,10 @@ import (
 )
 
 const (
-	// remainderDivisor is the part of a tag's remaining IDs, one in so many, that one batch
-	// or an hour of leases may take.
+	// One batch, or one hour of segments, may take a hundredth of a tag's remaining IDs.
 	remainderDivisor = 100
 
-	// SmallBatch is what a request may take of any tag that has as many left.
+	// SmallBatch is how many IDs a request may always take, if the tag has that many left.
 	SmallBatch = 100
 )
 
@@ -42,13 +41,15 @@ type tagState struct {
 }
 
 // limitsOf returns a tag as of a few seconds ago. If the database does not answer,
-// the last reading stands, or else the defaults: an outage must not stop a tag
-// that has IDs in memory, and drawing reports an unknown tag by itself.
+// it returns the last reading, or the defaults if there is none. It never fails: an
+// outage must not stop a tag that has IDs in memory, and an unknown tag is reported
+// when its IDs are taken.
 func (s *Service) limitsOf(tag string) (tagState, *allowance) {
 	limits := s.tags.find(tag)
 	cached := limits != nil
 	if !cached {
-		// Added before the tag is known to exist, so that a crowd shares one read.
+		// Add the tag before it is known to exist, so that concurrent requests share one
+		// read. It is removed again below if that read fails and the tag is not in use.
 		defaults := tagState{TagInfo: allocator.TagInfo{Name: tag, Step: allocator.DefaultStep}, left: math.MaxInt64}
 		limits = s.tags.add(tag, &tagLimits{state: Cached[tagState]{value: defaults}})
 	}

@@ -1,6 +1,6 @@
 // Package service holds what the HTTP API and the Redis protocol share: who may
 // do what, how much one request may take, where each scheme's IDs come from, and
-// how a failure is logged and told.
+// how a failure is logged and reported.
 package service
 
 import (
@@ -47,5 +47,5 @@ func New(a *allocator.Allocator, cfg Config) (*Service, error) {
 	return s, nil
 }
 
-// MaxCount returns the most IDs that one request may draw.
+// MaxCount returns the most IDs that one request may take.
 func (s *Service) MaxCount() int64 { return s.cfg.MaxCount }

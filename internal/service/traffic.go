@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/allot/allot"
 )
@@ -24,7 +25,11 @@ type Traffic struct {
 	Tag string
 
 	Issued int64 // since the server started
-	Err    error // of the latest request, or nil if that succeeded
+
+	// Err is the error of the latest request, and FailedAt its time. Both are zero if
+	// that request succeeded.
+	Err      error
+	FailedAt time.Time
 }
 
 // Traffic returns the counts, sorted by tag and then by scheme. It leaves out the
@@ -34,8 +39,8 @@ func (s *Service) Traffic() []Traffic {
 	all := make([]Traffic, 0, len(s.traffic.entries))
 	for key, entry := range s.traffic.entries {
 		t := Traffic{Scheme: key.scheme, Tag: key.tag, Issued: entry.issued.Load()}
-		if err := entry.err.Load(); err != nil {
-			t.Err = *err
+		if failure := entry.failure.Load(); failure != nil {
+			t.Err, t.FailedAt = failure.err, failure.at
 		}
 		all = append(all, t)
 	}
@@ -56,8 +61,13 @@ type trafficKey struct {
 }
 
 type trafficEntry struct {
-	issued atomic.Int64
-	err    atomic.Pointer[error]
+	issued  atomic.Int64
+	failure atomic.Pointer[failedRequest]
+}
+
+type failedRequest struct {
+	err error
+	at  time.Time
 }
 
 // record counts a request for n IDs, which ended with err.
@@ -77,12 +87,12 @@ func (t *trafficCounts) record(key trafficKey, n int, err error) {
 		entry = t.add(key)
 	}
 	if err != nil {
-		entry.err.Store(new(err))
+		entry.failure.Store(&failedRequest{err, time.Now()})
 		return
 	}
 	entry.issued.Add(int64(n))
-	if entry.err.Load() != nil {
-		entry.err.Store(nil)
+	if entry.failure.Load() != nil {
+		entry.failure.Store(nil)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/allot/allot"
 )
 
-// A Segment is the reply to a lease.
+// A Segment is the reply of /v1/segments.
 type Segment struct {
 	Tag     string `json:"tag"`
 	First   int64  `json:"first,string"`
@@ -33,7 +33,7 @@ type Floors struct {
 	Floors []Floor `json:"floors"`
 }
 
-// A Floor says that no ID of a tag up to Past may be issued any more.
+// A Floor says that a tag's IDs up to and including Past must not be issued any more.
 type Floor struct {
 	Tag  string `json:"tag"`
 	Past int64  `json:"past,string"`
@@ -63,14 +63,14 @@ var (
 
 const typePrefix = "urn:allot:problem:"
 
-// kinds is in order of precedence, for an error that wraps several.
+// kinds maps errors to problems. If an error wraps several, the first one here counts.
 var kinds = []struct {
 	err    error
 	name   string
 	status int
 }{
 	{allot.ErrUnavailable, "unavailable", http.StatusServiceUnavailable},
-	// A server that is closing says nothing about the client, or about other servers.
+	// To the client, a server that is closing is unavailable: another may still answer.
 	{allot.ErrClosed, "unavailable", http.StatusServiceUnavailable},
 	{allot.ErrUnsafe, "unsafe", http.StatusInternalServerError},
 	{allot.ErrSchema, "schema", http.StatusInternalServerError},
@@ -110,7 +110,8 @@ func (p Problem) Err() error {
 	return nil
 }
 
-// after returns what to put after title so that detail is told and title is not repeated.
+// after returns the text that follows title in an error: the detail, less the title
+// if it starts with that.
 func after(detail, title string) string {
 	if rest, ok := strings.CutPrefix(detail, title); ok {
 		return rest
@@ -118,7 +119,7 @@ func after(detail, title string) string {
 	return ": " + detail
 }
 
-// secret is RFC 6750's syntax, at a length that cannot be guessed online.
+// secret is the syntax of a bearer token (RFC 6750), too long to guess by trial.
 var secret = regexp.MustCompile(`^[A-Za-z0-9._~+/=-]{16,256}$`)
 
 // CheckSecret refuses text that cannot be a token, without quoting it.
