@@ -3,7 +3,6 @@ package allocator_test
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"regexp"
 	"testing"
 	"time"
@@ -90,10 +89,7 @@ func TestADeadlineInAnOrderedCallIsAnOutage(t *testing.T) {
 // that is for MariaDB's Galera. MariaDB stands in for it, with that part cut out.
 func TestAGaleraClusterThatMigration4DidNotRecognizeHasNoFailover(t *testing.T) {
 	t.Parallel()
-	addr := fmt.Sprint("127.0.0.1:", testdb.Port(t))
-	node := testdb.Start(t, testdb.MariaDB, "--wsrep-on", "--wsrep-provider="+testdb.GaleraLibrary(t), "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
-		"--wsrep-node-address="+addr, "--wsrep-cluster-address=gcomm://", "--wsrep-provider-options=gmcast.listen_addr=tcp://"+addr+";gcache.size=16M")
-	node.AwaitSynced()
+	node, _ := testdb.StartGalera(t)
 	db := node.NewDB(t)
 	script, err := sqlgen.Schema(sqlgen.MariaDB)
 	expect.NoError(t, err)

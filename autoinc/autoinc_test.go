@@ -343,20 +343,11 @@ func TestTicketsWorkBehindPgBouncer(t *testing.T) {
 
 func TestOrderHoldsWithWritersOnTwoGaleraNodes(t *testing.T) {
 	t.Parallel()
-	node := func(peer string) (*testdb.Server, string) {
-		addr := fmt.Sprint("127.0.0.1:", testdb.Port(t))
-		s := testdb.Start(t, testdb.MariaDB, "--wsrep-on", "--wsrep-provider="+testdb.GaleraLibrary(t), "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
-			"--wsrep-node-name="+addr, "--wsrep-node-address="+addr, "--wsrep-cluster-address=gcomm://"+peer,
-			fmt.Sprintf("--wsrep-provider-options=gmcast.listen_addr=tcp://%s;ist.recv_addr=127.0.0.1:%d;gcache.size=16M", addr, testdb.Port(t)),
-			fmt.Sprint("--wsrep-sst-receive-address=127.0.0.1:", testdb.Port(t)))
-		s.AwaitSynced()
-		return s, addr
-	}
-	first, addr := node("")
+	first, addr := testdb.StartGalera(t)
 	db := migrated(t, first.NewDB(t))
 	a := open(t, db)
 	ordertest.Gives(t, a, 1, 2)
-	second, _ := node(addr) // its joining changes the stride
+	second, _ := testdb.StartGalera(t, addr) // its joining changes the stride
 	b := open(t, db.Via(t, second.Addr))
 	ordertest.During(t, func(progress func()) { progress() }, a, b)
 	// The other node is still applying a large batch when it is asked.

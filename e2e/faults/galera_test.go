@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,17 +14,10 @@ import (
 	"github.com/allot/allot/internal/testdb"
 )
 
-// galeraFlags returns the flags of a node that joins its peers, or founds a cluster
-// if there are none, and the address that later nodes reach it at.
-func galeraFlags(t *testing.T, cluster string, id int, peers ...string) (flags []string, addr string) {
-	addr = fmt.Sprint("127.0.0.1:", testdb.Port(t))
-	return []string{
-		"--wsrep-on", "--wsrep-provider=" + testdb.GaleraLibrary(t), "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
-		fmt.Sprint("--server-id=", id), fmt.Sprint("--wsrep-node-name=node", id), "--wsrep-node-address=" + addr,
-		"--wsrep-cluster-name=" + cluster, "--wsrep-cluster-address=gcomm://" + strings.Join(peers, ","),
-		fmt.Sprintf("--wsrep-provider-options=gmcast.listen_addr=tcp://%s;ist.recv_addr=127.0.0.1:%d;gcache.size=16M", addr, testdb.Port(t)),
-		fmt.Sprint("--wsrep-sst-receive-address=127.0.0.1:", testdb.Port(t)),
-	}, addr
+// galeraFlags is [testdb.GaleraFlags] for a node with a server ID of its own.
+func galeraFlags(t *testing.T, cluster string, serverID int, peers ...string) (flags []string, peerAddr string) {
+	flags, peerAddr = testdb.GaleraFlags(t, peers...)
+	return append(flags, "--wsrep-cluster-name="+cluster, fmt.Sprint("--server-id=", serverID)), peerAddr
 }
 
 // startGalera starts a three-node Galera cluster.

@@ -1,12 +1,16 @@
 package testdb
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/sethvargo/go-retry"
 )
 
 // Port returns a loopback port that no other test will be given.
@@ -46,6 +50,16 @@ func tryListening(port int) error {
 		return err
 	}
 	return l.Close()
+}
+
+// listenAgain listens on a reserved port that this process may have just closed. A
+// child that was forked before the close keeps the port busy until it execs.
+func listenAgain(addr string) (net.Listener, error) {
+	backoff := retry.WithMaxDuration(waitLimit, retry.NewConstant(5*time.Millisecond))
+	return retry.DoValue(context.Background(), backoff, func(context.Context) (net.Listener, error) {
+		listener, err := net.Listen("tcp", addr)
+		return listener, retry.RetryableError(err)
+	})
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

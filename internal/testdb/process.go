@@ -1,14 +1,15 @@
 package testdb
 
 import (
+	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
-
-	ps "github.com/shirou/gopsutil/v4/process"
 )
 
 // nobody is the user for servers that refuse to run as root.
@@ -18,7 +19,7 @@ const nobody = 65534
 type Process struct {
 	proc  *os.Process
 	done  chan struct{}
-	forks bool // its children share its fate
+	forks bool // its children are paused and killed with it
 }
 
 // Spawn starts cmd, and kills it when the test ends.
@@ -52,25 +53,24 @@ func spawn(cmd *exec.Cmd) (*Process, error) {
 // Done is closed once the process has exited and its output has been read.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Pause freezes the process, and waits for that: its threads run on until one
-// of them has taken the signal.
+// Pause freezes the process, and waits until it has stopped: its threads run on
+// until one of them has received the signal.
 func (p *Process) Pause() {
-	p.each((*ps.Process).Suspend) // so that the next pass misses no child forked meanwhile
-	for _, member := range p.each((*ps.Process).Suspend) {
-		await(member, ps.Stop)
+	p.signalFamily(pauseSignal) // so that the second pass misses no child forked meanwhile
+	for _, pid := range p.signalFamily(pauseSignal) {
+		awaitState(pid, stopped)
 	}
 }
 
 // Resume undoes Pause.
-func (p *Process) Resume() { p.each((*ps.Process).Resume) }
+func (p *Process) Resume() { p.signalFamily(resumeSignal) }
 
 // Kill ends the process as kill -9 does, and waits for that.
 func (p *Process) Kill() {
-	p.each((*ps.Process).Suspend) // so that none sees another die and shuts down in good order
-	for _, member := range p.each((*ps.Process).Kill) {
-		await(member, ps.Zombie)
+	p.signalFamily(pauseSignal) // so that no member sees another die and shuts down cleanly
+	for _, pid := range p.signalFamily(os.Kill) {
+		awaitState(pid, zombie)
 	}
-	_ = p.proc.Kill()
 	<-p.done
 }
 
@@ -87,29 +87,58 @@ func (p *Process) stop(sig os.Signal) {
 	}
 }
 
-// each applies f to the process and any children, and returns them. A process
-// group would not do: each of PostgreSQL's children starts its own.
-func (p *Process) each(f func(*ps.Process) error) []*ps.Process {
+// signalFamily signals the process and any children, and returns their IDs. A
+// process group would not do: each of PostgreSQL's children starts its own.
+func (p *Process) signalFamily(sig os.Signal) (pids []int) {
 	select {
-	case <-p.done: // its ID may be another's by now
+	case <-p.done: // another process may have its ID by now
 		return nil
 	default:
 	}
-	family := []*ps.Process{{Pid: int32(p.proc.Pid)}}
 	if p.forks {
-		children, _ := family[0].Children()
-		family = append(family, children...)
+		pids = childrenOf(p.proc.Pid)
 	}
-	for _, member := range family {
-		_ = f(member) // it may have just exited
+	_ = p.proc.Signal(sig) // it may have just exited
+	for _, pid := range pids {
+		if child, err := os.FindProcess(pid); err == nil {
+			_ = child.Signal(sig)
+			_ = child.Release()
+		}
 	}
-	return family
+	return append(pids, p.proc.Pid)
 }
 
-// await returns once the process is in the given state, or has exited.
-func await(p *ps.Process, state string) {
+// States of a process, as Linux spells them.
+const (
+	stopped = "T"
+	zombie  = "Z"
+)
+
+// status reads a process's state and its parent's ID. The state is empty if the
+// process is gone, or if the system has no /proc.
+func status(pid int) (state string, parent int) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// The line starts "PID (NAME) STATE PARENT", and the name may hold a parenthesis.
+	_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent)
+	return state, parent
+}
+
+func childrenOf(parent int) (children []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if _, itsParent := status(pid); itsParent == parent {
+				children = append(children, pid)
+			}
+		}
+	}
+	return children
+}
+
+// awaitState returns once the process is in the given state, or has exited.
+func awaitState(pid int, want string) {
 	for start := time.Now(); time.Since(start) < waitLimit; time.Sleep(2 * time.Millisecond) {
-		if status, err := p.Status(); err != nil || status[0] == state || status[0] == ps.Zombie {
+		if state, _ := status(pid); state == want || state == zombie || state == "" {
 			return
 		}
 	}

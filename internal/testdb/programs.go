@@ -41,19 +41,6 @@ func command(path string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// GaleraLibrary returns the path of MariaDB's wsrep provider. If that is not
-// installed, the test ends as it does in [New].
-func GaleraLibrary(t testing.TB) string {
-	t.Helper()
-	for _, root := range []string{"/", unpacked()} {
-		if paths, _ := filepath.Glob(filepath.Join(root, "usr/lib*/galera*/libgalera_smm.so")); len(paths) > 0 {
-			return paths[0]
-		}
-	}
-	check(t, fmt.Errorf("galera-4 is %w", errMissing))
-	return ""
-}
-
 func findProgram(k Kind, name string) (string, error) {
 	if runtime.GOOS != "linux" {
 		return "", fmt.Errorf("%s on Linux is %w", k, errMissing)

@@ -1,17 +1,13 @@
 package testdb
 
 import (
-	"fmt"
+	"bytes"
+	"net"
 	"regexp"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/Shopify/toxiproxy/v2"
-	"github.com/Shopify/toxiproxy/v2/toxics"
-	"github.com/rs/zerolog"
 )
 
 // Commit matches a COMMIT as the MySQL and PostgreSQL drivers send it.
@@ -21,68 +17,73 @@ const Commit = `(?i)[\x03\x0b]commit\x00?$`
 type Network struct {
 	Addr string // connect here
 
-	t     testing.TB
-	proxy *toxiproxy.Proxy
-	delay atomic.Int64
+	t       testing.TB
+	latency atomic.Int64 // a time.Duration
 
-	mu    sync.Mutex // guards the fields below, and each connection's fate
-	conns []*connection
-	dark  bool
-	trap  *trap
+	mu        sync.Mutex   // guards the fields below, and each connection's state
+	listener  net.Listener // nil while the network is cut
+	server    string
+	conns     map[*connection]bool
+	blackHole bool
+	trap      *trap
 }
 
-type fate int
+type connectionState int
 
 const (
-	healthy   fate = iota
-	loseReply      // closed in place of its next reply
-	stranded       // carries nothing more, not even a close
+	healthy     connectionState = iota
+	losingReply                 // to be closed in place of its next reply
+	stranded                    // carries nothing more, not even a close
 )
 
+// A connection joins one client to the server.
 type connection struct {
-	fate   fate
-	lost   chan struct{} // closed when its reply has been lost
-	healed chan struct{}
+	client, server net.Conn
+	state          connectionState
+	replyLost      chan struct{} // closed when a connection in state losingReply is closed
 }
 
-// A trap decides the fate of the next connection to send a matching request.
+// A trap changes the state of the next connection that sends a matching request.
 type trap struct {
 	request *regexp.Regexp
-	fate    fate
+	state   connectionState
 	sprung  chan struct{}
 }
 
 // Proxy starts a healthy network in front of the server at addr.
 func Proxy(t testing.TB, addr string) *Network {
 	t.Helper()
-	n := &Network{Addr: loopback(Port(t)), t: t}
-	n.proxy = toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "test", n.Addr, addr)
-	toxics.Register("network", new(toxic))
-	for _, stream := range []string{"upstream", "downstream"} {
-		added, err := n.proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": "network", "stream": %q}`, stream)))
-		check(t, err)
-		*added.Toxic.(*toxic) = toxic{n, stream == "upstream"}
-	}
-	check(t, n.proxy.Start())
-	t.Cleanup(func() {
-		n.Heal()
-		n.Cut()
-	})
+	n := &Network{Addr: loopback(Port(t)), t: t, server: addr, conns: map[*connection]bool{}}
+	n.listen()
+	t.Cleanup(n.Cut)
 	return n
 }
 
 // Latency delays every reply by d.
-func (n *Network) Latency(d time.Duration) { n.delay.Store(int64(d)) }
+func (n *Network) Latency(d time.Duration) { n.latency.Store(int64(d)) }
 
 // Cut closes every connection and refuses new ones until Heal.
-func (n *Network) Cut() { n.proxy.Stop() }
+func (n *Network) Cut() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.listener != nil {
+		_ = n.listener.Close()
+		n.listener = nil
+	}
+	for c := range n.conns {
+		n.close(c)
+	}
+}
 
 // Point closes every connection and leads new ones to another server, as moving
 // a virtual address does.
 func (n *Network) Point(addr string) {
 	n.t.Helper()
 	n.Cut()
-	check(n.t, n.proxy.Update(&toxiproxy.Proxy{Listen: n.Addr, Upstream: addr, Enabled: true}))
+	n.mu.Lock()
+	n.server = addr
+	n.mu.Unlock()
+	n.listen()
 }
 
 // Strand silences the connections that are open now. Neither end learns that the
@@ -90,15 +91,15 @@ func (n *Network) Point(addr string) {
 func (n *Network) Strand() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, c := range n.conns {
-		c.fate = stranded
+	for c := range n.conns {
+		c.state = stranded
 	}
 }
 
 // BlackHole silences open and new connections alike until Heal.
 func (n *Network) BlackHole() {
 	n.mu.Lock()
-	n.dark = true
+	n.blackHole = true
 	n.mu.Unlock()
 	n.Strand()
 }
@@ -109,12 +110,12 @@ func (n *Network) StrandAt(request string) <-chan struct{} { return n.setTrap(re
 
 // DropReply lets the next request that matches the regular expression through,
 // and closes its connection in place of the reply. The channel is closed then.
-func (n *Network) DropReply(request string) <-chan struct{} { return n.setTrap(request, loseReply) }
+func (n *Network) DropReply(request string) <-chan struct{} { return n.setTrap(request, losingReply) }
 
-func (n *Network) setTrap(request string, f fate) <-chan struct{} {
+func (n *Network) setTrap(request string, state connectionState) <-chan struct{} {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.trap = &trap{regexp.MustCompile(request), f, make(chan struct{})}
+	n.trap = &trap{regexp.MustCompile(request), state, make(chan struct{})}
 	return n.trap.sprung
 }
 
@@ -123,89 +124,135 @@ func (n *Network) Heal() {
 	n.t.Helper()
 	n.Latency(0)
 	n.mu.Lock()
-	n.dark, n.trap = false, nil
-	var rest []*connection
-	for _, c := range n.conns {
-		if c.fate == stranded {
-			close(c.healed)
-		} else {
-			rest = append(rest, c)
+	n.blackHole, n.trap = false, nil
+	for c := range n.conns {
+		if c.state == stranded {
+			n.close(c)
 		}
 	}
-	n.conns = rest
 	n.mu.Unlock()
-	if !n.proxy.Enabled {
-		check(n.t, n.proxy.Start())
-	}
+	n.listen()
 }
 
-// toxic is one direction of a Network. Toxiproxy's own toxics cannot pick a
-// connection by what it sends, nor hide a close.
-type toxic struct {
-	network  *Network
-	requests bool
-}
-
-// NewState pairs the two directions of a connection. Toxiproxy sets up one
-// connection at a time, its requests first.
-func (x *toxic) NewState() any {
-	n := x.network
+// listen starts to accept connections, unless the network does so already.
+func (n *Network) listen() {
+	n.t.Helper()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if x.requests || len(n.conns) == 0 {
-		n.conns = append(n.conns, &connection{healed: make(chan struct{})})
+	if n.listener != nil {
+		return
 	}
-	c := n.conns[len(n.conns)-1]
-	if n.dark {
-		c.fate = stranded
-	}
-	return c
+	listener, err := listenAgain(n.Addr)
+	check(n.t, err)
+	n.listener = listener
+	go n.accept(listener, n.server)
 }
 
-// Pipe carries one direction of one connection.
-func (x *toxic) Pipe(stub *toxics.ToxicStub) {
-	c := stub.State.(*connection)
-	defer func() {
-		stub.Close()
-		for range stub.Input { // lets toxiproxy's reader finish
-		}
-	}()
+func (n *Network) accept(listener net.Listener, serverAddr string) {
 	for {
-		select {
-		case <-c.healed:
+		client, err := listener.Accept()
+		if err != nil {
 			return
-		case chunk := <-stub.Input:
-			if chunk == nil {
-				if x.judge(c, nil) == stranded {
-					<-c.healed
-				}
-				return
-			}
-			switch f := x.judge(c, chunk.Data); {
-			case f == stranded:
-			case x.requests:
-				stub.Output <- chunk
-			case f == loseReply:
-				close(c.lost)
-				return
-			default:
-				time.Sleep(time.Until(chunk.Timestamp.Add(time.Duration(x.network.delay.Load()))))
-				stub.Output <- chunk
-			}
+		}
+		server, err := net.Dial("tcp", serverAddr)
+		if err != nil {
+			_ = client.Close()
+			continue
+		}
+		c := &connection{client: client, server: server}
+		n.mu.Lock()
+		n.conns[c] = true
+		if n.blackHole {
+			c.state = stranded
+		}
+		if n.listener != listener { // the network was cut meanwhile
+			n.close(c)
+		}
+		n.mu.Unlock()
+		go n.forwardRequests(c)
+		go n.forwardReplies(c)
+	}
+}
+
+func (n *Network) forwardRequests(c *connection) {
+	defer n.closeUnlessStranded(c)
+	for request := range readChunks(c.client) {
+		if n.stateAfterRequest(c, request.data) != stranded {
+			_, _ = c.server.Write(request.data) // if the server has gone, forwardReplies closes c
 		}
 	}
 }
 
-// judge returns the fate of c, once data has had its chance to spring the trap.
-func (x *toxic) judge(c *connection, data []byte) fate {
-	n := x.network
+func (n *Network) forwardReplies(c *connection) {
+	defer n.closeUnlessStranded(c)
+	for reply := range readChunks(c.server) {
+		n.mu.Lock()
+		state := c.state
+		if state == losingReply {
+			n.close(c)
+		}
+		n.mu.Unlock()
+		if state == healthy {
+			time.Sleep(time.Until(reply.arrived.Add(time.Duration(n.latency.Load()))))
+			_, _ = c.client.Write(reply.data) // if the client has gone, forwardRequests closes c
+		}
+	}
+}
+
+// stateAfterRequest springs the trap if the request matches it, and returns c's state.
+func (n *Network) stateAfterRequest(c *connection, request []byte) connectionState {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if trap := n.trap; trap != nil && x.requests && c.fate == healthy && data != nil && trap.request.Match(data) {
-		n.trap, c.fate, c.lost = nil, trap.fate, trap.sprung
-		if c.fate == stranded {
+	if trap := n.trap; trap != nil && c.state == healthy && trap.request.Match(request) {
+		n.trap, c.state, c.replyLost = nil, trap.state, trap.sprung
+		if c.state == stranded {
 			close(trap.sprung)
 		}
 	}
-	return c.fate
+	return c.state
+}
+
+func (n *Network) closeUnlessStranded(c *connection) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if c.state != stranded {
+		n.close(c)
+	}
+}
+
+// close ends both sides of c. The caller holds n.mu.
+func (n *Network) close(c *connection) {
+	if !n.conns[c] {
+		return
+	}
+	delete(n.conns, c)
+	_ = c.client.Close()
+	_ = c.server.Close()
+	if c.state == losingReply {
+		close(c.replyLost)
+	}
+}
+
+// A chunk is what one read of a socket returned.
+type chunk struct {
+	data    []byte
+	arrived time.Time
+}
+
+// readChunks reads conn until it ends. It reads ahead of the receiver, so that ten
+// replies in a row arrive one latency late, and not ten.
+func readChunks(conn net.Conn) <-chan chunk {
+	chunks := make(chan chunk, 64)
+	go func() {
+		defer close(chunks)
+		buffer := make([]byte, 32<<10)
+		for {
+			size, err := conn.Read(buffer)
+			if err != nil {
+				return
+			}
+			chunks <- chunk{bytes.Clone(buffer[:size]), time.Now()}
+		}
+	}()
+	return chunks
 }

@@ -1,13 +1,9 @@
 package testdb
 
 import (
-	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,9 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
-
-	"github.com/sethvargo/go-retry"
 )
 
 // A Server belongs to one test, which may abuse it. It listens on loopback, and
@@ -279,67 +272,4 @@ func (s *Server) remove() {
 		s.Kill()
 	}
 	_ = os.RemoveAll(s.dir)
-}
-
-// AwaitSynced waits until a Galera node has joined its cluster. Until then it
-// refuses queries, and may drop connections.
-func (s *Server) AwaitSynced() {
-	s.t.Helper()
-	admin := s.Admin(s.t)
-	defer func() { _ = admin.Close() }()
-	err := retry.Do(context.Background(), retry.WithMaxDuration(waitLimit, retry.NewConstant(50*time.Millisecond)), func(ctx context.Context) error {
-		var name, state string
-		err := admin.QueryRowContext(ctx, "SHOW STATUS LIKE 'wsrep_local_state_comment'").Scan(&name, &state)
-		if err == nil && state != "Synced" {
-			err = fmt.Errorf("its state is %s", state)
-		}
-		return retry.RetryableError(err)
-	})
-	if err != nil {
-		s.t.Fatalf("waiting for the Galera node to join: %v", err)
-	}
-}
-
-func awaitReady(k Kind, addr string, exited <-chan struct{}) error {
-	return retry.Do(context.Background(), retry.WithMaxDuration(waitLimit, retry.NewConstant(25*time.Millisecond)), func(ctx context.Context) error {
-		select {
-		case <-exited:
-			return errors.New("it exited")
-		default:
-			return retry.RetryableError(ping(ctx, k, addr))
-		}
-	})
-}
-
-func ping(ctx context.Context, k Kind, addr string) error {
-	const timeout = 5 * time.Second
-	if k == redisKind || k == pgBouncerKind {
-		conn, err := net.DialTimeout("tcp", addr, timeout)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = conn.Close() }()
-		if k == pgBouncerKind {
-			return nil
-		}
-		// Any reply but LOADING will do: a test may have set a password.
-		_ = conn.SetDeadline(time.Now().Add(timeout))
-		reply := make([]byte, len("-LOAD"))
-		if _, err = io.WriteString(conn, "PING\r\n"); err == nil {
-			_, err = io.ReadFull(conn, reply)
-		}
-		if string(reply) == "-LOAD" {
-			return errors.New("still loading")
-		}
-		return err
-	}
-	db := locate(k, adminURL(k, addr))
-	pool, err := sql.Open(db.Driver, db.DSN)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = pool.Close() }()
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return pool.PingContext(ctx)
 }

@@ -110,11 +110,10 @@ func obtain(k Kind) (url.URL, error) {
 		}
 		return *u, nil
 	}
-	start := startSharedBinary
-	if dockerAnswers() {
-		start = startContainer
+	addr, stop, err := startContainer(k)
+	if errors.Is(err, errNoDocker) {
+		addr, stop, err = startSharedBinary(k)
 	}
-	addr, stop, err := start(k)
 	if err != nil {
 		return url.URL{}, err
 	}
