@@ -20,6 +20,26 @@ modules() {
 	printf '%s\n' . e2e examples bench
 }
 
+# use_race_detector makes every later go command compile with the race detector,
+# including those that tests and the linter run. They then share one build cache,
+# and no dependency is compiled twice. SQLite, which is C translated to Go, is left
+# uninstrumented: it would run several times slower, and is not ours to test.
+use_race_detector() {
+	GOFLAGS="$(go env GOFLAGS) -race -gcflags=modernc.org/...=-race=false"
+	export GOFLAGS GORACE=atexit_sleep_ms=0 # by default a program sleeps for a second as it exits
+}
+
+# go_in_workspace ARGUMENT... runs go in a temporary workspace of all the modules.
+# There, the pattern "work" names every package of the repository.
+go_in_workspace() {
+	local workspace module folders=() status=0
+	workspace=$(mktemp -d)
+	for module in $(modules); do folders+=("$PWD/$module"); done
+	GOWORK=$workspace/go.work go work init "${folders[@]}" && GOWORK=$workspace/go.work go "$@" || status=$?
+	rm -rf "$workspace"
+	return $status
+}
+
 # from_conda FOLDER PACKAGE... installs into a folder of the cache.
 from_conda() {
 	if ! have micromamba; then

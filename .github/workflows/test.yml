@@ -14,7 +14,7 @@ jobs:
     # Debian, because the runner's own MySQL conflicts with MariaDB's packages.
     container:
       image: golang:1.26-bookworm
-      options: --init --shm-size 1g
+      options: --init --tmpfs /dev/shm:exec,size=6g # scripts/test keeps its databases there
     timeout-minutes: 40
     env:
       GOFLAGS: -buildvcs=false # the checkout belongs to another user
@@ -27,5 +27,6 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
-      - run: scripts/test
-      - run: scripts/lint
+      - run: .ci/run
+      - run: CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./cmd/...
+      - run: CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./cmd/...
