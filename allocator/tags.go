@@ -3,8 +3,8 @@ package allocator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"time"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
@@ -12,6 +12,9 @@ import (
 
 // DefaultStep is the step of a tag that is created without one.
 const DefaultStep = 1000
+
+// ErrTagChanged means that a tag no longer has the settings in [TagChange.If].
+var ErrTagChanged = errors.New("tag changed")
 
 // A Tag describes a counter to create. Only Name is required.
 type Tag struct {
@@ -39,8 +42,8 @@ type Tag struct {
 	// 10 million with no limit, and 107 with that of an int32; see docs/guarantees.md.
 	MaxRate int64
 
-	// NeverUsed vouches that the tag is new. Without it, a tag that is created within
-	// a day after a failover may be one that was lost, and starts as if it had jumped.
+	// NeverUsed promises that the tag is new. Without it, a tag that is created within
+	// a day after a failover starts high, because the failover may have lost a tag of that name.
 	// Do not leave it in code that runs at every start.
 	NeverUsed bool
 }
@@ -72,17 +75,35 @@ func (a *Allocator) create(ctx context.Context, t Tag) (bool, error) {
 // A nil field stays as it is, and zero brings back the default. See [Tag] for their meaning.
 type TagChange struct {
 	Step, MaxStep, Limit, MaxRate *int64
+
+	// Retired retires the tag or brings it back; see [Allocator.RetireTag].
+	Retired *bool
+
+	// If guards against overwriting someone else's change. Unless the tag still has its
+	// Step, MaxStep, Limit, MaxRate and Retired, SetTag fails with [ErrTagChanged].
+	If *TagInfo
 }
 
 // SetTag changes a tag's settings. Running processes follow at their next
 // reservation. A limit below IDs that are already reserved is refused.
 func (a *Allocator) SetTag(ctx context.Context, name string, c TagChange) error {
-	return a.store.Set(ctx, name, func(s *counter.Settings) {
-		s.Step = *cmp.Or(c.Step, &s.Step)
-		s.MaxStep = *cmp.Or(c.MaxStep, &s.MaxStep)
-		s.Limit = *cmp.Or(c.Limit, &s.Limit)
-		s.MaxRate = *cmp.Or(c.MaxRate, &s.MaxRate)
-	})
+	update := counter.Update{Retired: c.Retired, Settings: func(s *counter.Settings) {
+		for setting, value := range map[*int64]*int64{&s.Step: c.Step, &s.MaxStep: c.MaxStep, &s.Limit: c.Limit, &s.MaxRate: c.MaxRate} {
+			if value != nil {
+				*setting = *value
+			}
+		}
+	}}
+	if want := c.If; want != nil {
+		update.Check = func(stored counter.Row) error {
+			settings := counter.Settings{Step: want.Step, MaxStep: want.MaxStep, Limit: want.Limit, MaxRate: want.MaxRate}
+			if stored.Settings != settings || (stored.RetiredAt != 0) != want.Retired {
+				return fmt.Errorf("%w: the settings of %q are no longer those that were read; read them again, and repeat the change if it still applies", ErrTagChanged, name)
+			}
+			return nil
+		}
+	}
+	return a.store.Update(ctx, name, update)
 }
 
 // AdvanceTag makes the tag's IDs greater than past: at once in this allocator,
@@ -93,7 +114,7 @@ func (a *Allocator) AdvanceTag(ctx context.Context, name string, past int64) err
 }
 
 // ResumeTag restarts a tag that stopped because the jump after a failover would
-// pass its limit. The caller vouches that no ID above past is in use, and that
+// pass its limit. The caller promises that no ID above past is in use, and that
 // no process which used the tag before the failover is still running.
 func (a *Allocator) ResumeTag(ctx context.Context, name string, past int64) error {
 	return a.store.Resume(ctx, name, past)
@@ -109,48 +130,4 @@ func (a *Allocator) RetireTag(ctx context.Context, name string) error {
 // ReviveTag undoes [Allocator.RetireTag]. The tag goes on from its counter.
 func (a *Allocator) ReviveTag(ctx context.Context, name string) error {
 	return a.store.Retire(ctx, name, false)
-}
-
-// TagInfo is a tag as the database holds it. A setting of zero means the default.
-type TagInfo struct {
-	Name    string `json:"tag"`
-	MaxID   int64  `json:"max_id,string"` // the highest ID reserved
-	Step    int64  `json:"step"`
-	MaxStep int64  `json:"max_step"`
-	Limit   int64  `json:"limit,string"`
-	MaxRate int64  `json:"max_rate"`
-
-	// LastJump is when the counter last moved up after a failover or a rewind.
-	LastJump time.Time `json:"last_jump,omitzero"`
-
-	Retired bool `json:"retired,omitzero"`
-}
-
-func infoOf(r counter.Row) TagInfo {
-	return TagInfo{
-		Name: r.Tag, MaxID: r.MaxID, Step: r.Step, MaxStep: r.MaxStep, Limit: r.Limit, MaxRate: r.MaxRate,
-		LastJump: timeOf(r.JumpedAt), Retired: r.RetiredAt != 0,
-	}
-}
-
-// Tag returns one tag, or fails with [allot.ErrUnknownTag].
-func (a *Allocator) Tag(ctx context.Context, name string) (TagInfo, error) {
-	row, _, err := a.store.Get(ctx, name)
-	if err != nil {
-		return TagInfo{}, err
-	}
-	return infoOf(row), nil
-}
-
-// Tags returns every tag, sorted by name.
-func (a *Allocator) Tags(ctx context.Context) ([]TagInfo, error) {
-	rows, _, err := a.store.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	tags := make([]TagInfo, len(rows))
-	for i, row := range rows {
-		tags[i] = infoOf(row)
-	}
-	return tags, nil
 }

@@ -38,6 +38,7 @@ type buffer struct {
 	closed     bool
 	traffic    meter
 	lastErr    error
+	failedAt   time.Time // when lastErr was set
 
 	issued, reserved, reservations, failures, waits int64
 }

@@ -132,7 +132,7 @@ func (b *buffer) fail(err error) {
 	if !refused && !errors.Is(err, allot.ErrUnavailable) {
 		err = fmt.Errorf("%w: %w", allot.ErrUnavailable, err)
 	}
-	b.lastErr = err
+	b.lastErr, b.failedAt = err, time.Now()
 	b.failures++
 	// A refusal may be out of date for a caller who arrived after the load began: the
 	// tag could have been created in between. That caller waits for another load.

@@ -1,30 +1,52 @@
 package dualbuffer
 
 import (
+	"cmp"
 	"math"
 	"time"
 
 	"github.com/allot/allot"
 )
 
+// The defaults of [Config].
 const (
-	// growth caps a reservation at this multiple of what the process has issued,
-	// so that a short job cannot burn a long stretch of IDs.
+	DefaultPreload = 0.1
+	DefaultRunway  = 10 * time.Minute
+)
+
+const (
+	// A reservation is at most this multiple of what the process has issued, so that
+	// a short job cannot waste a long stretch of IDs.
 	growth = 16
 
-	// headroom covers the load's own latency and the noise in the measured rate.
+	// headroom lengthens the runway, to cover the time that a load takes and the
+	// noise in the measured rate.
 	headroom = 1.1
 
-	// minWindow is the fewest IDs between two looks at the clock.
+	// minWindow is the fewest IDs that are issued between two readings of the clock.
 	minWindow = 64
 
-	// A tag loads early only at this age, or once it has issued growth steps.
-	// Before that, a later load earns a far larger segment, and a short job needs none.
-	proven = 10 * time.Second
+	// A buffer starts to build up its runway at this age, or once it has issued growth
+	// steps. A short job needs no runway, and a later load may be far larger.
+	runwayAge = 10 * time.Second
 
-	// memory is the time constant of the measured rate.
-	memory = 30 * time.Second
+	// rateDecay is the time constant of the measured rate.
+	rateDecay = 30 * time.Second
 )
+
+func (c Config) withDefaults() Config {
+	c.Preload = cmp.Or(c.Preload, DefaultPreload)
+	c.Runway = cmp.Or(c.Runway, DefaultRunway)
+	return c
+}
+
+// LoadsAt returns how many IDs a buffer still holds when it loads its next segment,
+// which is the fewest that it has at the start of an outage. latest is the segment
+// that it loaded last, issued is how many IDs it has issued, and rate is how many
+// it issues a second.
+func (c Config) LoadsAt(latest allot.Segment, issued int64, rate float64) int64 {
+	return loadsAt(c.withDefaults(), state{latest: latest, issued: issued, rate: rate, age: runwayAge})
+}
 
 // state is what a plan depends on.
 type state struct {
@@ -42,32 +64,41 @@ type plan struct {
 	window int64 // IDs to issue before planning again
 }
 
-func planFor(cfg Config, s state) plan {
-	step := max(s.latest.Step, 1)
-	issued := float64(s.issued)
-	runway := s.rate * cfg.Runway.Seconds() * headroom
+func (s state) step() int64 { return max(s.latest.Step, 1) }
 
-	// Load when no more than low is held.
-	low := math.Floor(cfg.Preload*float64(s.latest.Len()) + 1e-6)
-	if s.issued/growth >= step || s.age >= proven {
-		// While the runway is yet to be earned, loading at a quarter of the earned
-		// size makes each reservation several times the last, so few are needed.
-		early := min(runway, issued*growth/4)
-		if s.latest.MaxStep > 0 {
-			early = min(early, float64(s.latest.MaxStep-step))
-		}
-		low = max(low, early)
+// runway returns how many IDs last for the configured runway.
+func (s state) runway(cfg Config) float64 { return s.rate * cfg.Runway.Seconds() * headroom }
+
+// largestLoad returns the most IDs that a buffer may load ahead of need.
+func (s state) largestLoad() float64 { return float64(s.issued) * growth }
+
+func loadsAt(cfg Config, s state) int64 {
+	const roundingError = 1e-6 // or 0.29 × 100 would round down to 28
+	low := math.Floor(cfg.Preload*float64(s.latest.Len()) + roundingError)
+	if s.issued/growth < s.step() && s.age < runwayAge {
+		return whole(low)
 	}
+	// Until it may load a whole runway, a buffer loads at a quarter of what it may load.
+	// That makes each reservation several times the last, so few are needed.
+	early := min(s.runway(cfg), s.largestLoad()/4)
+	if s.latest.MaxStep > 0 {
+		early = min(early, float64(s.latest.MaxStep-s.step()))
+	}
+	return whole(max(low, early))
+}
 
-	earned := whole(issued*growth) / step * step
+func planFor(cfg Config, s state) plan {
+	low := loadsAt(cfg, s)
+	upToTwoRunways := whole(2*s.runway(cfg) - float64(s.held))
+	allowed := whole(s.largestLoad()) / s.step() * s.step()
 	p := plan{
-		load:   s.held <= whole(low) || s.demand > 0 || s.failing,
-		want:   max(min(whole(2*runway-float64(s.held)), earned), s.demand),
-		window: max(minWindow, whole(min(s.rate, issued/4))),
+		load:   s.held <= low || s.demand > 0 || s.failing,
+		want:   max(min(upToTwoRunways, allowed), s.demand),
+		window: max(minWindow, whole(min(s.rate, float64(s.issued)/4))), // about a second's worth
 	}
 	if !p.load {
 		// The ID that brings held down to low is issued on the slow path.
-		p.window = min(p.window, s.held-whole(low)-1)
+		p.window = min(p.window, s.held-low-1)
 	}
 	return p
 }
@@ -88,7 +119,7 @@ func newMeter(now time.Time) meter { return meter{born: now, at: now} }
 // observation to be evenly spread.
 func (m meter) observed(now time.Time, issued int64) meter {
 	fresh := float64(issued - m.issued)
-	if x := now.Sub(m.at).Seconds() / memory.Seconds(); x > 0 {
+	if x := now.Sub(m.at).Seconds() / rateDecay.Seconds(); x > 0 {
 		faded := -math.Expm1(-x)
 		m.recent *= 1 - faded
 		fresh *= faded / x
@@ -100,5 +131,5 @@ func (m meter) observed(now time.Time, issued int64) meter {
 
 func (m meter) rate() float64 {
 	age := max(m.at.Sub(m.born), time.Second)
-	return m.recent / (memory.Seconds() * -math.Expm1(-age.Seconds()/memory.Seconds()))
+	return m.recent / (rateDecay.Seconds() * -math.Expm1(-age.Seconds()/rateDecay.Seconds()))
 }

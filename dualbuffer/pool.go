@@ -56,6 +56,7 @@ type Pool struct {
 	buffers map[string]*buffer
 	misses  int // lookups that byName could have served had it been current
 	closed  bool
+	failed  failedStarts
 }
 
 // New returns a pool over source. It does no I/O, and never closes source.
@@ -66,8 +67,7 @@ func New(source allot.Source, cfg Config) (*Pool, error) {
 	if cfg.Runway < 0 {
 		return nil, fmt.Errorf("%w: Runway is %v; give a positive duration", allot.ErrInvalid, cfg.Runway)
 	}
-	cfg.Preload = cmp.Or(cfg.Preload, 0.1)
-	cfg.Runway = cmp.Or(cfg.Runway, 10*time.Minute)
+	cfg = cfg.withDefaults()
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 
 	p := &Pool{source: source, cfg: cfg, emptyWindow: &window{}, closing: make(chan struct{}), buffers: map[string]*buffer{}}
@@ -189,5 +189,6 @@ func (p *Pool) forget(b *buffer) {
 	if !b.closed && !b.loading && b.reservations == 0 {
 		b.closed = true
 		delete(p.buffers, b.seq.tag)
+		p.failed.record(b.snapshot())
 	}
 }

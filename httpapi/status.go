@@ -32,10 +32,14 @@ type overview struct {
 }
 
 func (h *Handler) readOverview(ctx context.Context) (overview, error) {
-	rows, view, err := h.store.List(ctx)
-	if err != nil {
-		return overview{}, err
+	var rows []counter.Row
+	for page, err := range h.store.Reader().Pages(ctx, "") {
+		if err != nil {
+			return overview{}, err
+		}
+		rows = append(rows, page...)
 	}
+	view := h.store.History.Last()
 	leases, err := snowflake.Leases(ctx, h.alloc)
 	if errors.Is(err, allot.ErrSchema) {
 		err = nil // segments work without the lease table
@@ -94,7 +98,7 @@ type tagView struct {
 	buffer *dualbuffer.Stats
 }
 
-func (t tagView) used() float64 { return t.row.UsedShare() }
+func (t tagView) used() float64 { return t.row.UsedShare(0) }
 
 func (t tagView) trouble() string {
 	switch {
@@ -135,8 +139,8 @@ func (h *Handler) describe(t tagView, now int64) tagStatus {
 			Rate: b.Rate, Rates: h.history.of(s.Tag), Current: b.Current, CurrentSize: b.CurrentSize, Preloaded: b.Preloaded, Runway: b.Runway.Seconds(),
 		}
 	}
-	if advised := s.Advice.Settings(t.row.Settings); advised != t.row.Settings {
-		s.Apply = &stepChange{Step: advised.Step, MaxStep: advised.MaxStep}
+	if a := s.Advice; a.Recommended != a.Step {
+		s.Apply = &stepChange{Step: a.Recommended, MaxStep: a.RecommendedMaxStep}
 	}
 	return s
 }

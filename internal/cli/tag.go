@@ -22,7 +22,7 @@ func (a *app) tagCommand() *cobra.Command {
 			"Running processes follow within three seconds. The counter is never lowered.",
 			(*allocator.Allocator).AdvanceTag),
 		a.tagMoveCommand("resume", "Restart a tag that a failover stopped at its limit",
-			"This takes your word in place of the jump. First stop every process that uses\nthe tag, and find the highest ID in use anywhere.",
+			"The tag goes on from the ID that you give, without a jump. First stop every process\nthat uses the tag, and find the highest ID in use anywhere.",
 			(*allocator.Allocator).ResumeTag))
 }
 
@@ -35,7 +35,7 @@ func settingFlags(c *cobra.Command, t *allocator.Tag) {
 	c.Flags().Var(number{value: &t.MaxRate, words: map[string]int64{"default": 0, "none": 0}}, "max-rate",
 		"the budget in IDs a second, or default; ten minutes of it can be taken at once, and a failover skips about that many")
 	c.Flags().Var(number{value: &t.Start, least: 1}, "start", "the first ID of a new tag")
-	c.Flags().BoolVar(&t.NeverUsed, "never-used", false, "your word that a new tag is not one that a recent failover lost, so it need not start high")
+	c.Flags().BoolVar(&t.NeverUsed, "never-used", false, "promise that a new tag is not one that a recent failover lost, so it need not start high")
 }
 
 // onTag returns a RunE that changes one tag and then shows it.
@@ -50,7 +50,7 @@ func (a *app) onTag(change func(ctx context.Context, alloc *allocator.Allocator,
 			if err != nil {
 				return err
 			}
-			return reportTags(c, []allocator.TagInfo{info})
+			return report(c, []allocator.TagInfo{info}, tagHeader(), tagCells)
 		})
 	}
 }
@@ -136,32 +136,34 @@ func (a *app) tagRetireCommand() *cobra.Command {
 }
 
 func (a *app) tagListCommand() *cobra.Command {
-	return jsonFlag(&cobra.Command{
+	c := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the tags", Args: cobra.NoArgs,
-		Example: "  allot tag list\n  allot tag list --json",
-		RunE: func(c *cobra.Command, _ []string) error {
-			return a.withAllocator(c, false, func(alloc *allocator.Allocator) error {
-				tags, err := alloc.Tags(c.Context())
-				if err != nil {
-					return err
-				}
-				return reportTags(c, tags)
-			})
-		},
-	})
+		Example: "  allot tag list\n  allot tag list --prefix tenant- --json",
+	}
+	prefix := prefixFlag(c)
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		return a.withAllocator(c, false, func(alloc *allocator.Allocator) error {
+			return reportStream(c, alloc.AllTags(c.Context(), tagArg(*prefix)), tagHeader(), tagCells)
+		})
+	}
+	return jsonFlag(c)
 }
 
-func reportTags(c *cobra.Command, tags []allocator.TagInfo) error {
-	return report(c, tags, []string{"TAG", "MAX_ID", "STEP", "MAX_STEP", "LIMIT", "MAX_RATE"}, func(t allocator.TagInfo) []string {
-		cells := []string{t.Name, itoa(t.MaxID), itoa(t.Step), orNone(t.MaxStep), orNone(t.Limit), orNone(t.MaxRate)}
-		if t.Retired {
-			cells = append(cells, "retired")
-		}
-		return cells
-	})
+func prefixFlag(c *cobra.Command) *string {
+	return c.Flags().String("prefix", "", "only the tags whose names start with this `text`, in upper or lower case")
 }
 
-// completeTag offers the database's tags to the shell, if it answers promptly.
+func tagHeader() []string { return []string{"TAG", "MAX_ID", "STEP", "MAX_STEP", "LIMIT", "MAX_RATE"} }
+
+func tagCells(t allocator.TagInfo) []string {
+	cells := []string{t.Name, itoa(t.MaxID), itoa(t.Step), orNone(t.MaxStep), orNone(t.Limit), orNone(t.MaxRate)}
+	if t.Retired {
+		cells = append(cells, "retired")
+	}
+	return cells
+}
+
+// completeTag offers the shell up to a page of tags, if the database answers within two seconds.
 func (a *app) completeTag(c *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	var names []string
 	if len(args) == 0 {
@@ -170,7 +172,7 @@ func (a *app) completeTag(c *cobra.Command, args []string, prefix string) ([]str
 		c.SetContext(ctx)
 		c.SetErr(io.Discard)
 		_ = a.withAllocator(c, false, func(alloc *allocator.Allocator) error {
-			tags, err := alloc.Tags(ctx)
+			tags, _, err := alloc.TagPage(ctx, allocator.TagQuery{Prefix: prefix})
 			for _, t := range tags {
 				if strings.HasPrefix(t.Name, prefix) && printable(t.Name) == t.Name {
 					names = append(names, t.Name)

@@ -6,40 +6,54 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
-	"github.com/allot/allot/internal/core/history"
 	"github.com/allot/allot/internal/ops/tune"
 )
 
 func (a *app) tuneCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "tune [TAG]", Short: "Show each tag's traffic and recommend a step", Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeTag,
-		Example: "  allot tune\n  allot tune order --apply",
+		Example: "  allot tune\n  allot tune order --apply\n  allot tune --prefix tenant- --json",
 	}
 	apply := c.Flags().Bool("apply", false, "set the recommended steps; running processes follow at their next reservation")
+	prefix := prefixFlag(c)
 	c.RunE = func(c *cobra.Command, args []string) error {
-		return a.withStore(c, operatorTimeout, func(_ database, s *counter.Store) (err error) {
-			rows, view := make([]counter.Row, 1), history.View{}
+		if len(args) == 1 && *prefix != "" {
+			return fmt.Errorf("%w: give a tag or --prefix, but not both", allot.ErrInvalid)
+		}
+		return a.withStore(c, operatorTimeout, func(_ database, s *counter.Store) error {
+			ctx := c.Context()
+			pages := s.Reader().Pages(ctx, tagArg(*prefix))
 			if len(args) == 1 {
-				rows[0], view, err = s.Get(c.Context(), tagArg(args[0]))
-			} else {
-				rows, view, err = s.List(c.Context())
+				row, _, err := s.Get(ctx, tagArg(args[0]))
+				pages = func(yield func([]counter.Row, error) bool) { yield([]counter.Row{row}, err) }
 			}
-			if err != nil {
-				return err
-			}
-			advice := make([]tune.Advice, len(rows))
-			for i, row := range rows {
-				advice[i] = tune.Advise(row, view.Now)
-			}
-			if *apply {
-				changed, err := tune.Apply(c.Context(), s, rows, view.Now)
-				if err != nil {
-					return err
+			now := s.History.Last().Now
+			var changed int64
+			advice := func(yield func(tune.Advice, error) bool) {
+				for rows, err := range pages {
+					if err == nil && *apply {
+						var n int64
+						n, err = tune.Apply(ctx, s, rows, now)
+						changed += n
+					}
+					if err != nil {
+						yield(tune.Advice{}, err)
+						return
+					}
+					for _, row := range rows {
+						if !yield(tune.Advise(row, now), nil) {
+							return
+						}
+					}
 				}
+			}
+			err := reportStream(c, advice, []string{"TAG", "RATE", "SEGMENT_LASTS", "RIDES_OUT", "LOST", "LIMIT_ON", "STEP", "ADVISED", "REASON"}, adviceCells)
+			if *apply && (err == nil || changed > 0) {
 				c.PrintErrf("allot: changed the step of %d tag(s)\n", changed)
 			}
-			return report(c, advice, []string{"TAG", "RATE", "SEGMENT_LASTS", "RIDES_OUT", "LOST", "LIMIT_ON", "STEP", "ADVISED", "REASON"}, adviceCells)
+			return err
 		})
 	}
 	return jsonFlag(c)

@@ -128,7 +128,7 @@ func (s *Store) change(ctx context.Context, tx *sqltx.Tx, e edit, tags ...string
 		case o.exists:
 			o = o.edited(c.view, e)
 		case o.memory.lastReserved > 0: // the row was deleted, or lost in a failover; put it back above every ID that it can have given
-			o.old = Row{Tag: o.tag, Settings: o.memory.row.Settings, RetiredAt: o.memory.row.RetiredAt, Bucket: o.memory.row.Bucket, Failover: c.view.LastFailover}
+			o.old = Row{Tag: o.tag, Settings: o.memory.row.Settings, StartAfter: o.memory.row.StartAfter, RetiredAt: o.memory.row.RetiredAt, Bucket: o.memory.row.Bucket, Failover: c.view.LastFailover}
 			o = o.edited(c.view, e)
 		default:
 			o.err = allot.ErrUnknownTag

@@ -27,11 +27,14 @@ func storable(tag string) error {
 		return fmt.Errorf("%w: the tag is empty; give a name such as \"order\"", allot.ErrInvalid)
 	case len(tag) > 4*MaxTagLength || utf8.RuneCountInString(tag) > MaxTagLength:
 		return fmt.Errorf("%w: the tag %.20q… is longer than %d characters; shorten it", allot.ErrInvalid, tag, MaxTagLength)
-	case !utf8.ValidString(tag) || strings.ContainsRune(tag, 0):
+	case !isText(tag):
 		return fmt.Errorf("%w: the tag %q is not UTF-8 text", allot.ErrInvalid, tag)
 	}
 	return nil
 }
+
+// isText reports whether every database accepts s as text.
+func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsRune(s, 0) }
 
 // CheckTag refuses a name that a new tag must not have.
 func CheckTag(tag string) error {
@@ -50,12 +53,13 @@ func Invisible(r rune) bool {
 	return !unicode.IsPrint(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) || r == '\u2800'
 }
 
-// Appearance is the same for two names that a reader would take for one: they
-// differ in case, in width, in how an accent is encoded, or in a variation selector.
+// Appearance returns the same text for two names that a reader would take for one:
+// those that differ only in case, in width, in how an accent is encoded, or in a variation selector.
 func Appearance(tag string) string {
 	return strings.ToLower(strings.ToUpper(norm.NFKC.String(without(unicode.Variation_Selector, tag))))
 }
 
+// without removes a class of characters from text.
 func without(class *unicode.RangeTable, text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.Is(class, r) {
@@ -72,14 +76,15 @@ func LookAlikes(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect, tag string
 	if err != nil || len(found) > 0 || !strings.ContainsFunc(tag, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return found, err
 	}
-	// No index knows all the spellings of such a name.
+	// A name outside ASCII has more spellings than can be looked up, so read every name.
+	// Only the creation of a tag gets this far, and never a request for an ID.
 	err = tx.Select(ctx, &found, sqltext.TagNames)
 	look := Appearance(tag)
 	return slices.DeleteFunc(found, func(name string) bool { return Appearance(name) != look }), err
 }
 
-// similar returns the tags that match a likely spelling of any of the names, in all
-// but case. It uses the index.
+// similar returns the tags that match a likely spelling of any of the names, ignoring
+// case. It uses the index.
 func similar(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect, names ...string) (tags []string, err error) {
 	var spellings []string
 	for _, name := range names {
@@ -92,7 +97,7 @@ func similar(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect, names ...stri
 	return tags, err
 }
 
-// unknown returns the error for a tag that has no row.
+// unknown returns the error for a tag that has no row, which suggests a similar tag if there is one.
 func (s *Store) unknown(ctx context.Context, tx *sqltx.Tx, tag string) error {
 	trimmed := strings.TrimSpace(tag)
 	found, err := similar(ctx, tx, s.Dialect, trimmed, without(unicode.Mn, norm.NFD.String(trimmed)))

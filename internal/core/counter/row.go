@@ -7,9 +7,15 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/budget"
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/problem"
 )
 
-// Settings are the columns that an operator chooses. Zero means none, but for Step.
+// ErrDamaged is the [allot.ErrUnsafe] of a row that no ID can be reserved from until
+// an operator corrects it.
+var ErrDamaged = fmt.Errorf("%w", allot.ErrUnsafe)
+
+// Settings are the columns that an operator chooses. Step must be positive. In the
+// others, zero means the default.
 type Settings struct {
 	Step    int64 `db:"step"`
 	MaxStep int64 `db:"max_step"`
@@ -22,8 +28,9 @@ type Row struct {
 	Tag   string `db:"biz_tag"`
 	MaxID int64  `db:"max_id"` // the highest ID reserved
 	Settings
-	RetiredAt int64 `db:"retired_ms"` // or 0
-	Revision  int64 `db:"revision"`   // changes with every write but a reservation below PaidTo
+	StartAfter int64 `db:"start_after"` // MaxID when the tag was created; 0 if SQL or schema 5 created it
+	RetiredAt  int64 `db:"retired_ms"`  // or 0
+	Revision   int64 `db:"revision"`    // changes with every write but a reservation below PaidTo
 
 	// AdvancedPast tells running processes to drop buffered IDs up to this one.
 	AdvancedPast int64 `db:"advanced_past"`
@@ -45,10 +52,11 @@ type Row struct {
 // Highest returns the largest ID that the tag may issue in its region.
 func (r Row) Highest() int64 { return min(r.Settings.Highest(), r.Region.Ceiling()) }
 
-// Enforced names the budget that a row stores, as against the one that its settings imply.
+// Enforced is the budget that a row stores. It differs from that of the row's settings
+// from the moment that SQL changes them until the next payment.
 type Enforced = budget.Budget
 
-// A value is one column of a row.
+// A value is one column of a row. Unlike an interface, it is compared without being allocated.
 type value struct {
 	integer int64
 	real    float64
@@ -63,10 +71,10 @@ func (v value) arg() any {
 }
 
 // values returns the row's columns in the order of [sqltext.TagColumns].
-func (r Row) values() (all [23]value) {
+func (r Row) values() (all [24]value) {
 	u := r.Usage
 	integers := [...]int64{
-		r.MaxID, r.Step, r.MaxStep, r.Limit, r.MaxRate, r.RetiredAt, r.Revision, r.AdvancedPast,
+		r.MaxID, r.Step, r.MaxStep, r.Limit, r.MaxRate, r.StartAfter, r.RetiredAt, r.Revision, r.AdvancedPast,
 		r.PaidTo, r.Bucket.Left, r.Bucket.At, r.Enforced.Burst, r.Enforced.Rate, r.Failover, r.JumpedTo, r.JumpedAt, u.At,
 	}
 	for i, n := range integers {
@@ -78,7 +86,7 @@ func (r Row) values() (all [23]value) {
 	return all
 }
 
-// ByTag indexes rows.
+// ByTag returns a map of the rows by their tags.
 func ByTag(rows []Row) map[string]Row {
 	byTag := make(map[string]Row, len(rows))
 	for _, row := range rows {
@@ -87,17 +95,37 @@ func ByTag(rows []Row) map[string]Row {
 	return byTag
 }
 
-// UsedShare returns how much of the tag's IDs in its region is reserved, from 0 to 1.
-func (r Row) UsedShare() float64 {
-	floor := r.Region.Floor()
-	return float64(max(r.MaxID-floor, 0)) / float64(max(r.Highest()-floor, 1))
+// UsedShare returns how much of the tag's IDs is used, from 0 to 1. It counts from
+// the tag's start or its region's, whichever is higher, and takes held of the
+// reserved IDs to be still in memory. A tag that runs from 901 to 1000 and has
+// reserved up to 950 has used 0.5, or 0.3 with 20 held.
+func (r Row) UsedShare(held int64) float64 {
+	base := max(r.StartAfter, r.Region.Floor())
+	if r.Highest() <= base {
+		return 1
+	}
+	used := max(max(r.MaxID, base)-base-held, 0)
+	return min(float64(used)/float64(r.Highest()-base), 1)
 }
+
+// LowBudgetSeconds is how many seconds of its rate a bucket must hold for processes
+// to load segments ahead of need.
+const LowBudgetSeconds = keptSeconds
+
+// LowOnBudget reports whether the stored bucket holds less than that at a time.
+func (r Row) LowOnBudget(now int64) bool {
+	rate := float64(r.Enforced.Rate)
+	return rate > 0 && float64(r.Bucket.Left)+float64(max(now-r.Bucket.At, 0))/1000*rate < LowBudgetSeconds*rate
+}
+
+// SegmentOf returns a segment of that size as the tag would give it, with its step and max step.
+func (r Row) SegmentOf(size int64) allot.Segment { return r.segment(size) }
 
 // Used reports whether Allot has ever reserved from the row.
 func (r Row) Used() bool { return r.Usage.At != 0 }
 
-// AfterJumps returns the row as a new process would find it fit to reserve from,
-// after any jump, or the error that the process would get.
+// AfterJumps returns the row after any jumps that are due, as a new process would
+// store it before reserving. If the process would get an error, AfterJumps returns that.
 func (r Row) AfterJumps(v history.View) (Row, error) {
 	o := outcome{old: r, exists: true}.edited(v, edit{apply: unchanged})
 	return o.row, o.err
@@ -113,41 +141,48 @@ func (s Settings) Highest() int64 {
 	return s.Limit
 }
 
-// checkStored refuses a row that a hand edit has made unfit to reserve from.
+// checkStored returns [ErrDamaged] for a row that a hand edit or a change of region has
+// made unfit to reserve from.
 func (r Row) checkStored() error {
+	var cause, remedy string
 	switch {
 	case r.MaxID < 0:
-		return fmt.Errorf("%w: the row of tag %q has a max_id that is negative or not an integer; set it above the highest ID in use", allot.ErrUnsafe, r.Tag)
+		cause = fmt.Sprintf("the row of tag %q has a max_id that is negative or not an integer", r.Tag)
+		remedy = "set it above the highest ID in use"
 	case r.Step < 1:
-		return fmt.Errorf("%w: the row of tag %q has step %d; set a positive one with `allot tag set --step`", allot.ErrUnsafe, r.Tag, r.Step)
+		cause = fmt.Sprintf("the row of tag %q has step %d", r.Tag, r.Step)
+		remedy = "set a positive one with `allot tag set --step`"
 	case r.Limit > 0 && r.Limit <= r.Region.Floor():
-		return fmt.Errorf("%w: the limit of tag %q, %d, does not reach region %d, whose IDs start at %d; use the tag only in region 0, or widen its columns and raise it with `allot tag set --limit js`",
-			allot.ErrUnsafe, r.Tag, r.Limit, r.Region.Number, r.Region.Floor()+1)
+		cause = fmt.Sprintf("the limit of tag %q, %d, does not reach region %d, whose IDs start at %d", r.Tag, r.Limit, r.Region.Number, r.Region.Floor()+1)
+		remedy = "use the tag only in region 0, or widen its columns and raise it with `allot tag set --limit js`"
 	case r.MaxID > r.Region.Ceiling():
-		return fmt.Errorf("%w: the counter of tag %q, %d, is past the IDs of region %d, which end at %d; use another tag, or make the database the region that it was",
-			allot.ErrUnsafe, r.Tag, r.MaxID, r.Region.Number, r.Region.Ceiling())
+		cause = fmt.Sprintf("the counter of tag %q, %d, is past the IDs of region %d, which end at %d", r.Tag, r.MaxID, r.Region.Number, r.Region.Ceiling())
+		remedy = "use another tag, or make the database the region that it was"
 	case r.MaxStep < 0 || r.Limit < 0 || r.MaxRate < 0:
-		return fmt.Errorf("%w: the row of tag %q has a negative max_step, id_limit or max_rate; correct it with `allot tag set`", allot.ErrUnsafe, r.Tag)
+		cause = fmt.Sprintf("the row of tag %q has a negative max_step, id_limit or max_rate", r.Tag)
+		remedy = "correct it with `allot tag set`"
+	default:
+		return nil
 	}
-	return nil
+	return &problem.Error{Kind: ErrDamaged, Cause: cause, Remedy: remedy}
 }
 
 // checkSettings refuses settings that an operator must not store.
 func (r Row) checkSettings() error {
-	var problem string
+	var cause string
 	switch {
 	case r.Step < 1 || r.Step > math.MaxInt32:
-		problem = fmt.Sprintf("the step is %d; it must be from 1 to %d", r.Step, math.MaxInt32)
+		cause = fmt.Sprintf("the step is %d; it must be from 1 to %d", r.Step, math.MaxInt32)
 	case r.MaxStep != 0 && r.MaxStep < r.Step:
-		problem = fmt.Sprintf("the max step, %d, is below the step, %d; raise it too, or set it to 0 for no cap", r.MaxStep, r.Step)
+		cause = fmt.Sprintf("the max step, %d, is below the step, %d; raise it too, or set it to 0 for no cap", r.MaxStep, r.Step)
 	case r.MaxRate < 0:
-		problem = fmt.Sprintf("the max rate is %d; give IDs a second, or 0 for the default", r.MaxRate)
+		cause = fmt.Sprintf("the max rate is %d; give IDs a second, or 0 for the default", r.MaxRate)
 	case r.Limit < 0:
-		problem = fmt.Sprintf("the limit is %d; give the highest ID allowed, or 0 for no limit", r.Limit)
+		cause = fmt.Sprintf("the limit is %d; give the highest ID allowed, or 0 for no limit", r.Limit)
 	case r.Settings.Highest() < r.MaxID:
-		problem = fmt.Sprintf("the counter, %d, would be past the limit, %d; choose a higher limit", r.MaxID, r.Limit)
+		cause = fmt.Sprintf("the counter, %d, would be past the limit, %d; choose a higher limit", r.MaxID, r.Limit)
 	default:
 		return nil
 	}
-	return fmt.Errorf("%w: tag %q: %s", allot.ErrInvalid, r.Tag, problem)
+	return fmt.Errorf("%w: tag %q: %s", allot.ErrInvalid, r.Tag, cause)
 }

@@ -22,13 +22,13 @@ type NewTag struct {
 	MaxID int64
 	Settings
 
-	// NeverUsed is the caller's word that this is not a tag that a failover has lost.
+	// NeverUsed is the caller's promise that this is not a tag that a failover has lost.
 	NeverUsed bool
 }
 
 // created returns the first row of a tag.
 func created(t NewTag, v history.View) (Row, error) {
-	row := Row{Tag: t.Name, MaxID: t.MaxID, Settings: t.Settings}
+	row := Row{Tag: t.Name, MaxID: t.MaxID, StartAfter: t.MaxID, Settings: t.Settings}
 	if err := cmp.Or(CheckTag(t.Name), row.checkSettings()); err != nil {
 		return row, err
 	}
@@ -49,7 +49,7 @@ func (s *Store) Create(ctx context.Context, t NewTag) (isNew bool, err error) {
 	if err := cmp.Or(storable(t.Name), Row{Tag: t.Name, MaxID: t.MaxID, Settings: t.Settings}.checkSettings()); err != nil {
 		return false, err
 	}
-	if s.memoryOf(t.Name).lastReserved > 0 { // if its row is gone, this puts it back
+	if s.memoryOf(t.Name).lastReserved > 0 { // this process has used the tag; if its row is gone, the edit puts it back
 		_, err := s.edit(ctx, t.Name, edit{whileSealed: true})
 		return false, err
 	}
@@ -70,7 +70,7 @@ func (s *Store) Create(ctx context.Context, t NewTag) (isNew bool, err error) {
 		}
 		switch {
 		case err != nil || slices.Contains(alike, t.Name):
-			return err // isNew is still true if a commit in doubt took effect
+			return err // isNew stays true if an earlier attempt's COMMIT got no answer but took effect
 		case len(alike) > 0 && strings.EqualFold(alike[0], t.Name):
 			return fmt.Errorf("%w: %q differs from tag %q only by case; use that one or choose another name", allot.ErrTagExists, t.Name, alike[0])
 		case len(alike) > 0:
@@ -113,25 +113,9 @@ func (s *Store) Get(ctx context.Context, tag string) (row Row, v history.View, e
 	return row, v, err
 }
 
-// List returns every row, sorted by tag, and the history as of then.
-func (s *Store) List(ctx context.Context) (rows []Row, v history.View, err error) {
-	err = s.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		if v, err = s.History.Read(ctx, tx); err != nil {
-			return err
-		}
-		return tx.Select(ctx, &rows, s.Dialect.SelectTags())
-	})
-	for i := range rows {
-		rows[i].Region = v.Region
-	}
-	slices.SortFunc(rows, func(a, b Row) int { return cmp.Compare(a.Tag, b.Tag) })
-	return rows, v, err
-}
-
 // Set changes a tag's settings to what update makes of them.
 func (s *Store) Set(ctx context.Context, tag string, update func(*Settings)) error {
-	_, err := s.edit(ctx, tag, edit{settings: update})
-	return err
+	return s.Update(ctx, tag, Update{Settings: update})
 }
 
 // Advance makes sure that no ID up to past is issued from now on. It never
@@ -142,18 +126,39 @@ func (s *Store) Advance(ctx context.Context, tag string, past int64) error {
 
 // Retire ends a tag and keeps its counter, or with retired false brings it back.
 func (s *Store) Retire(ctx context.Context, tag string, retired bool) error {
-	return s.announce(ctx, tag, edit{apply: func(r Row, v history.View) (Row, error) {
-		if !retired {
+	return s.Update(ctx, tag, Update{Retired: &retired})
+}
+
+// An Update is an operator's change to a tag. Any of its fields may be nil.
+type Update struct {
+	Check    func(stored Row) error // an error refuses the whole update
+	Settings func(*Settings)
+	Retired  *bool
+}
+
+// Update checks and changes a tag in one transaction.
+func (s *Store) Update(ctx context.Context, tag string, u Update) error {
+	e := edit{settings: u.Settings}
+	if u.Check != nil {
+		e.before = func(r Row, _ history.View) (Row, error) { return r, u.Check(r) }
+	}
+	if u.Retired == nil {
+		_, err := s.edit(ctx, tag, e)
+		return err
+	}
+	e.apply = func(r Row, v history.View) (Row, error) {
+		if !*u.Retired {
 			r.RetiredAt = 0
 			return r, nil
 		}
 		r.RetiredAt = cmp.Or(r.RetiredAt, v.Now)
-		return r.advance(r.MaxID), nil
-	}})
+		return r.advance(r.MaxID), nil // makes processes drop all that they hold
+	}
+	return s.announce(ctx, tag, e)
 }
 
-// Resume is Advance on an operator's word that no ID above past is in use or in
-// any process's memory. It takes the place of a jump.
+// Resume advances a tag and cancels the jumps that are due. The operator promises that
+// no ID above past is in use, or in any process's memory.
 func (s *Store) Resume(ctx context.Context, tag string, past int64) error {
 	if own := s.memoryOf(tag); own.lastReserved > past {
 		return fmt.Errorf("%w: this process has reserved IDs of tag %q up to %d; resume past that, or from a process that has not used the tag", allot.ErrUnsafe, tag, own.lastReserved)
@@ -161,8 +166,9 @@ func (s *Store) Resume(ctx context.Context, tag string, past int64) error {
 	return s.announce(ctx, tag, edit{before: func(r Row, v history.View) (Row, error) { return r.resumed(v, past), r.checkAdvance(past) }})
 }
 
-// announce makes an edit that drops IDs. It returns once a stream of tickets, which
-// rereads the row only now and then, must have seen it.
+// announce makes an edit that tells processes to drop IDs. It then waits for
+// [history.Fresh], the longest that a process which issues tickets goes without
+// reading the history.
 func (s *Store) announce(ctx context.Context, tag string, e edit) error {
 	_, err := s.edit(ctx, tag, e)
 	if err == nil {

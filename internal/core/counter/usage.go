@@ -4,18 +4,20 @@ import "math"
 
 const day = 24 * 3600.0 // in seconds
 
-// Usage is a tag's traffic in bounded space: sums that fade over a day. Divide one
-// by Seconds for its rate.
+// Usage is a tag's recent traffic, as sums that decay exponentially: an event counts
+// for 1 when it happens, 0.37 a day later and 0.14 after two days. Divide a sum by
+// Seconds for its rate.
 //
-// The sums are stored as of At, which moves about once a day. What happens later is
-// added with a greater weight, so that a reservation only has to add.
+// The stored sums are those at time At, which moves about once a day. A later event
+// is added with a weight above 1 (1.65 after half a day), in place of decaying the
+// rest. So the UPDATE of a reservation only has to add to each column.
 type Usage struct {
 	At int64 `db:"usage_ms"`
 
 	Seconds      float64 `db:"usage_seconds"`
 	Reservations float64 `db:"usage_reservations"`
 	Reserved     float64 `db:"usage_reserved"` // less what was handed back
-	Issued       float64 `db:"usage_issued"`   // as processes report it, at their next write
+	Issued       float64 `db:"usage_issued"`   // a process reports these with its next write
 	Starts       float64 `db:"usage_starts"`   // first reservations of a process
 	Closes       float64 `db:"usage_closes"`   // clean exits of a process
 }
@@ -32,7 +34,7 @@ func usageOf(req Request, size int64) Usage {
 	return u
 }
 
-// days returns the time since At.
+// days returns the days from At to now.
 func (u Usage) days(now int64) float64 { return float64(max(now-u.At, 0)) / 1000 / day }
 
 // weight returns what an event at now counts for.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/budget"
+	"github.com/allot/allot/internal/core/problem"
 	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 )
@@ -26,7 +27,10 @@ const (
 )
 
 var (
-	errLoading = fmt.Errorf("%w: a dump is being loaded, or Allot's tables were restored only in part; once all are in place, run `allot db restored` if this error goes on", allot.ErrUnavailable)
+	errLoading error = &problem.Error{
+		Kind: allot.ErrUnavailable, Cause: "a dump is being loaded, or Allot's tables were restored only in part",
+		Remedy: "once all are in place, run `allot db restored` if this error goes on",
+	}
 
 	// errUnrecorded ends a read-only attempt that found something to write.
 	errUnrecorded = errors.New("the history is out of date")
@@ -59,8 +63,10 @@ func (r reading) checkUsable() error {
 	}
 	// Either comparison alone could be this machine's fault, or a long silence.
 	if ahead := time.Until(time.UnixMilli(r.Now)); ahead > time.Hour && r.Now > r.Heartbeat+hour {
-		return fmt.Errorf("%w: the database's clock is %v ahead of this machine's, and a time in the future would be stored for good; set whichever clock is wrong",
-			allot.ErrUnavailable, ahead.Round(time.Minute))
+		return &problem.Error{
+			Kind: allot.ErrUnavailable, Remedy: "set whichever clock is wrong",
+			Cause: fmt.Sprintf("the database's clock is %v ahead of this machine's, and a time in the future would be stored for good", ahead.Round(time.Minute)),
+		}
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/problem"
 	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 )
@@ -32,6 +33,12 @@ const (
 
 // errStale ends a transaction that found the history different from this process's view.
 var errStale = errors.New("the database's history has changed")
+
+// ErrSealed refuses a change to a sealed database.
+var ErrSealed error = &problem.Error{
+	Kind: allot.ErrUnavailable, Cause: "the database is sealed for a move",
+	Remedy: "run `allot db unseal` on the one server that goes on, or `allot db restored` if another copy has been used since",
+}
 
 // A View is a snapshot of the history. A process accepts a reading as its view only
 // after it has checked the server and recorded any failover.
@@ -55,7 +62,7 @@ func (v View) Sealed() bool { return v.SealedAt != 0 }
 // Writable refuses a change to a sealed database.
 func (v View) Writable() error {
 	if v.Sealed() {
-		return fmt.Errorf("%w: the database is sealed for a move; run `allot db unseal` on the one server that goes on, or `allot db restored` if another copy has been used since", allot.ErrUnavailable)
+		return ErrSealed
 	}
 	return nil
 }

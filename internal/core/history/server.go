@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/problem"
 	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 )
@@ -43,23 +44,26 @@ func (s Server) Refusal(d sqltext.Dialect) error {
 	remedy := func(mysql, postgres, sqlite string) string {
 		return map[sqltext.Dialect]string{sqltext.MySQL: mysql, sqltext.MariaDB: mysql, sqltext.Postgres: postgres, sqltext.SQLite: sqlite}[d]
 	}
+	unsafe := func(cause, remedy string) error {
+		return &problem.Error{Kind: allot.ErrUnsafe, Cause: cause, Remedy: remedy}
+	}
 	const addKey = "run ALTER TABLE id_generator ADD PRIMARY KEY (biz_tag)"
 	switch {
 	case s.ReadOnly:
 		return fmt.Errorf("%w: %w, like a replica; connect to the primary", allot.ErrUnsafe, sqltx.ErrWrongServer)
 	case !s.CrashSafe:
-		return fmt.Errorf("%w: id_generator is %s, which can lose a counter in a crash; %s", allot.ErrUnsafe, s.Storage,
+		return unsafe("id_generator is "+s.Storage+", which can lose a counter in a crash",
 			remedy("run ALTER TABLE id_generator ENGINE = InnoDB", "run ALTER TABLE id_generator SET LOGGED", "use journal_mode=WAL or DELETE"))
 	case !s.HasPrimaryKey:
-		return fmt.Errorf("%w: id_generator has no primary key; %s", allot.ErrUnsafe,
+		return unsafe("id_generator has no primary key",
 			remedy(addKey, addKey, "rebuild the table with biz_tag as its primary key"))
 	case !s.HasBigintCounter:
-		return fmt.Errorf("%w: id_generator.max_id is not a BIGINT, so the counter could be clamped or rounded; %s", allot.ErrUnsafe,
+		return unsafe("id_generator.max_id is not a BIGINT, so the counter could be clamped or rounded",
 			remedy("run ALTER TABLE id_generator MODIFY max_id BIGINT NOT NULL", "run ALTER TABLE id_generator ALTER max_id TYPE BIGINT", "rebuild the table with max_id BIGINT"))
 	case !s.WritesCommits:
-		return fmt.Errorf("%w: with innodb_flush_log_at_trx_commit = 0 any crash of the server loses commits; set it to 1", allot.ErrUnsafe)
+		return unsafe("with innodb_flush_log_at_trx_commit = 0 any crash of the server loses commits", "set it to 1")
 	case s.Cluster != "" && !s.FlushesCommits:
-		return fmt.Errorf("%w: a crash of this whole Galera cluster would lose commits and leave no trace; set innodb_flush_log_at_trx_commit = 1 on every node", allot.ErrUnsafe)
+		return unsafe("a crash of this whole Galera cluster would lose commits and leave no trace", "set innodb_flush_log_at_trx_commit = 1 on every node")
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 // TagColumns lists the columns of id_generator that Allot writes, besides the tag.
 func TagColumns() []string {
 	return []string{
-		"max_id", "step", "max_step", "id_limit", "max_rate", "retired_ms", "revision", "advanced_past",
+		"max_id", "step", "max_step", "id_limit", "max_rate", "start_after", "retired_ms", "revision", "advanced_past",
 		"paid_id", "budget_left", "budget_ms", "budget_burst", "budget_rate", "failover_ms", "jumped_to", "jumped_ms",
 		"usage_ms", "usage_seconds", "usage_reservations", "usage_reserved", "usage_issued", "usage_starts", "usage_closes",
 	}

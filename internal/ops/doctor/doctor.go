@@ -7,36 +7,38 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/history"
+	"github.com/allot/allot/internal/core/problem"
 	"github.com/allot/allot/internal/core/sqlerr"
 	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/ops/diagnosis"
 	"github.com/allot/allot/internal/ops/importer"
 	"github.com/allot/allot/migrations"
 )
 
 // A Level says how much a finding matters.
-type Level string
+type Level = diagnosis.Severity
 
 // The levels.
 const (
-	OK      Level = "ok"
-	Warning Level = "warning" // IDs flow and are unique, but something needs a look
-	Error   Level = "error"   // IDs are refused, or may repeat
+	OK      = diagnosis.OK
+	Warning = diagnosis.Warning
+	Error   = diagnosis.Error
 )
 
 // A Finding is the result of one check. Any but an [OK] has a remedy.
 type Finding struct {
-	Level   Level  `json:"level"`
-	Check   string `json:"check"`
-	Subject string `json:"subject,omitempty"` // a tag or a table
-	Detail  string `json:"detail"`
-	Remedy  string `json:"remedy,omitempty"`
+	Level   Level          `json:"level"`
+	Check   string         `json:"check"`
+	Code    diagnosis.Code `json:"code,omitempty"`    // set if the metrics and the dashboard report it too
+	Subject string         `json:"subject,omitempty"` // a tag or a table
+	Detail  string         `json:"detail"`
+	Remedy  string         `json:"remedy,omitempty"`
 }
 
 // An exam is one run of the checks.
@@ -48,11 +50,10 @@ type exam struct {
 	history history.Report
 	server  history.Server
 	view    history.View
-	rows    []counter.Row
 }
 
 // Examine runs every check on db. others are the databases that tags were
-// imported from, as far as they are at hand.
+// imported from, if the operator has named any.
 func Examine(ctx context.Context, db *sql.DB, timeout time.Duration, others []importer.Source) []Finding {
 	e := &exam{check: "connection"}
 	var err error
@@ -72,7 +73,7 @@ func Examine(ctx context.Context, db *sql.DB, timeout time.Duration, others []im
 	e.run("replication", func() (string, error) { return e.replication(ctx) })
 	e.run("history", e.failovers)
 	e.run("clock", e.clock)
-	e.run("tags", e.tags)
+	e.run("tags", func() (string, error) { return e.tags(ctx) })
 	e.run("snowflake", func() (string, error) { return e.layout(ctx) })
 	e.run("adopted", func() (string, error) { return e.adoptions(ctx) })
 	e.run("imported", func() (string, error) { return e.imports(ctx, others) })
@@ -85,58 +86,54 @@ func (e *exam) run(name string, check func() (string, error)) {
 	before := len(e.findings)
 	switch summary, err := check(); {
 	case err != nil:
-		e.add(Error, "", "the check could not run: "+err.Error(), "correct that, and run doctor again")
+		e.addError(Error, "", "the check could not run: ", err)
 	case len(e.findings) == before && summary != "":
 		e.add(OK, "", summary, "")
 	}
 }
 
 func (e *exam) add(level Level, subject, detail, remedy string) {
-	e.findings = append(e.findings, Finding{level, e.check, subject, detail, remedy})
+	e.findings = append(e.findings, Finding{Level: level, Check: e.check, Subject: subject, Detail: detail, Remedy: remedy})
 }
 
-// refused adds an error that reads "cause; remedy", as Allot's refusals do.
-func (e *exam) refused(level Level, subject string, err error) {
-	text := strings.TrimPrefix(err.Error(), allot.ErrUnsafe.Error()+": ")
-	text = strings.TrimPrefix(text, allot.ErrUnavailable.Error()+": ")
-	detail, remedy, found := strings.Cut(text, "; ")
-	if !found {
-		remedy = "correct that, and run doctor again"
+// addAll adds findings of package diagnosis.
+func (e *exam) addAll(subject string, findings ...diagnosis.Finding) {
+	for _, f := range findings {
+		e.findings = append(e.findings, Finding{Level: f.Severity, Check: e.check, Code: f.Code, Subject: subject, Detail: f.Message, Remedy: f.Remedy})
 	}
-	e.add(level, subject, detail, remedy)
 }
 
-func (e *exam) migrate() string {
-	return fmt.Sprintf("run `allot migrate up`, or have a DBA apply `allot sql schema --dialect %s`", e.Dialect)
+// addError adds an error, with its own remedy if it has one.
+func (e *exam) addError(level Level, subject, context string, err error) {
+	if p, ok := errors.AsType[*problem.Error](err); ok {
+		e.add(level, subject, context+p.Cause, p.Remedy)
+		return
+	}
+	e.add(level, subject, context+err.Error(), "correct that, and run doctor again")
 }
 
-func (e *exam) grant() string {
-	return fmt.Sprintf("have a DBA apply `allot sql grants --dialect %s --user NAME`", e.Dialect)
-}
-
-// schema also reads all that the later checks share.
+// schema checks the migrations, and reads the history that the later checks share.
 func (e *exam) schema(ctx context.Context, db *sql.DB) (string, error) {
 	err := e.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) (err error) {
-		if err := tx.Select(ctx, &e.rows, e.Dialect.SelectTags()); err != nil {
+		// One row shows whether the table has every column.
+		query, args := e.Dialect.SelectTagPage(sqltext.TagRange{}, 1)
+		if err := tx.Select(ctx, &[]counter.Row{}, query, args...); err != nil {
 			return err
 		}
 		e.history, err = history.Examine(ctx, tx, e.Dialect)
 		return err
 	})
-	switch fault := sqlerr.Classify(e.Dialect, err); {
-	case fault == sqlerr.Missing:
-		e.add(Error, "id_generator", "the table, one of its columns or allot_history is missing", e.migrate())
+	switch class := sqlerr.Classify(e.Dialect, err); {
+	case class == sqlerr.Missing:
+		e.add(Error, "id_generator", "the table, one of its columns or allot_history is missing", diagnosis.MigrateRemedy(e.Dialect))
 		return "", nil
-	case fault == sqlerr.Denied:
-		e.add(Error, "id_generator", "the table or allot_history is missing, or the user may not read it", e.grant())
+	case class == sqlerr.Denied:
+		e.add(Error, "id_generator", "the table or allot_history is missing, or the user may not read it", diagnosis.GrantRemedy(e.Dialect))
 		return "", nil
 	case err != nil:
 		return "", err
 	}
 	e.server, e.view = e.history.Server, e.history.View
-	for i := range e.rows {
-		e.rows[i].Region = e.view.Region
-	}
 
 	all, err := migrations.Status(ctx, db)
 	if sqlerr.Classify(e.Dialect, err) == sqlerr.Denied {
@@ -144,7 +141,7 @@ func (e *exam) schema(ctx context.Context, db *sql.DB) (string, error) {
 	}
 	for _, m := range all {
 		if !m.Applied {
-			e.add(Warning, "", fmt.Sprintf("migration %d (%s) is pending", m.Version, m.Name), e.migrate())
+			e.add(Warning, "", fmt.Sprintf("migration %d (%s) is pending", m.Version, m.Name), diagnosis.MigrateRemedy(e.Dialect))
 		}
 	}
 	return "every migration is applied", err
@@ -155,46 +152,17 @@ func (e *exam) grants(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	for _, g := range e.Dialect.Grants(false) {
-		level, lacking := Warning, []string(nil)
-		for _, privilege := range g.Privileges {
-			has, err := e.may(ctx, g, privilege)
-			if err != nil {
-				return "", err
-			}
-			if !has {
-				lacking = append(lacking, privilege)
-			}
-			if !has && (g.Required || (g.Object == "id_generator" && privilege != "INSERT")) {
-				level = Error
-			}
+		findings, err := diagnosis.CheckGrant(ctx, e.Runner, g)
+		if err != nil {
+			return "", err
 		}
-		if len(lacking) > 0 {
-			e.add(level, g.Object, fmt.Sprintf("the user lacks %s (%s)", strings.Join(lacking, ", "), g.Purpose), e.grant())
-		}
+		e.addAll(g.Object, findings...)
 	}
 	return "the user may use every scheme", nil
 }
 
-func (e *exam) may(ctx context.Context, g sqltext.Grant, privilege string) (bool, error) {
-	has := true
-	err := e.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-		if e.Dialect == sqltext.Postgres {
-			return tx.Get(ctx, &has, e.Dialect.ProbeGrant(g, privilege))
-		}
-		return tx.ExecAll(ctx, e.Dialect.ProbeGrant(g, privilege))
-	})
-	switch sqlerr.Classify(e.Dialect, err) {
-	case sqlerr.Denied:
-		return false, nil
-	case sqlerr.Missing:
-		return true, nil // a pending migration, which has its own finding
-	default:
-		return has, err
-	}
-}
-
-// unlessDenied drops the error for a table of records that the user may not
-// read, which the grants check has reported.
+// unlessDenied ignores the error for a table that the user may not read, because
+// the grants check has reported that.
 func unlessDenied(err error) error {
 	if errors.Is(err, allot.ErrSchema) {
 		return nil

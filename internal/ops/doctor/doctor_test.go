@@ -81,7 +81,7 @@ func TestSchemaAndTags(t *testing.T) {
 		db.MustExec(t, "UPDATE allot_history SET heartbeat_ms = heartbeat_ms + 7200000")
 		db.MustExec(t, "DELETE FROM allot_schema_version WHERE version_id = 5")
 		want := []string{
-			"error tags: full it has reached", "warning tags: nearly its counter is at 85%", "warning tags: soon at its present pace", "error tags: damaged the row",
+			"error tags: full it has reached", "warning tags: nearly it has used 85%", "warning tags: soon at its present pace", "error tags: damaged the row",
 			"warning clock: behind a time", "warning schema: migration 5",
 		}
 		if db.Kind != testdb.SQLite {
@@ -138,7 +138,7 @@ func TestGrantsAndATableThatAnAllocatorWouldRefuse(t *testing.T) {
 		db.MustExec(t, "REVOKE UPDATE ON id_generator FROM "+user)
 		db.MustExec(t, "REVOKE INSERT, DELETE ON allot_tickets FROM "+user)
 		db.MustExec(t, "REVOKE SELECT ON allot_imports FROM "+user)
-		finds(t, app, "error grants: id_generator the user lacks UPDATE", "warning grants: lacks INSERT, DELETE (tickets)", "warning grants: allot_imports")
+		finds(t, app, "error grants: id_generator the user lacks UPDATE", "warning grants: lacks INSERT, DELETE on allot_tickets (tickets)", "warning grants: allot_imports")
 
 		db.MustExec(t, "ALTER TABLE id_generator "+pick(db, "ENGINE = MyISAM", "SET UNLOGGED"))
 		finds(t, db, "error durability: "+pick(db, "ENGINE = InnoDB", "SET LOGGED"))

@@ -4,16 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/ops/adopt"
 	"github.com/allot/allot/internal/ops/catalog"
+	"github.com/allot/allot/internal/ops/diagnosis"
 	"github.com/allot/allot/internal/ops/importer"
 	"github.com/allot/allot/internal/ops/keycheck"
 )
 
-// An old system gets less notice than a tag's limit does, as a move should take days.
+// nearFence is how early doctor warns that an old system will reach its fence. A tag's
+// limit gets 90 days, but a move to Allot should be over within days.
 const nearFence = 7 * day
 
 func (e *exam) adoptions(ctx context.Context) (string, error) {
@@ -28,7 +31,7 @@ func (e *exam) adoptions(ctx context.Context) (string, error) {
 			e.add(Warning, s.Table, "the table is gone, or the user may not read it", "grant SELECT on it or, if it is gone, run "+adopt.DeleteAdoption(e.Dialect, record.Table))
 			continue
 		case err != nil:
-			e.refused(Warning, s.Table, fmt.Errorf("not checked: %w", err))
+			e.addError(Warning, s.Table, "not checked: ", err)
 			continue
 		case s.Stage == adopt.Planned:
 			e.add(Warning, s.Table, s.Problem, s.Remedy)
@@ -50,13 +53,14 @@ func (e *exam) adoptions(ctx context.Context) (string, error) {
 	return fmt.Sprintf("%d table(s), each below its tag's counter and wide enough for its limit", len(records)), nil
 }
 
+// widths checks that every column which holds the table's IDs is wide enough for its tag.
 func (e *exam) widths(s adopt.Status) {
 	row, fits := s.Row, s.Narrowest.Capacity()
 	widen := fmt.Sprintf("widen %s", s.Narrowest)
 	switch outgrown := keycheck.Outgrown(row, s.Narrowest); {
 	case row.Tag == "":
 	case outgrown != nil:
-		e.refused(Error, s.Table, outgrown)
+		e.addError(Error, s.Table, "", outgrown)
 	case keycheck.Limit(row.Limit, fits) != row.Limit:
 		e.add(Warning, s.Table, fmt.Sprintf("tag %q may issue IDs that do not fit %s (%s), and one failover can take it there", s.Tag, s.Narrowest, s.Narrowest.Type),
 			fmt.Sprintf("%s, or run `allot tag set --limit %d`", widen, fits))
@@ -66,13 +70,14 @@ func (e *exam) widths(s adopt.Status) {
 	}
 }
 
+// room checks the IDs that are left on one side of an adopted table's fence.
 func (e *exam) room(table, who string, side *adopt.Side) {
 	const remedy = "complete the roll-out and run `allot adopt finish`; if old writers are to stay, run `allot adopt undo` and then `allot adopt begin`, which gives both sides new room"
 	used := float64(side.Counter - side.Start)
 	switch {
 	case side.Room == 0:
 		e.add(Error, table, who+" no ID left on that side of the fence", remedy)
-	case used >= nearShare*(used+float64(side.Room)):
+	case used >= diagnosis.NearShare*(used+float64(side.Room)):
 		e.add(Warning, table, fmt.Sprintf("%s only %d IDs left on that side of the fence", who, side.Room), remedy)
 	}
 }
@@ -82,20 +87,30 @@ func (e *exam) imports(ctx context.Context, others []importer.Source) (string, e
 	if len(records) == 0 {
 		return "", unlessDenied(err)
 	}
-	rows := counter.ByTag(e.rows)
 	for _, w := range importer.Look(ctx, records, append([]importer.Source{{Runner: e.Runner}}, others...)) {
 		forget := fmt.Sprintf("if %s is retired, run `allot import %[1]s --forget`", w.System)
 		if w.Err != nil {
 			e.add(Warning, string(w.System), fmt.Sprintf("%d imported tag(s) were not checked: %v", len(w.Gaps), w.Err), "give each of its databases with --from; "+forget)
 			continue
 		}
-		for _, g := range w.Gaps {
-			e.gap(g, rows[g.Tag], forget)
+		for gaps := range slices.Chunk(w.Gaps, counter.BatchSize) {
+			var tags []string
+			for _, g := range gaps {
+				tags = append(tags, g.Tag)
+			}
+			rows, err := counter.Reader{Runner: e.Runner}.Named(ctx, tags...)
+			if err != nil {
+				return "", err
+			}
+			for _, g := range gaps {
+				e.gap(g, rows[g.Tag], forget)
+			}
 		}
 	}
 	return fmt.Sprintf("%d tag(s), none close to being caught up by its old system", len(records)), nil
 }
 
+// gap checks the distance between an old system's counter and the fence, where Allot's IDs start.
 func (e *exam) gap(g importer.Gap, row counter.Row, forget string) {
 	moved, left := g.Current-g.Last, g.Fence-g.Current
 	elapsed := time.UnixMilli(e.view.Now).Sub(time.UnixMilli(g.At))

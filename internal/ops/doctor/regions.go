@@ -16,15 +16,15 @@ type Site struct {
 	*sqltx.Runner
 }
 
-// A share is what a site may hand out.
-type share struct {
+// A siteRange is the IDs and Snowflake workers that a site may issue.
+type siteRange struct {
 	name    string
 	region  history.Region
 	layout  string        // of its Snowflake IDs, if it has leased any
 	highest []counter.Row // the tag with the highest counter, if there is one
 }
 
-func readShare(ctx context.Context, site Site) (s share, err error) {
+func readRange(ctx context.Context, site Site) (s siteRange, err error) {
 	s.name = site.Name
 	err = site.Do(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 		report, err := history.Examine(ctx, tx, site.Dialect)
@@ -47,9 +47,9 @@ func readShare(ctx context.Context, site Site) (s share, err error) {
 func Regions(ctx context.Context, sites []Site) []Finding {
 	var e exam
 	e.run("regions", func() (string, error) {
-		var earlier []share
+		var earlier []siteRange
 		for _, site := range sites {
-			s, err := readShare(ctx, site)
+			s, err := readRange(ctx, site)
 			if err != nil {
 				return "", err
 			}
@@ -71,7 +71,7 @@ func Regions(ctx context.Context, sites []Site) []Finding {
 	return e.findings
 }
 
-func (e *exam) compare(a, b share) {
+func (e *exam) compare(a, b siteRange) {
 	if a.region.Number == b.region.Number {
 		e.add(Error, b.name, fmt.Sprintf("it is region %d, and so is %s", b.region.Number, a.name), "give one of them an unused, higher number with `allot db region`")
 	}

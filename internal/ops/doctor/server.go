@@ -7,18 +7,17 @@ import (
 
 	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
+	"github.com/allot/allot/internal/ops/diagnosis"
 )
 
 const maxSkew = time.Minute
 
 func (e *exam) durability() (string, error) {
 	s := e.server
-	if err := s.Refusal(e.Dialect); err != nil {
-		e.refused(Error, "", err)
-	}
+	e.addAll("", diagnosis.OfServer(e.Dialect, s)...)
 	const jumps = ", so a power cut can lose commits, and every restart counts as a failover and makes each counter jump"
 	switch {
-	case s.Cluster != "" || !s.WritesCommits:
+	case s.Cluster != "" || !s.WritesCommits: // OfServer has reported these as errors
 	case !s.FlushesCommits && e.Dialect == sqltext.Postgres:
 		e.add(Warning, "", "fsync is off"+jumps, "set fsync = on")
 	case !s.FlushesCommits:
@@ -80,11 +79,10 @@ func (e *exam) replication(ctx context.Context) (string, error) {
 }
 
 func (e *exam) failovers() (string, error) {
+	refusals := diagnosis.OfHistory(e.Dialect, e.history)
 	switch h := e.history; {
-	case h.Refusal != nil:
-		e.refused(Error, "", h.Refusal)
-	case h.Sealed():
-		e.refused(Error, "", h.Writable())
+	case len(refusals) > 0:
+		e.addAll("", refusals...)
 	case h.Pending != nil:
 		e.add(Warning, "", "the next process will record a failover, and every counter will jump: "+h.Pending.Reason,
 			"after a failover or a restore, nothing; otherwise make sure that no other copy takes reservations")
@@ -95,7 +93,8 @@ func (e *exam) failovers() (string, error) {
 	return "no failover has been recorded", nil
 }
 
-// clock matters because a jump goes by the database's time since the last heartbeat.
+// clock checks the database's clock, because the size of a jump depends on the time since
+// the last heartbeat by that clock.
 func (e *exam) clock() (string, error) {
 	const remedy = "set the clock right and keep it synchronised; while the database's is behind, a jump after a failover can fall short"
 	if skew := time.Until(time.UnixMilli(e.view.Now)); skew.Abs() > maxSkew {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/allot/allot/internal/core/sqlerr"
+	"github.com/allot/allot/internal/ops/diagnosis"
 	"github.com/allot/allot/migrations"
 )
 
@@ -35,6 +36,8 @@ func (e *exam) withTable(ctx context.Context, db *sql.DB) []Finding {
 	if !slices.ContainsFunc(e.findings[before:], func(f Finding) bool { return f.Level == Error }) {
 		return e.findings
 	}
-	// The schema is not fine, and a migration would be refused.
-	return slices.DeleteFunc(e.findings, func(f Finding) bool { return f.Check == "schema" && (f.Level == OK || f.Remedy == e.migrate()) })
+	// A migration would be refused, so drop the advice to run one, and any claim that the schema is fine.
+	return slices.DeleteFunc(e.findings, func(f Finding) bool {
+		return f.Check == "schema" && (f.Level == OK || f.Remedy == diagnosis.MigrateRemedy(e.Dialect))
+	})
 }

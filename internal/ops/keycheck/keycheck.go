@@ -12,6 +12,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/core/problem"
 	"github.com/allot/allot/internal/ops/catalog"
 )
 
@@ -56,8 +57,11 @@ func (w width) outgrown(row counter.Row) error {
 	if row.MaxID <= w.capacity {
 		return nil
 	}
-	return fmt.Errorf("%w: the counter of tag %q, %d, has outgrown %s; widen that, or use a new tag that is created with a limit of %d",
-		allot.ErrExhausted, row.Tag, row.MaxID, w.of, w.capacity)
+	return &problem.Error{
+		Kind:   allot.ErrExhausted,
+		Cause:  fmt.Sprintf("the counter of tag %q, %d, has outgrown %s", row.Tag, row.MaxID, w.of),
+		Remedy: fmt.Sprintf("widen that, or use a new tag that is created with a limit of %d", w.capacity),
+	}
 }
 
 // Behind reports whether the tag has yet to issue an ID that its column holds. Read

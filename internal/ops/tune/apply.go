@@ -7,14 +7,16 @@ import (
 )
 
 // Apply sets the steps that [Advise] recommends for rows, and returns how many it
-// changed. It passes over a tag whose steps someone has changed since.
+// changed. It skips a tag whose step or max step has changed since its row was read.
 func Apply(ctx context.Context, s *counter.Store, rows []counter.Row, now int64) (changed int64, err error) {
 	type change struct{ from, to counter.Settings }
 	groups := map[change][]string{}
 	for _, row := range rows {
 		if a := Advise(row, now); a.Recommended != row.Step {
-			from := counter.Settings{Step: row.Step, MaxStep: row.MaxStep}
-			c := change{from, a.Settings(from)}
+			c := change{
+				from: counter.Settings{Step: row.Step, MaxStep: row.MaxStep},
+				to:   counter.Settings{Step: a.Recommended, MaxStep: a.RecommendedMaxStep},
+			}
 			groups[c] = append(groups[c], row.Tag)
 		}
 	}

@@ -51,8 +51,10 @@ func TestOneBusyProcessAndTwentyShortOnesGetOppositeAdvice(t *testing.T) {
 			expect.NoError(t, start().Fill(ctx, "killed", make([]int64, 5)))
 		}
 
-		rows, view, err := s.List(ctx)
+		rows, _, err := s.Reader().Page(ctx, counter.Query{})
 		expect.NoError(t, err)
+		expect.Equal(t, "rows", len(rows), 3)
+		view := expect.Value(s.History.Poll(ctx))
 		for _, row := range rows {
 			a := tune.Advise(row, view.Now)
 			want := map[string]int64{"busy": 2000, "closed": 20, "killed": 100}[row.Tag]
@@ -97,7 +99,7 @@ func TestAForecastFollowsFromTheRate(t *testing.T) {
 		t.Errorf("with a pinned step: %+v, %+v", pinned, pinned.Forecast)
 	}
 	grown := tune.Advise(steady(100, 66_000, counter.Settings{Step: 1000}), now)
-	if f := grown.Forecast; f.Outage != 600 || !f.LimitAt.IsZero() || grown.Recommended != 50_000 {
+	if f := grown.Forecast; f.Outage != 660 || !f.LimitAt.IsZero() || grown.Recommended != 50_000 {
 		t.Errorf("with segments that grow: %+v, %+v", grown, f)
 	}
 	if quiet := tune.Advise(steady(0.1, 1000, counter.Settings{Step: 1000}), now); quiet.Recommended != 1000 || quiet.Forecast.Outage != 1000 {
@@ -131,7 +133,7 @@ func TestAdviceIsAlwaysValidAndSettlesAtOnce(t *testing.T) {
 		row.Step = rapid.Int64Range(1, math.MaxInt32).Draw(t, "step")
 		row.MaxStep = row.Step * rapid.Int64Range(0, 100).Draw(t, "cap")
 		a := tune.Advise(row, now)
-		row.Settings = a.Settings(row.Settings)
+		row.Step, row.MaxStep = a.Recommended, a.RecommendedMaxStep
 		if _, err := json.Marshal(a); err != nil || row.Step < 1 || row.Step > math.MaxInt32 || row.MaxStep != 0 && row.MaxStep < row.Step {
 			t.Fatalf("%+v gives %+v (%v)", a, row.Settings, err)
 		}

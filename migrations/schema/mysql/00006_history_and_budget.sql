@@ -108,6 +108,7 @@ SET @allot_ddl = IF(@allot_old_tags, CONCAT('ALTER TABLE id_generator
   ADD COLUMN budget_rate BIGINT NOT NULL DEFAULT 0,
   ADD COLUMN failover_ms BIGINT NOT NULL DEFAULT ', @allot_applied, ',
   ADD COLUMN retired_ms BIGINT NOT NULL DEFAULT 0,
+  ADD COLUMN start_after BIGINT NOT NULL DEFAULT 0,
   ADD COLUMN notice BIGINT NOT NULL DEFAULT 0,
   ADD KEY id_generator_notice (notice)'), 'DO 0');
 PREPARE allot_ddl FROM @allot_ddl;

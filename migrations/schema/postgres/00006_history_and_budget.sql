@@ -96,9 +96,11 @@ BEGIN
     ADD COLUMN budget_rate BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN failover_ms BIGINT NOT NULL DEFAULT ' || applied || ',
     ADD COLUMN retired_ms BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN start_after BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN notice BIGINT NOT NULL DEFAULT 0';
   ALTER TABLE id_generator ALTER budget_left SET DEFAULT 0, ALTER budget_ms SET DEFAULT 0, ALTER failover_ms SET DEFAULT 0;
   CREATE INDEX id_generator_notice ON id_generator (notice);
+  CREATE INDEX id_generator_sort_key ON id_generator (lower(biz_tag::text COLLATE "C")); -- for listing tags, and finding them by prefix
 
   -- With its columns gone, the older release cannot reserve.
   ALTER TABLE id_generator DROP server_identity;

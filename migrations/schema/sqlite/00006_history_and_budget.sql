@@ -50,6 +50,7 @@ ALTER TABLE id_generator ADD COLUMN budget_burst BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE id_generator ADD COLUMN budget_rate BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE id_generator ADD COLUMN failover_ms BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE id_generator ADD COLUMN retired_ms BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE id_generator ADD COLUMN start_after BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE id_generator ADD COLUMN notice BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX id_generator_notice ON id_generator (notice);
 UPDATE id_generator SET budget_left = 9223372036854775807, budget_ms = 1;
