@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// stride is how many tags one statement of a scan covers. It keeps the statement
+	// scanStride is how many tags one statement of a scan covers. It keeps the statement
 	// to some tens of milliseconds, and its result to a few megabytes.
-	stride = 10_000
+	scanStride = 10_000
 
 	// maxJumpedTags is how many tags a Jump names.
 	maxJumpedTags = 20
@@ -76,6 +76,10 @@ type Summary struct {
 // The database screens out the tags that are plainly healthy, so a scan reads few rows
 // unless many tags have a finding.
 func (r Rules) Scan(ctx context.Context, runner *sqltx.Runner, keep int, bufferOf func(tag string) dualbuffer.Stats) (Summary, error) {
+	return r.scan(ctx, runner, keep, scanStride, bufferOf)
+}
+
+func (r Rules) scan(ctx context.Context, runner *sqltx.Runner, keep, stride int, bufferOf func(tag string) dualbuffer.Stats) (Summary, error) {
 	s := Summary{Totals: Totals{ByCode: map[Code]int64{}}, Jumps: make([]Jump, len(r.View.Failovers))}
 	jumps := map[int64]*Jump{}
 	for i, f := range r.View.Failovers {
