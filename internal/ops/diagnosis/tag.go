@@ -202,7 +202,9 @@ func (r Rules) checkBuffer(t *Tag) {
 func (r Rules) checkBudget(t *Tag, row counter.Row) {
 	reported := slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.Code == OverBudget })
 	justJumped := r.View.Now-row.JumpedAt < refillAfterJump.Milliseconds()
-	if !reported && !justJumped && row.LowOnBudget(r.View.Now) {
+	// A bucket is also low just after its budget was raised, so ask for signs of traffic.
+	busy := row.Usage.AsOf(r.View.Now).Reserved >= time.Minute.Seconds()*float64(row.Enforced.Rate)
+	if !reported && !justJumped && busy && row.LowOnBudget(r.View.Now) {
 		t.add(OverBudget, Warning, fmt.Sprintf("it has used up its budget, so it is held to %d IDs a second and keeps no runway", row.Enforced.Rate), raiseBudget)
 	}
 }

@@ -42,7 +42,10 @@ func TestTheFindingsOfATag(t *testing.T) {
 		f.view.LastFailover = now - 1000
 		f.view.Failovers = []history.Failover{{LostInterval: budget.LostInterval{From: now - 2000, To: now - 1000}}}
 	}
-	emptyBucket := func(f *facts) { f.Bucket, f.Enforced = budget.Bucket{Left: 3, At: now - 1000}, f.Settings.Budget() }
+	emptyBucket := func(f *facts) {
+		f.Bucket, f.Enforced = budget.Bucket{Left: 3, At: now - 1000}, f.Settings.Budget()
+		f.Reserved = 5e6
+	}
 	outage := fmt.Errorf("%w: dial tcp db.internal:5432 as app", allot.ErrUnavailable)
 
 	for name, c := range map[string]struct {
@@ -70,6 +73,7 @@ func TestTheFindingsOfATag(t *testing.T) {
 		"mended since":              {func(f *facts) { failed(f, 0, 0, counter.ErrDamaged) }, ""},
 		"retired at its limit":      {func(f *facts) { f.MaxID, f.RetiredAt = 1e9, 1 }, "ok retired"},
 		"low on budget":             {emptyBucket, "warning over-budget"},
+		"budget just raised":        {func(f *facts) { emptyBucket(f); f.Enforced.Rate = 1e6 }, ""},
 		"emptied by a jump":         {func(f *facts) { emptyBucket(f); f.JumpedAt = now - 1000 }, ""},
 		"refused for its budget":    {func(f *facts) { emptyBucket(f); failed(f, 0, 0, errors.Join(outage, allot.ErrOverBudget)) }, "error over-budget"},
 		"first used in an outage":   {func(f *facts) { failed(f, 0, 0, outage) }, "error failing"},

@@ -194,7 +194,7 @@ func TestAdoptedTables(t *testing.T) {
 			db.MustExec(t, "UPDATE id_generator SET id_limit = 0")
 			finds(t, db, "error adopted: --limit 99999999")
 			db.MustExec(t, "UPDATE id_generator SET id_limit = 99999999, max_id = 90000000")
-			finds(t, db, "warning adopted: Allot has only", "warning tags: 90%")
+			finds(t, db, "warning adopted: Allot has only", "warning tags: it has used 89%")
 		}
 		_, err = mover.Finish(t.Context(), time.Millisecond, req)
 		expect.NoError(t, err)
