@@ -13,7 +13,9 @@ import (
 
 func TestTheStatusIsSearchedSortedAndPaged(t *testing.T) {
 	s := newServer(t, Config{})
-	s.create(allocator.Tag{Name: "Busy"}, allocator.Tag{Name: "full", Start: 901, Limit: 1000}, allocator.Tag{Name: "half", Start: 501, Limit: 1000})
+	s.create(allocator.Tag{Name: "Busy"}, allocator.Tag{Name: "full", Limit: 1000}, allocator.Tag{Name: "half", Limit: 1000})
+	expect.NoError(t, s.alloc.AdvanceTag(t.Context(), "full", 900))
+	expect.NoError(t, s.alloc.AdvanceTag(t.Context(), "half", 500))
 	check(t, s.alloc.Fill(t.Context(), "Busy", make([]int64, 5000)))
 	expect.Value(s.alloc.Next(t.Context(), "order"))
 	expect.Eventually(t, "the tags", func() bool { return decode[status](s.do("GET /v1/status")).TagCount == 4 })
