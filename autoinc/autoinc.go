@@ -3,21 +3,20 @@
 // processes, and the table does not grow. Concurrent callers share one INSERT.
 //
 // Such a counter can go back, after TRUNCATE, a crash, a failover or a restore.
-// So a ticket is issued only from a range that was reserved in id_generator,
-// under the tag [Tag], and any doubt about the counter brings a new range.
+// So tickets are issued only from a range that was reserved in id_generator, under
+// the tag [Tag]. Whenever the counter may have gone back, a new range is reserved.
 package autoinc
 
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/coalesce"
 )
 
-// Tag is the tickets' row of id_generator. Limit or advance it like any other.
+// Tag names the tickets' row of id_generator. Limit or advance it like any other tag.
 const Tag = "allot:ticket"
 
 // Config tunes a [Generator]. The zero value works.
@@ -28,7 +27,7 @@ type Config struct {
 
 // A Generator hands out the tickets of one database. It is safe for concurrent
 // use. Callers share round trips within a Generator, so a process should keep one.
-type Generator struct{ trips coalesce.Generator }
+type Generator struct{ batches coalesce.Generator }
 
 var _ allot.Generator = (*Generator)(nil)
 
@@ -44,31 +43,15 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Generator, e
 	if err := a.EnsureTag(ctx, allocator.Tag{Name: Tag, Start: cfg.Start}); err != nil {
 		return nil, err
 	}
-	s := a.Store()
-	t := &table{store: s, query: s.Dialect.TicketState(), insertOne: s.Dialect.InsertTicket(s.LockTimeout())}
+	t := newTable(a.Store())
 	if err := t.check(ctx); err != nil {
 		return nil, err
 	}
-	return &Generator{new(coalesce.Group).Generator(Tag, t.draw)}, nil
+	return &Generator{new(coalesce.Group).Generator(Tag, t.fetch)}, nil
 }
 
 // Next returns one ticket, greater than every ticket returned before the call.
-func (g *Generator) Next(ctx context.Context) (int64, error) { return g.trips.Next(ctx) }
+func (g *Generator) Next(ctx context.Context) (int64, error) { return g.batches.Next(ctx) }
 
 // Fill sets every element of ids to a new ticket, in rising order.
-func (g *Generator) Fill(ctx context.Context, ids []int64) error { return g.trips.Fill(ctx, ids) }
-
-// draw takes tickets, after renewing the range if it must.
-func (t *table) draw(ctx context.Context, _ string, ids []int64) (int, error) {
-	ids = ids[:min(len(ids), maxRows)]
-	for start := time.Now(); time.Since(start) < t.store.Timeout(); {
-		n, seen, err := t.take(ctx, ids)
-		if n > 0 || err != nil {
-			return n, err
-		}
-		if err := t.renew(ctx, seen, len(ids)); err != nil {
-			return 0, err
-		}
-	}
-	return 0, fmt.Errorf("%w: the counter of allot_tickets kept leaving the range reserved for it; check that nothing else writes to that table or sets its counter", allot.ErrUnavailable)
-}
+func (g *Generator) Fill(ctx context.Context, ids []int64) error { return g.batches.Fill(ctx, ids) }

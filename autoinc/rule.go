@@ -1,15 +1,25 @@
 package autoinc
 
-// This file is the argument for uniqueness and order. It is pure.
+// This file is the argument that tickets are unique and rise. It does no I/O.
 //
-// A ticket is issued only once its row is committed, and only if it lies in the
-// range that the table held at its INSERT. Each range is reserved in id_generator
-// by the transaction that installs it, so it is above every earlier ticket. Within
-// a range, tickets come from one counter that has not gone back, or else trusted
-// would have failed: a failover, or a reload of this table alone, changes the
-// origin, and emptying the table removes the range. The highest row is never
-// deleted, which keeps MySQL's counter from being set below it, and shows when
-// PostgreSQL's has been.
+// A ticket is the ID of a committed row of allot_tickets. That alone would be enough if
+// the table's counter never went back, but it can. So:
+//
+//  1. The row with ID -1 holds a range, and only IDs in that range are issued.
+//  2. Each range is reserved in id_generator by the transaction that stores it. It is
+//     therefore above every earlier ticket, even after a failover.
+//  3. A range is used only while nothing suggests that the counter has gone back within
+//     it (rangeIsValid). Any doubt brings a new range.
+//
+// These are the ways in which the counter can go back, and how each is noticed:
+//
+//	A failover or a restore      The history's epoch changes.
+//	Reloading only this table    The table's creation time or OID changes.
+//	TRUNCATE                     The range's row is gone.
+//	Deleting every ticket        The highest row is below the range's start.
+//	Setting the counter back     Allot never deletes the highest row. MySQL and SQLite
+//	                             keep the counter above it, and on PostgreSQL the next
+//	                             INSERT gets an ID that is not above it.
 
 import (
 	"strings"
@@ -19,101 +29,122 @@ import (
 	"github.com/allot/allot/internal/core/history"
 )
 
-// maxCatchUp is the furthest that a reservation stretches to reach the counter.
-// A counter further ahead was set by hand, and must not pass for traffic.
+// maxCatchUp is the most IDs that one reservation adds in order to reach the table's
+// counter. A counter that is further ahead of the tag was set by hand. The tag is then
+// advanced instead, so that the distance is not charged to its budget.
 const maxCatchUp = 1 << 20
 
-// An origin says which history and which copy of allot_tickets a range is good for.
-type origin struct {
-	epoch history.Epoch
-	place string // the server and its copy of Allot's tables, as the history names them
-	copy  string // changes if this table alone is made anew
+// A tableIdentity tells one allot_tickets table from its replicas and restored dumps.
+type tableIdentity struct {
+	epoch   history.Epoch
+	server  string // the server identity, from the history
+	created string // the table's creation time or OID
 }
 
-func (o origin) String() string { return o.epoch.String() + "|" + o.place + "|" + o.copy }
-
-// continues reports whether a range of the stored origin is still good. If the
-// place has changed with no failover, the database was moved whole while it was
-// sealed, and a new copy of the table is to be expected.
-func (o origin) continues(stored string) bool {
-	rest, sameHistory := strings.CutPrefix(stored, o.epoch.String()+"|")
-	place, copy, _ := strings.Cut(rest, "|")
-	return sameHistory && (place != o.place || copy == o.copy)
+// String returns the text that is stored with a range.
+func (id tableIdentity) String() string {
+	return id.epoch.String() + "|" + id.server + "|" + id.created
 }
 
-// A span is the range that tickets may come from: above After, up to Last.
-type span struct {
-	Origin string `db:"origin"` // as origin.String spells it
-	After  int64  `db:"range_after"`
-	Last   int64  `db:"range_last"`
-
-	Size int64 `db:"range_size"` // of its latest segment,
-	At   int64 `db:"range_ms"`   // and when that was reserved
+// accepts reports whether a range that was stored under another identity's text may be
+// used on this table.
+func (id tableIdentity) accepts(stored string) bool {
+	rest, sameEpoch := strings.CutPrefix(stored, id.epoch.String()+"|")
+	server, created, _ := strings.Cut(rest, "|")
+	// Another server with no failover means a planned move. Nothing was lost, and the
+	// table is expected to be a new one.
+	moved := server != id.server
+	return sameEpoch && (moved || created == id.created)
 }
 
-// A state is what a transaction knows before it inserts.
-type state struct {
-	span
-	Highest int64 `db:"highest"` // among committed rows
-	Stride  int64 `db:"stride"`  // a guide to sizes only: Galera changes it at any time
+// A ticketRange is the row with ID -1. Tickets must be above After, and at most Last.
+type ticketRange struct {
+	Identity string `db:"origin"` // of the table that it was stored in
+	After    int64  `db:"range_after"`
+	Last     int64  `db:"range_last"`
 
+	// The latest reservation, from which the next one is sized.
+	ReservedSize int64 `db:"range_size"`
+	ReservedAt   int64 `db:"range_ms"`
+}
+
+// A tableState is what a generator knows before it inserts.
+type tableState struct {
+	ticketRange
+	HighestRow int64 `db:"highest"` // among committed rows
+	Increment  int64 `db:"stride"`  // only an estimate: Galera can change it at any time
+
+	// From the tag's row of id_generator.
 	MaxID        int64 `db:"max_id"`
 	AdvancedPast int64 `db:"advanced_past"`
 
-	now     int64  // the database's time
-	here    origin // of this transaction
-	own     int64  // the last ticket that this generator issued
-	rewound bool   // the counter was seen at or below Highest
+	now             int64 // the database's time, in Unix milliseconds
+	identity        tableIdentity
+	lastIssued      int64 // by this generator
+	counterWentBack bool  // an INSERT got an ID that was not above HighestRow
 }
 
-// trusted reports whether the range's numbers above Highest are still unissued.
-func (s state) trusted() bool {
-	return s.here.continues(s.Origin) && !s.rewound && s.Last <= s.MaxID && s.Highest >= max(s.After, s.AdvancedPast, s.own)
+// rangeIsValid reports whether the range's IDs above HighestRow may be issued.
+func (s tableState) rangeIsValid() bool {
+	switch {
+	case !s.identity.accepts(s.Identity), s.counterWentBack:
+		return false
+	case s.HighestRow < s.After, s.HighestRow < s.lastIssued: // rows have been lost
+		return false
+	case s.HighestRow < s.AdvancedPast: // an operator has advanced the tag
+		return false
+	}
+	return s.Last <= s.MaxID // otherwise the tag has lost the range's reservation
 }
 
-// room returns about how many tickets can be taken without a new range.
-func (s state) room() int64 {
-	if !s.trusted() || s.Highest >= s.Last {
+// ticketsLeft returns about how many tickets can be taken without a new range.
+func (s tableState) ticketsLeft() int64 {
+	if !s.rangeIsValid() || s.HighestRow >= s.Last {
 		return 0
 	}
-	return (s.Last-s.Highest-1)/s.Stride + 1
+	return (s.Last-s.HighestRow-1)/s.Increment + 1
 }
 
-// encloses reports whether a ticket above s.Highest is good although it was taken
-// outside any transaction, between the reading of s and of after. It is if the
-// range was the same on both sides, as a range never comes back.
-func (s state) encloses(id int64, after state) bool {
-	return after.Origin == s.Origin && after.After == s.After && id > after.AdvancedPast && id <= min(after.Last, after.MaxID)
+// allowsBetween reports whether id may be issued, if it was inserted with no transaction
+// between the readings s and later. A range that is replaced never comes back. So if both
+// readings show the same range, the table held it during the INSERT too.
+func (s tableState) allowsBetween(id int64, later tableState) bool {
+	sameRange := later.Identity == s.Identity && later.After == s.After
+	return sameRange && id > later.AdvancedPast && id <= min(later.Last, later.MaxID)
 }
 
-// floor returns the number that the next ticket must be above.
-func (s state) floor() int64 { return max(s.Highest, s.own) }
+// highestKnown returns the ID that the next ticket must be above.
+func (s tableState) highestKnown() int64 { return max(s.HighestRow, s.lastIssued) }
 
-// behind returns how far id_generator is behind the tickets.
-func (s state) behind() int64 { return max(0, s.floor()-s.MaxID) }
+// tagLag returns how far the tag's max_id is behind the table's counter.
+func (s tableState) tagLag() int64 { return max(0, s.highestKnown()-s.MaxID) }
 
-// need returns the reservation that makes room for n tickets, if any is needed.
-func (s state) need(n int) counter.Request {
-	if s.room() > 0 {
+// reservationFor returns what to reserve for n tickets. That is nothing if any are left.
+func (s tableState) reservationFor(n int) counter.Request {
+	if s.ticketsLeft() > 0 {
 		return counter.Request{}
 	}
-	want := int64(n) * s.Stride
-	if s.trusted() {
-		want = max(want, counter.NextRange(s.Size, time.Duration(s.now-s.At)*time.Millisecond))
+	need := int64(n) * s.Increment
+	want := need
+	if s.rangeIsValid() { // it was used up, so its age shows the rate
+		age := time.Duration(s.now-s.ReservedAt) * time.Millisecond
+		want = max(want, counter.NextRange(s.ReservedSize, age))
 	}
-	if behind := min(s.behind(), maxCatchUp); behind > 0 {
-		return counter.Request{Want: behind + want, Exact: true}
+	if lag := min(s.tagLag(), maxCatchUp); lag > 0 {
+		return counter.Request{Want: lag + want, Exact: true}
 	}
-	return counter.Request{Want: want, Need: int64(n) * s.Stride}
+	return counter.Request{Want: want, Need: need}
 }
 
-// renewed returns the range after first to last has been reserved, and whether
-// the counter must be moved up to its start.
-func (s state) renewed(first, last int64) (next span, raise bool) {
-	next = span{Origin: s.here.String(), After: s.After, Last: last, Size: last - first + 1, At: s.now}
-	if s.trusted() && first-1 == s.Last {
+// nextRange returns the range to store once first to last has been reserved, and whether
+// the table's counter must be moved up to that range's start.
+func (s tableState) nextRange(first, last int64) (next ticketRange, raiseCounter bool) {
+	next = ticketRange{Identity: s.identity.String(), Last: last, ReservedSize: last - first + 1, ReservedAt: s.now}
+	if s.rangeIsValid() && first == s.Last+1 { // the old range only grows
+		next.After = s.After
 		return next, false
 	}
-	next.After = max(first-1, min(s.floor(), last-1))
+	// Skip the reserved IDs that the counter has passed already, but leave at least one.
+	next.After = max(first-1, min(s.highestKnown(), last-1))
 	return next, true
 }

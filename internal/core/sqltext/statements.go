@@ -38,9 +38,9 @@ func (d Dialect) Statements() []Statement {
 	text := func(query string, _ []any) string { return query }
 	add("listing tags", text(d.SelectTagPage(TagRange{Prefix: "a", After: "a"}, 1001)))
 	add("the metrics and the dashboard", text(d.CountTagPage(TagRange{After: "a"}, 10_000)), text(d.SelectSuspectTags(TagRange{After: "a", Through: "b"}, Screen{})))
-	add("tickets", d.TicketState(), d.InspectTickets(), d.InsertTicket(lock), mysql(InsertTickets(2, 1)), mysql(SelectTickets), mysql(TouchTicketRange),
-		d.ReturnTickets(), d.SweepTickets(), d.MoveTicketOrigin(), d.SetTicketRange())
-	add("tickets", d.RaiseTickets(1000)...)
+	add("tickets", d.SelectTicketState(), d.InspectTickets(), d.InsertTicket(lock), mysql(InsertMarkedTickets(2, 1)), mysql(SelectMarkedTickets), mysql(TouchTicketRange),
+		d.InsertTicketsReturning(), d.DeleteOldTickets(), d.UpdateTicketIdentity(), d.SetTicketRange())
+	add("tickets", d.RaiseTicketCounter(1000)...)
 	add("Snowflake leases", d.SelectSnowflakeRow(false), d.SelectSnowflakeRow(true), d.InsertSnowflakeRow(), d.UpdateSnowflakeRow(), SelectLeases, d.InsertLease(), d.UpdateLease())
 	add("serials", d.SelectSeries(false), d.SelectSeries(true), d.InsertSeries(), d.MoveSeries(lock), ListSeries)
 	add("gapless numbers", d.gaplessStatements()...)
