@@ -26,9 +26,8 @@ const (
 	Never = numbering.Never
 )
 
-// Config describes a series. For one that exists, Tag is enough, and an empty
-// field takes its stored value. Of the rest, only a padded number's width may change,
-// and it only grows.
+// Config describes a series. For one that exists, Tag is enough: an empty field takes
+// its stored value. The only change that is allowed is more digits for a padded number.
 type Config struct {
 	// Tag names the series, under the rules of [allocator.Tag].
 	Tag string
@@ -74,7 +73,10 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Series, erro
 	}
 	store := a.Store()
 	s := &Series{
-		store: store, selectRow: store.Dialect.SelectSeries(false), lockRow: store.Dialect.SelectSeries(true), moveRow: store.Dialect.MoveSeries(store.LockTimeout()),
+		store:     store,
+		selectRow: store.Dialect.SelectSeries(false),
+		lockRow:   store.Dialect.SelectSeries(true),
+		updateRow: store.Dialect.UpdateSeries(store.LockTimeout()),
 	}
 	err := s.store.Do(ctx, mode, func(ctx context.Context, tx *sqltx.Tx) error {
 		var stored row
@@ -92,7 +94,7 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Series, erro
 			return err
 		}
 		if exists {
-			return s.match(stored)
+			return s.checkRow(stored)
 		}
 		v, err := s.store.History.Read(ctx, tx)
 		if err == nil {
@@ -106,37 +108,33 @@ func New(ctx context.Context, a *allocator.Allocator, cfg Config) (*Series, erro
 	return s, nil
 }
 
-// define sets the series up from cfg, and from the stored row where cfg is silent.
+// define sets the series up from cfg, and takes cfg's empty fields from the stored row.
 func (s *Series) define(cfg Config, stored row) (err error) {
 	given := numbering.Settings{Format: cfg.Format, Zone: cfg.Zone, Reset: cfg.Reset, YearStarts: cfg.YearStarts}
-	switch s.text, err = numbering.Define(given.Or(stored.settings())); {
+	switch s.format, err = numbering.Define(given.Or(stored.settings())); {
 	case err != nil:
 		return err
-	case s.text.HasScope():
+	case s.format.HasScope():
 		return fmt.Errorf("%w: a serial has no {scope}; for a counter in each tenant use package gapless, or a series for each", allot.ErrInvalid)
-	case s.text.Digits > maxDigits:
+	case s.format.Digits > maxDigits:
 		return fmt.Errorf("%w: a serial's number needs a width of 1 to %d digits, as in {n:6}, or none, as in {n}", allot.ErrInvalid, maxDigits)
 	}
-	s.calendar = calendar{s.text.Calendar}
-	s.def = definition{cfg.Tag, s.text.Pattern(), s.text.Zone.String(), s.text.Reset, s.text.YearStarts}
+	s.rule = rule{s.format.Calendar}
+	s.def = definition{Tag: cfg.Tag, Pattern: s.format.Pattern(), Zone: s.format.Zone.String(), Reset: s.format.Reset, YearStarts: s.format.YearStarts}
 	return nil
 }
 
-func (r row) settings() numbering.Settings {
-	return numbering.Settings{Format: numbering.WithDigits(r.Pattern, r.Digits), Zone: r.Zone, Reset: r.Reset, YearStarts: r.YearStarts}
-}
-
-// match refuses a row that is not this series', or that a hand edit has damaged.
-func (s *Series) match(r row) error {
+// checkRow refuses a row that has another definition, or that a hand edit has damaged.
+func (s *Series) checkRow(r row) error {
 	stored := r.definition
 	if strings.EqualFold(stored.Zone, s.def.Zone) {
 		stored.Zone = s.def.Zone
 	}
 	switch {
-	case r.Number < 0 || r.Date < 0 || r.Date > 90001231 || r.Digits < 0 || r.Digits > maxDigits || r.Base < 0 || r.Base > r.Number:
+	case r.damaged():
 		return fmt.Errorf("%w: the row of series %q in allot_serials has a value out of range; set it to the last serial in use", allot.ErrUnsafe, r.Tag)
-	// A padded number and an unpadded one jump by different amounts.
-	case stored != s.def || (r.Digits == 0) != (s.text.Digits == 0):
+	// Padding cannot be added or removed, since the two kinds have different budgets.
+	case stored != s.def || (r.Digits == 0) != (s.format.Digits == 0):
 		return fmt.Errorf("%w: series %q is %s, and a change could repeat a serial; keep those, or start a series with another tag and prefix", allot.ErrUnsafe, r.Tag, r.settings())
 	}
 	return nil

@@ -25,7 +25,7 @@ type Info struct {
 	Last string `json:"last"`
 }
 
-// List returns every series, by tag. It takes no serial.
+// List returns every series, sorted by tag. It takes no serial.
 func List(ctx context.Context, a *allocator.Allocator) ([]Info, error) {
 	if a == nil {
 		return nil, fmt.Errorf("%w: the allocator is nil", allot.ErrInvalid)
@@ -37,12 +37,13 @@ func List(ctx context.Context, a *allocator.Allocator) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
+	region := int(a.Store().History.Last().Region.Number)
 	list := make([]Info, len(rows))
 	for i, r := range rows {
 		settings := r.settings()
 		list[i] = Info{Tag: r.Tag, Format: settings.Format, Zone: r.Zone, Reset: r.Reset, YearStarts: r.YearStarts}
 		if def, err := numbering.Define(settings); err == nil && r.Number > 0 {
-			list[i].Last = def.Text(numbering.Values{N: r.Number, Date: r.Date, Region: int(a.Store().History.Last().Region.Number)})
+			list[i].Last = def.Text(numbering.Values{N: r.Number, Date: r.Date, Region: region})
 		}
 	}
 	return list, nil

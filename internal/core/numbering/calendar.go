@@ -88,7 +88,7 @@ func (c Calendar) PeriodName(d Date) string {
 func (c Calendar) Bounds(d Date) (start, end time.Time) {
 	first := c.PeriodOf(d)
 	after := func(years int, months time.Month, days int) time.Time {
-		return time.Date(first.year()+years, first.month()+months, first.day()+days, 0, 0, 0, 0, c.Zone)
+		return c.startOfDay(first.year()+years, first.month()+months, first.day()+days)
 	}
 	switch c.Reset {
 	case Day:
@@ -102,24 +102,42 @@ func (c Calendar) Bounds(d Date) (start, end time.Time) {
 	}
 }
 
-// loadZone finds a zone by its IANA name, forgiving the usual slips of case.
+// startOfDay returns a day's midnight. Where the clocks go back from 01:00 to 00:00, a day
+// has two, and time.Date may return either. This returns the first.
+func (c Calendar) startOfDay(year int, month time.Month, day int) time.Time {
+	midnight := time.Date(year, month, day, 0, 0, 0, 0, c.Zone)
+	justBefore := midnight.Add(-time.Second)
+	_, offset := midnight.Zone()
+	_, earlierOffset := justBefore.Zone()
+	if earlierOffset > offset && c.DateAt(justBefore) == c.DateAt(midnight) {
+		return midnight.Add(-time.Duration(earlierOffset-offset) * time.Second)
+	}
+	return midnight
+}
+
+// loadZone finds a zone by its IANA name, also if it is written in lower or upper case.
 func loadZone(name string) (*time.Location, error) {
 	name = strings.TrimSpace(name)
 	if strings.EqualFold(name, "Local") || strings.EqualFold(name, "localtime") {
 		return nil, fmt.Errorf("%w: the local time zone can differ between machines; name one, as in Asia/Shanghai", allot.ErrInvalid)
 	}
-	previous := '/'
-	titled := strings.Map(func(r rune) rune {
-		first := !unicode.IsLetter(previous)
-		if previous = r; first {
-			return unicode.ToUpper(r)
-		}
-		return unicode.ToLower(r)
-	}, name)
-	for _, spelling := range []string{name, titled, strings.ToUpper(name)} {
+	for _, spelling := range []string{name, capitalizeWords(name), strings.ToUpper(name)} {
 		if zone, err := time.LoadLocation(spelling); err == nil && len(name) <= 64 {
 			return zone, nil
 		}
 	}
 	return nil, fmt.Errorf("%w: unknown time zone %.64q; give an IANA name such as Asia/Shanghai or UTC (a program on a machine with no zone files must import time/tzdata)", allot.ErrInvalid, name)
+}
+
+// capitalizeWords turns america/new_york into America/New_York.
+func capitalizeWords(name string) string {
+	previous := '/'
+	return strings.Map(func(r rune) rune {
+		startsWord := !unicode.IsLetter(previous)
+		previous = r
+		if startsWord {
+			return unicode.ToUpper(r)
+		}
+		return unicode.ToLower(r)
+	}, name)
 }

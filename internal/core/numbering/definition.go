@@ -1,9 +1,9 @@
 // Package numbering is the format language and the calendar of the numbers that
 // people read, shared by packages serial and gapless. It does no I/O.
 //
-// Those packages never issue a number twice in one period. This one accepts a
-// definition only if the text tells both the number and the period, so no text
-// is issued twice either.
+// Those packages never issue a number twice in one period. This package accepts a
+// definition only if both the number and the period can be read back from the text. So
+// no text is issued twice either.
 package numbering
 
 import (
@@ -50,7 +50,7 @@ func (s Settings) String() string {
 
 func (p Period) normalized() Period { return Period(strings.ToLower(strings.TrimSpace(string(p)))) }
 
-// A Definition is a format with a calendar, under which no text repeats.
+// A Definition is a format with a calendar, under which no two numbers have the same text.
 type Definition struct {
 	Format
 	Calendar
@@ -95,8 +95,9 @@ func (f Format) shortestPeriod() Period {
 	return Never
 }
 
-// missingField returns what the text lacks to tell one period from another, and
-// the field that would show it. A month with either kind of year tells the other kind.
+// missingField returns what the text lacks to tell one period from another, and the
+// field that would show it. If the text shows the month, then either kind of year will
+// do: the calendar year follows from the fiscal one, and the other way round.
 func (d Definition) missingField() (what string, add field) {
 	switch {
 	case d.Reset == Never:
@@ -138,7 +139,7 @@ func (d Definition) CheckRegion(region int) error {
 func (d Definition) CheckDate(on Date) error {
 	first, last := 1900, 9000
 	if d.has(year2, fiscal2, fiscalEnd2) && !d.has(year, fiscal, fiscalEnd) {
-		first, last = 2000, 2098 // these touch 100 fiscal years
+		first, last = 2000, 2098 // the fiscal years 1999 to 2098, which two digits tell apart
 	}
 	if on.year() < first || on.year() > last {
 		return fmt.Errorf("%w: format %q is for dates in the years %d to %d, and the date is %s; check the date", allot.ErrInvalid, d.Settings().Format, first, last, on)

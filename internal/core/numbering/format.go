@@ -117,9 +117,10 @@ func (f *Format) addField(name string) error {
 
 // check refuses a format in which one text could be read in two ways.
 //
-// The scope, the unpadded region and the number, which can be widened, vary in
-// length. If something other than a digit stands between each two of them, a text
-// can be read from both of its ends towards the scope, and so has one reading.
+// Three fields vary in length: {scope}, {region}, and the number, since even a padded
+// one can be widened. Each two of them must have something other than a digit between
+// them. The two fields of digits then end where the digits do, whether the text is read
+// from its start or from its end, and the scope is whatever remains.
 func (f Format) check() error {
 	switch {
 	case !f.has(number):
@@ -127,16 +128,16 @@ func (f Format) check() error {
 	case len(f.Pattern()) > maxFormat:
 		return errors.New("it has too many fields; remove some")
 	}
-	var open field // the last field of varying length, until a separator follows it
+	var unseparated field // the last field of varying length, until a separator follows it
 	for _, p := range f.parts {
 		switch {
 		case p.field == number || p.field == scope || p.field == region:
-			if open != "" {
-				return fmt.Errorf("%s and %s can both vary in length, so texts could repeat (1 then 11 reads as 11 then 1); put a separator such as - between them", open, p.field)
+			if unseparated != "" {
+				return fmt.Errorf("%s and %s can both vary in length, so texts could repeat (1 then 11 reads as 11 then 1); put a separator such as - between them", unseparated, p.field)
 			}
-			open = p.field
+			unseparated = p.field
 		case strings.Trim(p.text, "0123456789") != "":
-			open = ""
+			unseparated = ""
 		}
 	}
 	return nil
@@ -167,7 +168,7 @@ func (f Format) Highest() int64 {
 }
 
 // Pattern returns the format in the one spelling that is stored, without the
-// number's width.
+// number's width. For "ORD-{YYYY}{mm}{dd}-{n:6}" that is "ORD-{date}-{n}".
 func (f Format) Pattern() string {
 	var b strings.Builder
 	for _, p := range f.parts {

@@ -9,14 +9,13 @@ import (
 	_ "time/tzdata"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 )
 
 func define(t *testing.T, s Settings) Definition {
 	t.Helper()
 	d, err := Define(s)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return d
 }
 
@@ -113,7 +112,7 @@ func TestZonesAreNamedInAnyUsualCase(t *testing.T) {
 	}
 }
 
-// Random formats meet values that are chosen to run into each other.
+// Random formats are given values such as 1, 11 and 111, which are the likeliest to run together.
 func TestNoAcceptedFormatWritesOneTextForTwoNumbers(t *testing.T) {
 	pieces := strings.Fields("{date} {yyyy} {yy} {mm} {dd} {fy} {fy:2} {fy_end} {fy_end:2} {scope} {scope} {region} {region:2} - - 1")
 	random := rand.New(rand.NewPCG(1, 2))

@@ -76,7 +76,7 @@ func luhnDigit(text []byte) byte {
 		}
 		n := int(c - '0')
 		if double {
-			n = 2*n/10 + 2*n%10
+			n = 2*n/10 + 2*n%10 // the sum of the digits of 2n
 		}
 		sum, double = sum+n, !double
 	}

@@ -19,11 +19,11 @@ func (d Dialect) InsertSeries() string {
 		"VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0)")
 }
 
-// MoveSeries writes a row, if it is as it was read and that was not long ago.
+// UpdateSeries writes a row, unless it has changed or too much time has passed since it was read.
 // Parameters: digits, last_date, last_number, base_number, budget_left, budget_ms,
-// since_ms; tag_key; the last_number and revision that were read; the last time at
-// which to write; and those of [Dialect.Guard].
-func (d Dialect) MoveSeries(lock time.Duration) string {
-	return d.bind("UPDATE allot_serials SET digits = ?, last_date = ?, last_number = ?, base_number = ?, budget_left = ?, budget_ms = ?, since_ms = ?, revision = revision + 1" +
+// since_ms, revision; tag_key; the last_number and revision that were read; the
+// latest time at which the write may happen; and those of [Dialect.Guard].
+func (d Dialect) UpdateSeries(lock time.Duration) string {
+	return d.bind("UPDATE allot_serials SET digits = ?, last_date = ?, last_number = ?, base_number = ?, budget_left = ?, budget_ms = ?, since_ms = ?, revision = ?" +
 		"\nWHERE tag_key = ? AND last_number = ? AND revision = ? AND " + d.now() + " <= ?\n  AND " + d.Guard(lock))
 }

@@ -42,7 +42,7 @@ func (d Dialect) Statements() []Statement {
 		d.InsertTicketsReturning(), d.DeleteOldTickets(), d.UpdateTicketIdentity(), d.SetTicketRange())
 	add("tickets", d.RaiseTicketCounter(1000)...)
 	add("Snowflake leases", d.SelectSnowflakeRow(false), d.SelectSnowflakeRow(true), d.InsertSnowflakeRow(), d.UpdateSnowflakeRow(), SelectLeases, d.InsertLease(), d.UpdateLease())
-	add("serials", d.SelectSeries(false), d.SelectSeries(true), d.InsertSeries(), d.MoveSeries(lock), ListSeries)
+	add("serials", d.SelectSeries(false), d.SelectSeries(true), d.InsertSeries(), d.UpdateSeries(lock), ListSeries)
 	add("gapless numbers", d.gaplessStatements()...)
 	return list
 }
