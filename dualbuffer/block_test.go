@@ -29,7 +29,7 @@ func (s sharedSource) Reserve(ctx context.Context, tag string, want int64) (allo
 	return seg, err
 }
 
-func spans(t *testing.T, first, last int64) func(allot.Segment, error) {
+func expectSegment(t *testing.T, first, last int64) func(allot.Segment, error) {
 	return func(seg allot.Segment, err error) {
 		t.Helper()
 		if err != nil || seg.First != first || seg.Last != last {
@@ -38,7 +38,7 @@ func spans(t *testing.T, first, last int64) func(allot.Segment, error) {
 	}
 }
 
-func fails(t *testing.T, want error) func(allot.Segment, error) {
+func expectError(t *testing.T, want error) func(allot.Segment, error) {
 	return func(seg allot.Segment, err error) {
 		t.Helper()
 		if !errors.Is(err, want) {
@@ -50,13 +50,13 @@ func fails(t *testing.T, want error) func(allot.Segment, error) {
 func TestABlockSpansAdjacentSegmentsAndSkipsARunThatIsTooShort(t *testing.T) {
 	tag := allottest.Tag{Name: "t", Step: 10, MaxStep: 10}
 	alone := newPool(t, allottest.NewSource(tag), dualbuffer.Config{}).Sequence("t")
-	spans(t, 1, 7)(alone.Block(t.Context(), 7))
-	spans(t, 8, 32)(alone.Block(t.Context(), 25))
+	expectSegment(t, 1, 7)(alone.Block(t.Context(), 7))
+	expectSegment(t, 8, 32)(alone.Block(t.Context(), 25))
 
 	pool := newPool(t, sharedSource{allottest.NewSource(tag)}, dualbuffer.Config{})
-	spans(t, 1, 7)(pool.Sequence("t").Block(t.Context(), 7))
-	spans(t, 21, 27)(pool.Sequence("t").Block(t.Context(), 7))
-	expect.Equal(t, "the next ID", draw(t, pool, 1), 28)
+	expectSegment(t, 1, 7)(pool.Sequence("t").Block(t.Context(), 7))
+	expectSegment(t, 21, 27)(pool.Sequence("t").Block(t.Context(), 7))
+	expect.Equal(t, "the next ID", takeIDs(t, pool, 1), 28)
 }
 
 func TestABlockThatCannotBeHadLeavesTheBufferWhole(t *testing.T) {
@@ -64,14 +64,14 @@ func TestABlockThatCannotBeHadLeavesTheBufferWhole(t *testing.T) {
 	pool := newPool(t, sharedSource{src}, dualbuffer.Config{})
 	seq := pool.Sequence("t")
 	for _, n := range []int64{0, -1, math.MaxInt64} {
-		fails(t, allot.ErrInvalid)(seq.Block(t.Context(), n))
+		expectError(t, allot.ErrInvalid)(seq.Block(t.Context(), n))
 	}
-	fails(t, allot.ErrUnavailable)(seq.Block(t.Context(), 11))
-	fails(t, allot.ErrExhausted)(pool.Sequence("last").Block(t.Context(), 6))
-	spans(t, 1, 5)(pool.Sequence("last").Block(t.Context(), 5))
+	expectError(t, allot.ErrUnavailable)(seq.Block(t.Context(), 11))
+	expectError(t, allot.ErrExhausted)(pool.Sequence("last").Block(t.Context(), 6))
+	expectSegment(t, 1, 5)(pool.Sequence("last").Block(t.Context(), 5))
 	src.Fail(allot.ErrUnavailable)
-	fails(t, allot.ErrUnavailable)(seq.Block(t.Context(), 11))
-	spans(t, 1, 10)(seq.Block(t.Context(), 10))
+	expectError(t, allot.ErrUnavailable)(seq.Block(t.Context(), 11))
+	expectSegment(t, 1, 10)(seq.Block(t.Context(), 10))
 }
 
 func TestACrowdOfBlocksOnAFixedStepAllGetTheirTurn(t *testing.T) {
@@ -93,18 +93,18 @@ func TestALeaseSettlesForAShareOfMemoryWhenTheSourceHangsOrFails(t *testing.T) {
 		seq := pool.Sequence("t")
 		// A block that the limit refuses leaves its IDs in memory.
 		src.Add(allottest.Tag{Name: "t", Step: 10, Limit: 1600})
-		fails(t, allot.ErrExhausted)(seq.Block(t.Context(), 1601))
+		expectError(t, allot.ErrExhausted)(seq.Block(t.Context(), 1601))
 		src.Fail(allot.ErrUnavailable)
 		seg, err := seq.Lease(t.Context(), 1000, 0)
-		spans(t, 1, 100)(seg, err)
+		expectSegment(t, 1, 100)(seg, err)
 		expect.Equal(t, "the max step, which keeps the client from stocking up", seg.MaxStep, 10)
 
 		pool, src = setUp(t, allottest.Tag{Step: 10}, 0)
-		spans(t, 1, 1)(pool.Sequence("t").Block(t.Context(), 1))
+		expectSegment(t, 1, 1)(pool.Sequence("t").Block(t.Context(), 1))
 		synctest.Wait()
 		src.delay = time.Minute
 		start := time.Now()
-		spans(t, 2, 10)(pool.Sequence("t").Lease(t.Context(), 1000, 0))
+		expectSegment(t, 2, 10)(pool.Sequence("t").Lease(t.Context(), 1000, 0))
 		expect.Equal(t, "the wait", time.Since(start), 2*time.Second)
 	})
 }
@@ -112,7 +112,7 @@ func TestALeaseSettlesForAShareOfMemoryWhenTheSourceHangsOrFails(t *testing.T) {
 func TestTheSourceSeesWhatABlockNeedsAndItsFailureIsForgottenOnceItRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool, src := setUp(t, allottest.Tag{}, time.Second)
-		draw(t, pool, 1)
+		takeIDs(t, pool, 1)
 		src.Fail(allot.ErrUnavailable)
 		var wg sync.WaitGroup
 		wg.Go(func() { _, _ = pool.Sequence("t").Block(t.Context(), 5000) })

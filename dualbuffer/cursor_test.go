@@ -32,8 +32,8 @@ func ExampleSequence_Cursor() {
 	// 3 <nil>
 }
 
-// drawFrom takes n IDs one by one, and returns the last.
-func drawFrom(t *testing.T, c *dualbuffer.Cursor, n int) (id int64) {
+// takeFromCursor takes n IDs one by one, and returns the last.
+func takeFromCursor(t *testing.T, c *dualbuffer.Cursor, n int) (id int64) {
 	t.Helper()
 	for range n {
 		var err error
@@ -47,8 +47,8 @@ func drawFrom(t *testing.T, c *dualbuffer.Cursor, n int) (id int64) {
 func TestACursorAloneLeavesNoGapAndADroppedOneASmallOne(t *testing.T) {
 	for _, n := range []int{1, 2, 100, 100_000} {
 		pool, _ := setUp(t, allottest.Tag{}, 0)
-		expect.Equal(t, "the last ID", drawFrom(t, pool.Sequence("t").Cursor(), n), int64(n))
-		if gap := draw(t, pool, 1) - int64(n) - 1; gap >= int64(min(n, 1<<14)) {
+		expect.Equal(t, "the last ID", takeFromCursor(t, pool.Sequence("t").Cursor(), n), int64(n))
+		if gap := takeIDs(t, pool, 1) - int64(n) - 1; gap >= int64(min(n, 1<<14)) {
 			t.Errorf("%d IDs left a gap of %d", n, gap)
 		}
 	}
@@ -57,13 +57,13 @@ func TestACursorAloneLeavesNoGapAndADroppedOneASmallOne(t *testing.T) {
 func TestACursorFillsFromItsOwnBlockFirst(t *testing.T) {
 	pool, _ := setUp(t, allottest.Tag{}, 0)
 	c := pool.Sequence("t").Cursor()
-	drawFrom(t, c, 4) // it now holds 5 to 7
-	expect.Equal(t, "another caller's ID", draw(t, pool, 1), 8)
+	takeFromCursor(t, c, 4) // it now holds 5 to 7
+	expect.Equal(t, "another caller's ID", takeIDs(t, pool, 1), 8)
 	ids := make([]int64, 5)
 	if err := c.Fill(t.Context(), ids); err != nil || !slices.Equal(ids, []int64{5, 6, 7, 9, 10}) {
 		t.Errorf("got %v, %v", ids, err)
 	}
-	expect.Equal(t, "the next ID", drawFrom(t, c, 1), 11)
+	expect.Equal(t, "the next ID", takeFromCursor(t, c, 1), 11)
 }
 
 func TestACursorDropsItsBlockAtOnceOnSkipAndClose(t *testing.T) {
@@ -77,7 +77,7 @@ func TestACursorDropsItsBlockAtOnceOnSkipAndClose(t *testing.T) {
 	} {
 		pool, _ := setUp(t, allottest.Tag{}, 0)
 		c := pool.Sequence("t").Cursor()
-		drawFrom(t, c, 64) // it now holds 65 to 127
+		takeFromCursor(t, c, 64) // it now holds 65 to 127
 		pool.Skip("t", 64)
 		if id, err := next(c); id != 65 {
 			t.Errorf("%s gave %d, %v after a skip that is behind it", name, id, err)
@@ -86,7 +86,7 @@ func TestACursorDropsItsBlockAtOnceOnSkipAndClose(t *testing.T) {
 		if id, err := next(c); id <= 66 {
 			t.Errorf("%s gave %d, %v after a skip past 66", name, id, err)
 		}
-		drawFrom(t, c, 1)
+		takeFromCursor(t, c, 1)
 		_ = pool.Close()
 		pool.Skip("t", 67)
 		if id, err := next(c); !errors.Is(err, allot.ErrClosed) {
@@ -108,7 +108,7 @@ func (s *topSource) Reserve(context.Context, string, int64) (allot.Segment, erro
 
 func TestACursorStopsAtTheLargestID(t *testing.T) {
 	c := newPool(t, new(topSource), dualbuffer.Config{}).Sequence("t").Cursor()
-	expect.Equal(t, "the last ID", drawFrom(t, c, 10), math.MaxInt64)
+	expect.Equal(t, "the last ID", takeFromCursor(t, c, 10), math.MaxInt64)
 	if id, err := c.Next(t.Context()); !errors.Is(err, allot.ErrExhausted) {
 		t.Errorf("got %d, %v", id, err)
 	}

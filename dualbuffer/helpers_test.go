@@ -17,7 +17,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A slowSource answers at once, and takes its time to reply.
+// A slowSource reserves at once, and then delays its reply.
 type slowSource struct {
 	*allottest.Source
 	delay time.Duration
@@ -52,8 +52,8 @@ func newPool(t *testing.T, src allot.Source, cfg dualbuffer.Config) *dualbuffer.
 	return pool
 }
 
-// draw takes n IDs of "t" one by one, and returns the last.
-func draw(t *testing.T, pool *dualbuffer.Pool, n int) int64 {
+// takeIDs takes n IDs of "t" one by one, and returns the last.
+func takeIDs(t *testing.T, pool *dualbuffer.Pool, n int) int64 {
 	t.Helper()
 	var last int64
 	for range n {

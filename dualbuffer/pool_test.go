@@ -34,13 +34,13 @@ func TestAFixedStepPreloadsAtExactlyItsShare(t *testing.T) {
 			src := &slowSource{Source: allottest.NewSource(allottest.Tag{Name: "t", Step: 1000, MaxStep: 1000})}
 			pool := newPool(t, src, dualbuffer.Config{Preload: preload})
 			for segment := int64(1); segment <= 5; segment++ {
-				draw(t, pool, at-1)
+				takeIDs(t, pool, at-1)
 				time.Sleep(time.Minute)
 				expect.Equal(t, "loads one ID early", src.calls.Load(), segment)
-				draw(t, pool, 1)
+				takeIDs(t, pool, 1)
 				time.Sleep(time.Second)
 				expect.Equal(t, "IDs reserved", pool.TagStats("t").Reserved, (segment+1)*1000)
-				draw(t, pool, 1000-at)
+				takeIDs(t, pool, 1000-at)
 			}
 		})
 	}
@@ -80,7 +80,7 @@ func TestCancellingEndsTheWaitButNotTheLoad(t *testing.T) {
 		_, err := pool.Next(ctx, "t")
 		expect.Equal(t, "deadline and outage", errors.Is(err, context.DeadlineExceeded) && errors.Is(err, allot.ErrUnavailable), true)
 		expect.Equal(t, "wait", time.Since(start), 10*time.Millisecond)
-		expect.Equal(t, "first ID", draw(t, pool, 1), 1)
+		expect.Equal(t, "first ID", takeIDs(t, pool, 1), 1)
 		expect.Equal(t, "loads", src.calls.Load(), 1)
 	})
 }
@@ -88,22 +88,22 @@ func TestCancellingEndsTheWaitButNotTheLoad(t *testing.T) {
 func TestIDsRiseWhenACallerOutrunsASlowPreload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool, _ := setUp(t, allottest.Tag{Step: 10, MaxStep: 30}, time.Second)
-		expect.Equal(t, "last of 500 rising IDs", draw(t, pool, 500), 500)
+		expect.Equal(t, "last of 500 rising IDs", takeIDs(t, pool, 500), 500)
 	})
 }
 
 func TestAFailedPreloadBacksOffAndResumes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool, src := setUp(t, allottest.Tag{}, time.Millisecond)
-		draw(t, pool, 1)
+		takeIDs(t, pool, 1)
 		outage := errors.New("connection refused")
 		src.Fail(outage)
-		draw(t, pool, 950)
+		takeIDs(t, pool, 950)
 		time.Sleep(time.Minute)
 		if calls := src.calls.Load(); calls < 30 || calls > 100 {
 			t.Fatalf("%d loads in a minute's outage, want about one a second", calls)
 		}
-		expect.Equal(t, "last buffered ID", draw(t, pool, 49), 1000)
+		expect.Equal(t, "last buffered ID", takeIDs(t, pool, 49), 1000)
 		_, err := pool.Next(t.Context(), "t")
 		expect.Equal(t, "outage and its cause", errors.Is(err, allot.ErrUnavailable) && errors.Is(err, outage), true)
 
@@ -122,7 +122,7 @@ func TestATagAddedDuringAFailingLoadWorksAtTheFirstCall(t *testing.T) {
 		go func() { _, err := pool.Next(t.Context(), "t"); early <- err }()
 		synctest.Wait()
 		src.Add(allottest.Tag{Name: "t"})
-		expect.Equal(t, "first ID", draw(t, pool, 1), 1)
+		expect.Equal(t, "first ID", takeIDs(t, pool, 1), 1)
 		expect.Equal(t, "the earlier caller is refused", errors.Is(<-early, allot.ErrUnknownTag), true)
 	})
 }
@@ -157,7 +157,7 @@ func TestTheLargestIDIsIssuedAndNothingWraps(t *testing.T) {
 		t.Fatal(err)
 	}
 	pool := newPool(t, src, dualbuffer.Config{})
-	expect.Equal(t, "last ID", draw(t, pool, 100), math.MaxInt64)
+	expect.Equal(t, "last ID", takeIDs(t, pool, 100), math.MaxInt64)
 	for range 3 {
 		expect.Equal(t, "exhausted", errors.Is(pool.Sequence("t").Fill(t.Context(), make([]int64, 9)), allot.ErrExhausted), true)
 	}
@@ -171,7 +171,7 @@ func (stuckSource) Reserve(context.Context, string, int64) (allot.Segment, error
 
 func TestASourceThatRepeatsItselfIsRefused(t *testing.T) {
 	pool := newPool(t, stuckSource{}, dualbuffer.Config{})
-	draw(t, pool, 10)
+	takeIDs(t, pool, 10)
 	_, err := pool.Next(t.Context(), "t")
 	expect.Equal(t, "refused", errors.Is(err, allot.ErrUnsafe), true)
 }
@@ -179,9 +179,9 @@ func TestASourceThatRepeatsItselfIsRefused(t *testing.T) {
 func TestSkipAlsoTrimsASegmentInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool, _ := setUp(t, allottest.Tag{MaxStep: 1000}, time.Second)
-		draw(t, pool, 950)
+		takeIDs(t, pool, 950)
 		pool.Skip("t", 1500)
-		expect.Equal(t, "next ID", draw(t, pool, 1), 1501)
+		expect.Equal(t, "next ID", takeIDs(t, pool, 1), 1501)
 	})
 }
 
@@ -189,11 +189,11 @@ func TestCloseHandsBackTheTailWithAPreloadInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool, src := setUp(t, allottest.Tag{}, time.Second)
 		seq := pool.Sequence("t")
-		draw(t, pool, 950)
+		takeIDs(t, pool, 950)
 		expect.Equal(t, "Close", pool.Close(), nil)
 		_, err := seq.Next(t.Context())
 		expect.Equal(t, "closed", errors.Is(err, allot.ErrClosed), true)
-		expect.Equal(t, "successor's first ID", draw(t, newPool(t, src, dualbuffer.Config{}), 1), 951)
+		expect.Equal(t, "successor's first ID", takeIDs(t, newPool(t, src, dualbuffer.Config{}), 1), 951)
 	})
 }
 
@@ -210,7 +210,7 @@ func TestCloseFreesWaitersAndDoesNotWaitForADeadSource(t *testing.T) {
 	})
 }
 
-// Pools that are closed while callers are drawing must not hand back an ID that
+// Pools that are closed while callers are taking IDs must not hand back an ID that
 // one of them got.
 func TestNoIDRepeatsUnderRandomCallsSkipsAndCloses(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
@@ -268,7 +268,7 @@ func play(t *testing.T, pool *dualbuffer.Pool, sizes []int) (got []int64) {
 
 func TestNextDoesNotAllocate(t *testing.T) {
 	pool, _ := setUp(t, allottest.Tag{Step: 1e9}, 0)
-	draw(t, pool, 100_000)
+	takeIDs(t, pool, 100_000)
 	ctx := t.Context()
 	expect.Equal(t, "allocations", testing.AllocsPerRun(10_000, func() { _, _ = pool.Next(ctx, "t") }), 0)
 }

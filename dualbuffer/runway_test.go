@@ -11,8 +11,8 @@ import (
 	"github.com/allot/allot/internal/expect"
 )
 
-// steady draws rate IDs a second for d, and returns the least that was held, in
-// time at that rate. It fails if a reservation was not earned.
+// steady takes rate IDs a second for d, and returns the least that was held, in
+// time at that rate. It fails if a segment is over 16 times what has been issued.
 func steady(t *testing.T, pool *dualbuffer.Pool, rate int, d time.Duration) time.Duration {
 	t.Helper()
 	ticks := min(rate, 10)
@@ -72,7 +72,7 @@ func TestAHundredfoldBurstCausesNoWaitAndSegmentsShrinkAfterIt(t *testing.T) {
 func TestAShortJobReservesOneStep(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool, _ := setUp(t, allottest.Tag{}, time.Millisecond)
-		draw(t, pool, 899)
+		takeIDs(t, pool, 899)
 		time.Sleep(time.Hour)
 		expect.Equal(t, "IDs reserved", pool.TagStats("t").Reserved, 1000)
 	})

@@ -19,7 +19,7 @@ const (
 	second = 1000
 	minute = 60 * second
 	hour   = 60 * minute
-	epoch  = 1_800_000_000_000
+	startTime  = 1_800_000_000_000
 )
 
 // A database is one version of the history and of id_generator.
@@ -37,7 +37,7 @@ func (db database) view(now int64) history.View {
 	return v
 }
 
-// A flaw removes one part of the rule, from outside.
+// A flaw is one part of the rule that a simulation disables, to show that it is needed.
 type flaw string
 
 const (
@@ -56,32 +56,32 @@ const (
 	fresherHistory flaw = "a fresher copy that missed a failover comes back"
 )
 
-// A world runs the real rule against a greedy caller. Every process restarts at a
+// A simulation runs the real rule against a greedy caller. Every process restarts at a
 // failover, so that only the rows can defend the IDs.
-type world struct {
+type simulation struct {
 	rand *rand.Rand
 	flaw flaw
 	now  int64
 
-	line   []database   // the versions that the primary descends from
-	stale  [][]database // lines that some later primary did not follow
+	ancestry   []database   // the versions that the primary descends from, oldest first
+	abandoned  [][]database // the ancestries of earlier primaries
 	held   map[string]allot.Segment
 	issued map[string][]allot.Segment
 }
 
-func pickOf[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+func pickOf[T any](w *simulation, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
 
-func (w *world) db() database { return w.line[len(w.line)-1] }
+func (w *simulation) db() database { return w.ancestry[len(w.ancestry)-1] }
 
-func (w *world) commit(db database) { w.line = append(slices.Clip(w.line), db) }
+func (w *simulation) commit(db database) { w.ancestry = append(slices.Clip(w.ancestry), db) }
 
-func (w *world) failOver() {
+func (w *simulation) failOver() {
 	w.now++
-	if w.flaw == fresherHistory && len(w.stale) > 0 && w.rand.IntN(2) == 0 {
-		w.line = pickOf(w, w.stale...)
+	if w.flaw == fresherHistory && len(w.abandoned) > 0 && w.rand.IntN(2) == 0 {
+		w.ancestry = pickOf(w, w.abandoned...)
 	} else {
-		w.stale = append(w.stale, w.line)
-		w.line = w.line[:pickOf(w, 1+w.rand.IntN(len(w.line)), max(len(w.line)-w.rand.IntN(4), 1))]
+		w.abandoned = append(w.abandoned, w.ancestry)
+		w.ancestry = w.ancestry[:pickOf(w, 1+w.rand.IntN(len(w.ancestry)), max(len(w.ancestry)-w.rand.IntN(4), 1))]
 	}
 	db := w.db()
 	loss := budget.LostInterval{From: db.heartbeat, To: w.now}
@@ -97,8 +97,8 @@ func (w *world) failOver() {
 	clear(w.held)
 }
 
-// row returns a tag's secured row as of a time, after creating it if need be.
-func (w *world) row(tag string, at int64) Row {
+// row returns a tag's row with its jumps applied as of a time, after creating it if need be.
+func (w *simulation) row(tag string, at int64) Row {
 	db := w.db()
 	v := db.view(at)
 	r, exists := db.rows[tag]
@@ -125,7 +125,7 @@ func (w *world) row(tag string, at int64) Row {
 	return r
 }
 
-func (w *world) put(r Row) {
+func (w *simulation) put(r Row) {
 	db := w.db()
 	db.rows = maps.Clone(db.rows)
 	db.rows[r.Tag] = r
@@ -133,7 +133,7 @@ func (w *world) put(r Row) {
 }
 
 // use issues some of a segment, and reports whether that repeats an ID.
-func (w *world) use(tag string, seg allot.Segment) (repeats bool) {
+func (w *simulation) use(tag string, seg allot.Segment) (repeats bool) {
 	used := pickOf(w, seg.Len(), seg.Len(), w.rand.Int64N(seg.Len()+1))
 	w.held[tag] = allot.Segment{First: seg.First + used, Last: seg.Last}
 	if seg.Last = seg.First + used - 1; used == 0 {
@@ -145,7 +145,7 @@ func (w *world) use(tag string, seg allot.Segment) (repeats bool) {
 }
 
 // step does one random thing, and reports whether an ID was issued twice.
-func (w *world) step() (repeats bool) {
+func (w *simulation) step() (repeats bool) {
 	w.now += pickOf[int64](w, 0, 0, 7, second, 3*second, minute, 20*minute)
 	tag := pickOf(w, "a", "a", "b")
 	stored, exists := w.db().rows[tag]
@@ -209,8 +209,8 @@ func (w *world) step() (repeats bool) {
 
 // repeats reports whether one history, chosen by a seed, issues an ID twice.
 func repeats(f flaw, seed uint64) bool {
-	w := &world{
-		rand: rand.New(rand.NewPCG(seed, 0)), flaw: f, now: epoch, line: []database{{heartbeat: epoch, rows: map[string]Row{}}},
+	w := &simulation{
+		rand: rand.New(rand.NewPCG(seed, 0)), flaw: f, now: startTime, ancestry: []database{{heartbeat: startTime, rows: map[string]Row{}}},
 		held: map[string]allot.Segment{}, issued: map[string][]allot.Segment{},
 	}
 	for range 100 {
@@ -245,15 +245,15 @@ func TestEveryPartOfTheRuleIsNeeded(t *testing.T) {
 	}
 }
 
-// after returns a new tag's row after it has issued some IDs, idled, and lost some time.
-func after(t *testing.T, s Settings, issued, idle, lost int64) Row {
+// rowAfterFailover returns a new tag's row after it has issued some IDs, idled, and lost some time.
+func rowAfterFailover(t *testing.T, s Settings, issued, idle, lost int64) Row {
 	t.Helper()
 	s.Step = 1000
-	r, err := created(NewTag{Name: "t", Settings: s}, history.View{Now: epoch})
+	r, err := created(NewTag{Name: "t", Settings: s}, history.View{Now: startTime})
 	if err == nil && issued > 0 {
-		r, _, err = r.reserve(epoch, Request{Want: issued, Exact: true})
+		r, _, err = r.reserve(startTime, Request{Want: issued, Exact: true})
 	}
-	loss := budget.LostInterval{From: epoch + idle, To: epoch + idle + lost}
+	loss := budget.LostInterval{From: startTime + idle, To: startTime + idle + lost}
 	if err == nil {
 		r, err = r.AfterJumps(database{failovers: []history.Failover{{LostInterval: loss}}}.view(loss.To))
 	}
@@ -279,35 +279,35 @@ func TestAJumpIsTheBurstAndTheLostIntervalAndNeverIdleTime(t *testing.T) {
 		"a week's idling":        {Settings{MaxRate: 1000}, 100_000, week, minute, 770_000},
 		"an int32 at 50,000":     {Settings{Limit: math.MaxInt32, MaxRate: 50_000}, 0, 24 * hour, minute, 33_500_000},
 	} {
-		if got := after(t, c.settings, c.issued, c.idle, c.lost).MaxID; got != c.want {
+		if got := rowAfterFailover(t, c.settings, c.issued, c.idle, c.lost).MaxID; got != c.want {
 			t.Errorf("%s: the counter lands on %d, want %d", name, got, c.want)
 		}
 	}
 }
 
 func TestADayOldDumpLandsPastHalfADayOfTraffic(t *testing.T) {
-	if r := after(t, Settings{Limit: math.MaxInt32}, 0, hour, 12*hour); r.MaxID < 150*12*3600 {
+	if r := rowAfterFailover(t, Settings{Limit: math.MaxInt32}, 0, hour, 12*hour); r.MaxID < 150*12*3600 {
 		t.Errorf("the counter lands on %d", r.MaxID)
 	}
 }
 
 func TestNoAdvanceStallsATagForLong(t *testing.T) {
-	v := history.View{Now: epoch}
+	v := history.View{Now: startTime}
 	r, _ := created(NewTag{Name: "t", Settings: Settings{Step: 1, Limit: 99_999_999}}, v)
 	r.Limit = 0
-	if r = r.refilled(epoch).advance(1e8); r.Available() <= 0 {
+	if r = r.refilled(startTime).advance(1e8); r.Available() <= 0 {
 		t.Errorf("lifting the limit and advancing left %d tokens", r.Available())
 	}
-	r = r.refilled(epoch + hour)
+	r = r.refilled(startTime + hour)
 	r = r.advance(r.MaxID + r.maxPaidAdvance())
 	r.MaxRate = 100
-	if r = r.refilled(epoch + hour); r.Available() != -debtSeconds*100 {
+	if r = r.refilled(startTime + hour); r.Available() != -debtSeconds*100 {
 		t.Errorf("lowering the rate of a bucket in debt left %d tokens", r.Available())
 	}
 }
 
 func TestALowBucketGoesToCallersWhoWait(t *testing.T) {
-	r := after(t, Settings{MaxRate: 1000}, 0, hour, minute)
+	r := rowAfterFailover(t, Settings{MaxRate: 1000}, 0, hour, minute)
 	now := r.JumpedAt + 40 // 40 tokens
 	r = r.refilled(now)
 	if _, _, err := r.reserve(now, Request{Preload: true}); !errors.Is(err, allot.ErrOverBudget) {
@@ -326,13 +326,13 @@ func TestAnyRowGivesARisingSegmentUnderItsLimitOrAnError(t *testing.T) {
 		}}
 		var db database
 		if rapid.Bool().Draw(t, "failover") {
-			db.failovers = []history.Failover{{LostInterval: budget.LostInterval{From: 1, To: epoch}}}
+			db.failovers = []history.Failover{{LostInterval: budget.LostInterval{From: 1, To: startTime}}}
 		}
-		r, err := old.AfterJumps(db.view(epoch + minute))
+		r, err := old.AfterJumps(db.view(startTime + minute))
 		if err != nil {
 			return
 		}
-		r, seg, err := r.reserve(epoch+minute, Request{Want: count.Draw(t, "want"), Exact: rapid.Bool().Draw(t, "exact")})
+		r, seg, err := r.reserve(startTime+minute, Request{Want: count.Draw(t, "want"), Exact: rapid.Bool().Draw(t, "exact")})
 		if err == nil && (seg.First <= old.MaxID || seg.Last < seg.First || seg.Last != r.MaxID || r.PaidTo < r.MaxID || r.PaidTo > r.Highest()) {
 			t.Fatalf("%+v gave %+v and %+v", old, seg, r)
 		}
@@ -341,7 +341,7 @@ func TestAnyRowGivesARisingSegmentUnderItsLimitOrAnError(t *testing.T) {
 
 func TestUsageIsTheSameHoweverSeldomItIsBroughtUpToDate(t *testing.T) {
 	var lazy, eager Usage
-	for now := int64(epoch); now < epoch+72*hour; now += 10 * minute {
+	for now := int64(startTime); now < startTime+72*hour; now += 10 * minute {
 		event := Usage{Reservations: 1, Reserved: 600}
 		lazy, eager = lazy.add(now, event), eager.AsOf(now).add(now, event)
 	}

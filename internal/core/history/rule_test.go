@@ -9,7 +9,7 @@ import (
 	"github.com/allot/allot/internal/core/budget"
 )
 
-const epoch = 1_800_000_000_000
+const startTime = 1_800_000_000_000
 
 // healthy returns a durable MySQL server, and a reading of a database that is in use on it.
 func healthy() (Server, reading) {
@@ -17,10 +17,10 @@ func healthy() (Server, reading) {
 		Identity: Identity{Server: "a", Marker: "m", Boot: "1"}, mysql: true,
 		WritesCommits: true, FlushesCommits: true, SyncsBinlog: true, CrashSafe: true, HasPrimaryKey: true, HasBigintCounter: true,
 	}
-	return s, reading{Record: Record{Identity: s.Identity, Heartbeat: epoch, Processes: 1, Revision: 9}, Now: epoch + 1000}
+	return s, reading{Record: Record{Identity: s.Identity, Heartbeat: startTime, Processes: 1, Revision: 9}, Now: startTime + 1000}
 }
 
-func TestEachSignOfLostCommitsAndEachInnocentChange(t *testing.T) {
+func TestEachSignOfLostCommitsAndEachHarmlessChange(t *testing.T) {
 	type scene struct {
 		s       *Server
 		r       *reading
@@ -42,8 +42,8 @@ func TestEachSignOfLostCommitsAndEachInnocentChange(t *testing.T) {
 		"a restart with no process":       {func(c scene) { c.s.Boot, c.r.Processes = "2", 0 }, ""},
 		"a restart that a process saw":    {func(c scene) { c.watched(); c.s.Boot = "2" }, ""},
 		"a snapshot":                      {func(c scene) { c.s.Boot = "2" }, "as a snapshot does"},
-		"a restart after an hour":         {func(c scene) { c.watched(); c.s.Boot, c.r.Now = "2", epoch+hour }, "as a snapshot does"},
-		"a process that was cut off":      {func(c scene) { c.watched(); c.s.Boot, c.r.Heartbeat, c.r.Revision = "2", epoch+minute, 40 }, "as a snapshot does"},
+		"a restart after an hour":         {func(c scene) { c.watched(); c.s.Boot, c.r.Now = "2", startTime+hour }, "as a snapshot does"},
+		"a process that was cut off":      {func(c scene) { c.watched(); c.s.Boot, c.r.Heartbeat, c.r.Revision = "2", startTime+minute, 40 }, "as a snapshot does"},
 		"SET GLOBAL sync_binlog":          {func(c scene) { c.s.SyncsBinlog = false }, ""},
 		"a power cut":                     {func(c scene) { c.watched(); c.s.Boot, c.r.Lossy = "2", true }, "does not flush"},
 		"Neon waking, with fsync off":     {func(c scene) { c.s.Boot, c.s.FlushesCommits, c.r.Processes = "2", false, 0 }, "does not flush"},
@@ -54,7 +54,7 @@ func TestEachSignOfLostCommitsAndEachInnocentChange(t *testing.T) {
 		"a server that joins a cluster":   {func(c scene) { c.s.Cluster = "uuid/east" }, ""},
 		"an earlier heartbeat":            {func(c scene) { c.watched(); c.r.Revision-- }, "heartbeat go back"},
 		"a failover that is lost":         {func(c scene) { c.r.LastFailover = 5; c.watched(); c.r.LastFailover, c.r.Revision = 0, 99 }, "heartbeat go back"},
-		"a loss that was recorded":        {func(c scene) { c.watched(); c.r.LastFailover, c.r.Revision = epoch+1, 3 }, ""},
+		"a loss that was recorded":        {func(c scene) { c.watched(); c.r.LastFailover, c.r.Revision = startTime+1, 3 }, ""},
 		"a loss under further heartbeats": {func(c scene) { c.watched(); c.r.Heartbeat -= minute; c.r.Record = c.r.withHeartbeat(c.r.Now) }, "heartbeat go back"},
 	} {
 		s, r := healthy()
@@ -81,10 +81,10 @@ func TestTheFileBesideSQLiteKeepsEveryRevision(t *testing.T) {
 
 func TestARestoreThatIsDeclaredLateStillCoversTheSilence(t *testing.T) {
 	_, r := healthy()
-	restarted := int64(epoch + 5*hour) // a cold copy is put back, and a process starts
+	restarted := int64(startTime + 5*hour) // a cold copy is put back, and a process starts
 	record := r.withHeartbeat(restarted).withHeartbeat(restarted + 2000)
 	_, f := record.withFailover(lossSign{late: true}, restarted+minute, Record{})
-	if want := (budget.LostInterval{From: epoch, To: restarted + minute, Late: true}); f.LostInterval != want {
+	if want := (budget.LostInterval{From: startTime, To: restarted + minute, Late: true}); f.LostInterval != want {
 		t.Errorf("got %+v, want %+v", f.LostInterval, want)
 	}
 }
