@@ -34,7 +34,7 @@ type Config struct {
 	// outage that it rides out. Default: 10 minutes.
 	Runway time.Duration
 
-	// Logger hears of failed loads. Default: [slog.Default].
+	// Logger receives failed loads. Default: [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -44,7 +44,8 @@ type Pool struct {
 	cfg         Config
 	emptyWindow *window // has no IDs, so a new Sequence starts on the slow path
 
-	// byName is a read-only copy of buffers that may lag behind it.
+	// byName is a read-only copy of buffers, so that a lookup needs no lock. It may lack
+	// the newest tags.
 	byName atomic.Pointer[index]
 
 	loads   sync.WaitGroup
@@ -135,7 +136,7 @@ func (p *Pool) Close() error {
 	for _, b := range buffers {
 		b.close()
 	}
-	// A load in flight gets time to land: its segment is the tail to hand back.
+	// A load in flight gets time to finish: its segment is the tail to hand back.
 	grace := time.AfterFunc(closeTimeout, p.abort)
 	p.loads.Wait()
 	grace.Stop()

@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	second = 1000
-	minute = 60 * second
-	hour   = 60 * minute
-	startTime  = 1_800_000_000_000
+	second    = 1000
+	minute    = 60 * second
+	hour      = 60 * minute
+	startTime = 1_800_000_000_000
 )
 
 // A database is one version of the history and of id_generator.
@@ -63,10 +63,10 @@ type simulation struct {
 	flaw flaw
 	now  int64
 
-	ancestry   []database   // the versions that the primary descends from, oldest first
-	abandoned  [][]database // the ancestries of earlier primaries
-	held   map[string]allot.Segment
-	issued map[string][]allot.Segment
+	ancestry  []database   // the versions that the primary descends from, oldest first
+	abandoned [][]database // the ancestries of earlier primaries
+	held      map[string]allot.Segment
+	issued    map[string][]allot.Segment
 }
 
 func pickOf[T any](w *simulation, choices ...T) T { return choices[w.rand.IntN(len(choices))] }

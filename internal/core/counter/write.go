@@ -67,7 +67,7 @@ func (s *Store) update(ctx context.Context, tx *sqltx.Tx, v history.View, outcom
 	var (
 		names              = sqltext.TagColumns()
 		shared, each       []string
-		sharedArgs, byRow  []any
+		sharedArgs         []any
 		eachIndexes        []int
 		first              = outcomes[0].row.values()
 		changed, differing = make([]bool, len(names)), make([]bool, len(names))
@@ -90,6 +90,7 @@ func (s *Store) update(ctx context.Context, tx *sqltx.Tx, v history.View, outcom
 	if o := outcomes[0]; len(outcomes) == 1 {
 		return tx.CompareAndSwap(ctx, s.table.CompareAndSwap(shared), v.Guard(append(sharedArgs, o.tag, o.old.MaxID, o.old.Revision, v.Now+budget.MaxWriteDelay)...)...)
 	}
+	byRow := make([]any, 0, len(outcomes)*(1+len(each)))
 	for _, o := range outcomes {
 		row := o.row.values()
 		byRow = append(byRow, o.tag)

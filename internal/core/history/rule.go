@@ -134,13 +134,13 @@ func findLoss(r reading, s Server, seen Record) (lossSign, bool) {
 	case r.Crashed:
 		found.reason = "the server crashed, or was started from a base backup or a snapshot"
 	case restarted && s.Aurora:
-		found.reason = "Aurora started anew"
+		found.reason = "Aurora restarted"
 	case restarted && (r.Lossy || s.lossy()):
 		found.reason = "a server that does not flush each commit restarted"
 	case r.isBehind(seen):
 		found = lossSign{reason: "a running process saw the heartbeat go back", late: true}
 	case !sameCluster && s.Marker != r.Marker:
-		found = lossSign{reason: "id_generator_marker was made anew, as by a restore", ambiguous: true}
+		found = lossSign{reason: "id_generator_marker was created again, as by a restore", ambiguous: true}
 	case restarted && r.Processes > 0:
 		found = lossSign{reason: "the server restarted under processes that have not come back, as a snapshot does", ambiguous: true}
 	}

@@ -34,7 +34,7 @@ func TestEachSignOfLostCommitsAndEachHarmlessChange(t *testing.T) {
 		"nothing":                         {func(scene) {}, ""},
 		"a promotion":                     {func(c scene) { c.s.Server = "b" }, "another server"},
 		"a dump on the same server":       {func(c scene) { c.watched(); c.r.LoadBegan = true }, "a dump"},
-		"a dump that keeps floats":        {func(c scene) { c.s.Marker = "n" }, "made anew"},
+		"a dump that keeps floats":        {func(c scene) { c.s.Marker = "n" }, "created again"},
 		"OPTIMIZE of every table":         {func(c scene) { c.watched(); c.s.Marker = "n" }, ""},
 		"a PostgreSQL template":           {func(c scene) { c.watched(); c.s.Marker, c.s.mysql = "n", false }, "restored or copied"},
 		"a base backup":                   {func(c scene) { c.r.Crashed = true }, "base backup"},

@@ -19,7 +19,7 @@ const (
 	Other                      // the server refused, and would again
 	Conflict                   // another transaction won
 	Locked                     // a lock was held for too long
-	Unavailable                // this server cannot take the work now
+	Unavailable                // this server cannot do the work now, as when it is a replica or is shutting down
 	Duplicate                  // a unique key is taken
 	Exists                     // a table, column or index is there already
 	Missing                    // a table or column is not there

@@ -12,7 +12,7 @@ type Grant struct {
 	Purpose    string
 	Required   bool // no scheme works without it
 
-	column   string // any one of a table's
+	column   string // any one column of the table, for ProbeGrant
 	sequence bool
 	only     Dialect // the family that has the object, if not all do
 }

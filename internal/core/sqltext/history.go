@@ -1,8 +1,8 @@
 package sqltext
 
 // exactFloat is stored in two FLOAT columns in the MySQL family. A dump writes it
-// with six digits, as 16777200, so a row that was loaded from one gives itself
-// away. Replication and ALTER TABLE keep the value.
+// with six digits, as 16777200, so a different value shows that the row was loaded
+// from a dump. Replication and ALTER TABLE keep the value.
 const exactFloat = "16777215"
 
 // guardKey joins everything that must stay the same for [Dialect.Guard] to hold.

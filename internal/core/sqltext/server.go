@@ -32,12 +32,13 @@ func (d Dialect) serverName() string {
 // Guard is the condition that a write outside a transaction adds to its WHERE.
 //
 // On PostgreSQL it holds only on the server and under the history that the
-// caller has checked, and it makes the statement as durable and as quick to give
-// up on a lock as a transaction is. Parameters: the guard key and the revision of
+// caller has checked. It also sets lock_timeout and synchronous_commit for the
+// statement, as [Dialect.Begin] does for a transaction. Parameters: the guard key and the revision of
 // [Dialect.SelectHistory].
 //
-// Elsewhere it is always true and has no parameters: a statement-based replica
-// would work it out differently. There the history is read after the write.
+// Elsewhere it is always true and has no parameters, and the history is read after the
+// write instead. A MySQL replica that replays statements would evaluate a real guard
+// with its own identity, and skip the write.
 func (d Dialect) Guard(lock time.Duration) string {
 	if d != Postgres {
 		return "1 = 1"

@@ -18,8 +18,8 @@ const IdleTimeout = 5 * time.Second
 // waits at most lock for a lock. The server ends a transaction whose client is
 // silent for idle, so that a client that was paused or cut off cannot keep a row
 // locked. MySQL has no such setting for transactions, so there it ends idle
-// connections too. With another character set, a client would take a tag for a
-// different one.
+// connections too. The character set is fixed because a client with another one would
+// store a non-ASCII tag under a different name.
 func (d Dialect) SetUpSession(lock, idle time.Duration) []string {
 	const mysql = "SET NAMES utf8mb4, SESSION autocommit = 1, completion_type = 0, innodb_lock_wait_timeout = %[1]d, lock_wait_timeout = %[1]d, %[2]s = %[3]d"
 	lockSeconds, idleSeconds := max(int(lock.Seconds()), 1), int(idle.Seconds())
@@ -29,7 +29,8 @@ func (d Dialect) SetUpSession(lock, idle time.Duration) []string {
 	case MariaDB:
 		return []string{fmt.Sprintf(mysql, lockSeconds, "idle_transaction_timeout", idleSeconds)}
 	case SQLite:
-		// SQLite's own waiting backs off unfairly; short waits and retries share the lock.
+		// The longer SQLite has waited for the lock, the less often it tries, which favours
+		// newcomers. Short waits with Allot's own retries give every process an equal chance.
 		return []string{"PRAGMA busy_timeout = 30", "PRAGMA synchronous = EXTRA"}
 	default:
 		return nil // behind PgBouncer session settings would leak, so Begin and Guard set them

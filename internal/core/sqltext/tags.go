@@ -62,8 +62,9 @@ type TagTable struct {
 	Versions []string
 }
 
-// touch is what every change sets. MySQL keeps updated_at current by itself.
-func (t TagTable) touch() string {
+// bookkeeping returns the assignments that every change adds: updated_at, which MySQL
+// sets by itself, and the version columns.
+func (t TagTable) bookkeeping() string {
 	const updatedAt = ", updated_at = CURRENT_TIMESTAMP"
 	set := t.Dialect.pick("", updatedAt, updatedAt)
 	for _, name := range t.Versions {
@@ -82,25 +83,26 @@ func (t TagTable) target(column string) string {
 // settings are as the caller knows them. The new max_id is its result, or in the
 // MySQL family its LAST_INSERT_ID.
 //
-// Parameters: the distance; what to add to usage_reservations, usage_reserved,
-// usage_issued and usage_starts; the tag; the distance again; the lowest max_id
+// Parameters: the size of the segment; what to add to usage_reservations, usage_reserved,
+// usage_issued and usage_starts; the tag; the size again; the lowest max_id
 // to accept; step, max_step, id_limit, max_rate, failover_ms and usage_ms; and
 // those of [Dialect.Guard].
 func (t TagTable) Reserve() string {
 	d := t.Dialect
 	return d.bind("UPDATE id_generator SET max_id = " + d.pick("LAST_INSERT_ID", "", "") + "(max_id + ?),\n  " +
-		"usage_reservations = usage_reservations + ?, usage_reserved = usage_reserved + ?, usage_issued = usage_issued + ?, usage_starts = usage_starts + ?" + t.touch() +
+		"usage_reservations = usage_reservations + ?, usage_reserved = usage_reserved + ?, usage_issued = usage_issued + ?, usage_starts = usage_starts + ?" + t.bookkeeping() +
 		"\nWHERE biz_tag = ? AND max_id <= paid_id - ? AND max_id >= ? AND max_id >= advanced_past AND max_id >= jumped_to AND retired_ms = 0\n  " +
 		"AND step = ? AND max_step = ? AND id_limit = ? AND max_rate = ? AND failover_ms = ? AND usage_ms = ?\n  AND " + d.Guard(t.LockTimeout) +
 		d.pick("", "\nRETURNING max_id", " AND typeof(max_id) = 'integer'\nRETURNING max_id"))
 }
 
-// CompareAndSwap sets columns of one row, if it is as it was read and that was not long ago.
+// CompareAndSwap sets columns of one row, unless the row has changed since it was read
+// or the deadline has passed.
 // Parameters: the columns' values; the tag; the max_id and revision that were
-// read; the last time at which to write; and those of [Dialect.Guard].
+// read; the deadline, in Unix milliseconds; and those of [Dialect.Guard].
 func (t TagTable) CompareAndSwap(columns []string) string {
 	d := t.Dialect
-	return d.bind("UPDATE id_generator SET " + strings.Join(columns, " = ?, ") + " = ?" + t.touch() +
+	return d.bind("UPDATE id_generator SET " + strings.Join(columns, " = ?, ") + " = ?" + t.bookkeeping() +
 		"\nWHERE biz_tag = ? AND max_id = ? AND revision = ? AND " + d.now() + " <= ?\n  AND " + d.Guard(t.LockTimeout))
 }
 
@@ -114,7 +116,7 @@ func (t TagTable) Update(n int, shared, each []string) string {
 		set = append(set, t.target(column)+" = ?")
 	}
 	if len(each) == 0 {
-		return d.bind("UPDATE id_generator SET " + strings.Join(set, ", ") + t.touch() + " WHERE biz_tag IN (" + placeholders(n) + ")")
+		return d.bind("UPDATE id_generator SET " + strings.Join(set, ", ") + t.bookkeeping() + " WHERE biz_tag IN (" + placeholders(n) + ")")
 	}
 	row := []string{"?" + d.pick("", "::text", "")}
 	for i, column := range each {
@@ -125,7 +127,7 @@ func (t TagTable) Update(n int, shared, each []string) string {
 		}
 		row = append(row, "?"+d.pick("", cast, ""))
 	}
-	assignments := strings.Join(set, ", ") + t.touch()
+	assignments := strings.Join(set, ", ") + t.bookkeeping()
 	if !d.IsMySQL() {
 		values := strings.Repeat(", ("+strings.Join(row, ", ")+")", n)[2:]
 		return d.bind("UPDATE id_generator SET " + assignments + " FROM (VALUES " + values + ") AS v WHERE id_generator.biz_tag = v.column1")
