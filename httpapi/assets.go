@@ -1,42 +1,60 @@
 package httpapi
 
 import (
-	_ "embed" // for the files below
+	"embed"
+	"io/fs"
 	"net/http"
+	"path"
+	"strings"
 )
 
 var (
-	//go:embed dashboard/index.html
-	page []byte
-	//go:embed dashboard/dashboard.css
-	style []byte
-	//go:embed dashboard/dashboard.js
-	script []byte
-	//go:embed dashboard/icon.svg
-	icon []byte
+	//go:embed dashboard
+	dashboardFiles embed.FS
 	//go:embed openapi.yaml
 	description []byte
 )
 
-// policy lets the page load its own files and nothing else. Trusted Types makes
-// the browser refuse any text that the script would parse as HTML.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// contentPolicy lets the page load its own files and nothing else. Trusted Types
+// makes the browser refuse any text that the script would parse as HTML.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-// assets are the same on every server, and so public.
+// assets returns the routes of the dashboard's files and of openapi.yaml. They are
+// the same on every server, so they need no token.
 func assets() []route {
-	file := func(path, contentType string, body []byte) route {
-		return route{methods: "GET", path: path, serve: func(c call) error {
-			c.w.Header().Set("Content-Security-Policy", policy)
-			c.w.Header().Set("X-Content-Type-Options", "nosniff")
-			return c.send(http.StatusOK, []string{contentType}, body)
-		}}
+	// Package mime is not used, because the host's own tables override it.
+	contentTypes := map[string]string{
+		".html": "text/html; charset=utf-8",
+		".css":  "text/css; charset=utf-8",
+		".js":   "text/javascript; charset=utf-8",
+		".svg":  "image/svg+xml",
 	}
-	return []route{
-		file("/", "text/html; charset=utf-8", page),
-		file("/dashboard.css", "text/css; charset=utf-8", style),
-		file("/dashboard.js", "text/javascript; charset=utf-8", script),
-		file("/icon.svg", "image/svg+xml", icon),
-		file("/openapi.yaml", "application/yaml", description),
+	routes := []route{{methods: "GET", path: "/openapi.yaml", serve: sendDescription}}
+	files, _ := fs.Glob(dashboardFiles, "dashboard/*") // it fails only for a malformed pattern
+	for _, file := range files {
+		name := strings.TrimSuffix(path.Base(file), "index.html")
+		routes = append(routes, route{methods: "GET", path: "/" + name, serve: func(c call) error {
+			body, err := dashboardFiles.ReadFile(file)
+			if err != nil {
+				return err
+			}
+			return sendAsset(c, contentTypes[path.Ext(file)], body)
+		}})
 	}
+	return routes
+}
+
+// sendDescription gives a browser plain text, because it would download YAML and not show it.
+func sendDescription(c call) error {
+	if strings.Contains(c.r.Header.Get("Accept"), "text/html") {
+		return sendAsset(c, "text/plain; charset=utf-8", description)
+	}
+	return sendAsset(c, "application/yaml", description)
+}
+
+func sendAsset(c call, contentType string, body []byte) error {
+	c.w.Header().Set("Content-Security-Policy", contentPolicy)
+	c.w.Header().Set("X-Content-Type-Options", "nosniff")
+	return c.send(http.StatusOK, []string{contentType}, body)
 }

@@ -34,12 +34,14 @@ func (e *Events) Tee(log *slog.Logger) *slog.Logger {
 	return slog.New(slog.NewMultiHandler(log.Handler(), recorder{events: e}))
 }
 
+// list returns the events, newest first. It is never nil, so its JSON is an array.
 func (e *Events) list() []event {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return slices.Clone(e.latest)
+	return append([]event{}, e.latest...)
 }
 
+// A recorder is the [slog.Handler] that fills an [Events].
 type recorder struct {
 	events *Events
 	attrs  []slog.Attr
@@ -52,6 +54,7 @@ func (r recorder) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return recorder{r.events, slices.Concat(r.attrs, attrs)}
 }
 
+// Handle keeps the attribute "tag" apart, because it decides which tokens see the event.
 func (r recorder) Handle(_ context.Context, record slog.Record) error {
 	e := event{Time: record.Time.UTC(), Level: strings.ToLower(record.Level.String()), Message: strings.TrimPrefix(record.Message, "allot: ")}
 	var details []string
@@ -66,6 +69,7 @@ func (r recorder) Handle(_ context.Context, record slog.Record) error {
 
 	r.events.mu.Lock()
 	defer r.events.mu.Unlock()
-	r.events.latest = slices.Insert(r.events.latest[:min(len(r.events.latest), maxEvents-1)], 0, e)
+	kept := r.events.latest[:min(len(r.events.latest), maxEvents-1)]
+	r.events.latest = slices.Insert(kept, 0, e)
 	return nil
 }

@@ -10,14 +10,11 @@ package httpapi
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -25,7 +22,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/core/counter"
+	"github.com/allot/allot/internal/ops/diagnosis"
 	"github.com/allot/allot/internal/resp"
 	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/metrics"
@@ -105,22 +102,17 @@ type Handler struct {
 	cfg     Config
 	service *service.Service
 	alloc   *allocator.Allocator
-	store   *counter.Store
 	guard   *guard
 	mux     *http.ServeMux
 	hot     []*endpoint
 
-	floors   *allocator.Floors
-	overview service.Cached[overview]
-	ping     service.Cached[struct{}]
-	history  history
+	floors    *allocator.Floors
+	ping      service.Cached[struct{}]
+	dashboard *dashboard
 
 	requests *prometheus.CounterVec
 	commands *prometheus.CounterVec // of the Redis protocol
 	scrape   http.Handler
-
-	stop    context.CancelFunc
-	sampler sync.WaitGroup
 }
 
 // New returns a handler for a. It does no I/O, and its errors wrap
@@ -160,7 +152,7 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	}
 
 	h := &Handler{
-		service: shared, cfg: cfg, alloc: a, store: a.Store(), guard: guard,
+		service: shared, cfg: cfg, alloc: a, guard: guard,
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "allot_http_requests_total", Help: "Requests answered, by route and status.",
 		}, []string{"route", "code"}),
@@ -173,19 +165,7 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	h.scrape = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 	h.mount()
 
-	ctx, stop := context.WithCancel(context.Background())
-	h.stop = stop
-	h.history.add(time.Now(), a.Stats().Tags)
-	h.sampler.Go(func() {
-		for tick := time.Tick(sampleEvery); ; {
-			select {
-			case now := <-tick:
-				h.history.add(now, a.Stats().Tags)
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
+	h.dashboard = newDashboard(a, shared, diagnosis.NewMonitor(a))
 	return h, nil
 }
 
@@ -209,6 +189,5 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // generators open.
 func (h *Handler) Close() {
 	h.floors.Close()
-	h.stop()
-	h.sampler.Wait()
+	h.dashboard.close()
 }

@@ -17,7 +17,7 @@ paths:
       - &mode { $ref: "#/components/parameters/mode" }
       - &format { $ref: "#/components/parameters/format" }
     get: &ids
-      summary: Draw IDs of a tag
+      summary: Take IDs of a tag
       x-scope: draw
       responses: &idResponses
         "200": { $ref: "#/components/responses/IDs" }
@@ -27,7 +27,7 @@ paths:
   /v1/tickets:
     parameters: [*count, *format]
     get: &tickets
-      summary: Draw tickets, which rise across all processes
+      summary: Take tickets, which rise across all processes
       x-scope: draw
       responses: *idResponses
     post: *tickets
@@ -35,7 +35,7 @@ paths:
   /v1/snowflakes:
     parameters: [*count, *format]
     get: &snowflakes
-      summary: Draw Snowflake IDs
+      summary: Take Snowflake IDs
       x-scope: draw
       responses: *idResponses
     post: *snowflakes
@@ -44,7 +44,7 @@ paths:
     parameters:
       - &id { name: id, in: path, required: true, schema: &idSchema { $ref: "#/components/schemas/ID" } }
     get:
-      summary: Take a Snowflake ID apart, in the server's layout
+      summary: Decode a Snowflake ID, in the server's layout
       x-scope: draw
       responses:
         "200":
@@ -80,7 +80,7 @@ paths:
   /v1/serials/{tag}:
     parameters: [*tag, *count, *format]
     get: &serials
-      summary: Draw up to 100 serial numbers of a series that the database has
+      summary: Take up to 100 serial numbers of a series that the database has
       x-scope: draw
       responses: *textResponses
     post: *serials
@@ -93,7 +93,7 @@ paths:
       - &alphabet { $ref: "#/components/parameters/alphabet" }
       - *format
     get: &opaque
-      summary: Draw IDs of a tag, each with its public form
+      summary: Take IDs of a tag, each with its public form
       x-scope: draw
       responses:
         "200":
@@ -206,10 +206,17 @@ paths:
   /v1/tags:
     get:
       summary: List the tags that the token reaches
+      description: >-
+        Without `limit`, the reply holds every tag and is streamed. If the database fails
+        part of the way, the server breaks the connection and leaves the JSON unfinished.
       x-scope: read
+      parameters:
+        - { name: prefix, in: query, description: "Only tags whose names start with this, in any case", schema: *string }
+        - &after { name: after, in: query, description: The cursor that the previous page gave, schema: *string }
+        - { name: limit, in: query, description: Asks for one page of at most this many tags, schema: { type: integer, minimum: 1, maximum: 1000 } }
       responses:
         "200":
-          description: The tags, by name
+          description: The tags, by name and ignoring case
           content:
             application/json:
               schema:
@@ -217,6 +224,7 @@ paths:
                 required: [tags]
                 properties:
                   tags: { type: array, items: { $ref: "#/components/schemas/Tag" } }
+                  next: { type: string, description: The parameter `after` of the next page. The last page has none. }
         default: *problem
     post:
       summary: Create a tag
@@ -236,6 +244,11 @@ paths:
                 max_step: *number
                 limit: *number
                 max_rate: *number
+                never_used:
+                  type: boolean
+                  description: >-
+                    Says that the name is new. Without it, a tag that is created within a day after a
+                    failover starts past any ID that a lost tag of that name can have issued.
       responses:
         "201": &tagResponse { $ref: "#/components/responses/Tag" }
         default: *problem
@@ -247,8 +260,13 @@ paths:
       x-scope: read
       responses: &tagResponses { "200": *tagResponse, default: *problem }
     patch:
-      summary: Change a tag's settings; 0 lifts a cap
+      summary: Change a tag's settings; 0 brings back the default of all but the step
       x-scope: admin
+      parameters: &conditional
+        - name: If-Match
+          in: header
+          description: The tag's `ETag`. If its settings have changed since, the request fails with status 412 and changes nothing.
+          schema: *string
       requestBody:
         required: true
         content:
@@ -258,6 +276,22 @@ paths:
               minProperties: 1
               additionalProperties: false
               properties: { step: *number, max_step: *number, limit: *number, max_rate: *number }
+      responses: *tagResponses
+
+  /v1/tags/{tag}/retire:
+    parameters: [*tag]
+    post:
+      summary: End a tag and keep its counter; requests for its IDs then fail
+      x-scope: admin
+      parameters: *conditional
+      responses: *tagResponses
+
+  /v1/tags/{tag}/revive:
+    parameters: [*tag]
+    post:
+      summary: Bring a retired tag back
+      x-scope: admin
+      parameters: *conditional
       responses: *tagResponses
 
   /v1/tags/{tag}/advance:
@@ -275,7 +309,7 @@ paths:
   /api/segment/get/{tag}:
     parameters: [*tag]
     get: &leafSegment
-      summary: Draw one ID of a tag, as from Leaf
+      summary: Take one ID of a tag, as from Leaf
       x-scope: draw
       responses: &leafResponses
         "200":
@@ -287,7 +321,7 @@ paths:
   /api/snowflake/get/{key}:
     parameters: [{ name: key, in: path, required: true, description: Ignored, schema: *string }]
     get: &leafSnowflake
-      summary: Draw one Snowflake ID, as from Leaf
+      summary: Take one Snowflake ID, as from Leaf
       x-scope: draw
       responses: *leafResponses
     post: *leafSnowflake
@@ -295,7 +329,7 @@ paths:
   /decodeSnowflakeId:
     parameters: [{ name: snowflakeId, in: query, required: true, schema: *string }]
     get: &leafDecode
-      summary: Take a Snowflake ID apart, as Leaf does
+      summary: Decode a Snowflake ID, as Leaf does
       x-scope: draw
       responses:
         "200":
@@ -316,9 +350,10 @@ paths:
 
   /v1/status:
     parameters:
-      - { name: q, in: query, description: Part of a tag's name, schema: *string }
+      - { name: q, in: query, description: "Only tags whose names start with this, in any case", schema: *string }
       - { name: sort, in: query, schema: { type: string, enum: [attention, name, rate, runway, limit], default: attention } }
       - { name: offset, in: query, schema: { type: integer, minimum: 0, default: 0 } }
+      - *after
       - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 200, default: 25 } }
     get:
       summary: One page of the dashboard; fields that are not listed here may change with it
@@ -335,7 +370,13 @@ paths:
                   database: { type: string, enum: [mysql, mariadb, postgres, sqlite] }
                   outage: { type: string, description: Why the database cannot be read }
                   tag_count: *integer
-                  matched: *integer
+                  matched: { type: integer, format: int64, description: How many tags start with `q` }
+                  matched_more: { type: boolean, description: Counting stopped at `matched` and more tags match }
+                  next:
+                    type: object
+                    description: The query parameters of the next page. The last page has none.
+                    required: [offset, after]
+                    properties: { offset: *integer, after: *string }
                   tags: { type: array, items: { type: object, required: [tag], properties: { tag: *string } } }
                   events: { type: array, items: { type: object, required: [time, message], properties: { time: *time, message: *string } } }
         default: *problem
@@ -391,9 +432,18 @@ components:
       oneOf: [*integer, &digits { type: string, pattern: "^[0-9]{1,19}$" }]
     Tag:
       type: object
-      description: A cap of 0 means none. `max_id` is the highest ID reserved.
+      description: A max step or limit of 0 means none, and a max rate of 0 the default. `start` is the first ID, and `max_id` the highest that is reserved.
       required: [tag, max_id, step, max_step, limit, max_rate]
-      properties: { tag: *string, max_id: *digits, step: *integer, max_step: *integer, limit: *digits, max_rate: *integer, last_jump: *time }
+      properties:
+        tag: *string
+        start: *digits
+        max_id: *digits
+        step: *integer
+        max_step: *integer
+        limit: *digits
+        max_rate: *integer
+        last_jump: *time
+        retired: { type: boolean }
 
   responses:
     IDs:
@@ -416,6 +466,8 @@ components:
         text/plain: *text
     Tag:
       description: The tag
+      headers:
+        ETag: { description: "Identifies the tag's settings, but not its counter", schema: *string }
       content: { application/json: { schema: { $ref: "#/components/schemas/Tag" } } }
     Problem:
       description: An RFC 9457 problem. Routes under /api give 500 in place of any status but 401, 403, 405 and 503.
@@ -438,6 +490,7 @@ components:
                   - urn:allot:problem:method # 405
                   - urn:allot:problem:tag-exists # 409
                   - urn:allot:problem:exhausted # 409
+                  - urn:allot:problem:changed # 412
                   - urn:allot:problem:too-large # 413
                   - urn:allot:problem:unsafe # 500
                   - urn:allot:problem:schema # 500

@@ -41,17 +41,19 @@ func (h *Handler) routes() []route {
 		{methods: "POST", path: "/v1/segments/{tag}", scope: Lease, params: "want", serve: h.lease},
 		{methods: "POST", path: "/v1/floors", scope: Lease, serve: h.sendFloors},
 
-		{methods: "GET", path: "/v1/tags", scope: Read, serve: h.listTags},
+		{methods: "GET", path: "/v1/tags", scope: Read, params: "prefix after limit", serve: h.listTags},
 		{methods: "POST", path: "/v1/tags", scope: Admin, serve: h.createTag},
 		{methods: "GET", path: "/v1/tags/{tag}", scope: Read, serve: h.getTag},
 		{methods: "PATCH", path: "/v1/tags/{tag}", scope: Admin, serve: h.setTag},
+		{methods: "POST", path: "/v1/tags/{tag}/retire", scope: Admin, serve: h.retireTag},
+		{methods: "POST", path: "/v1/tags/{tag}/revive", scope: Admin, serve: h.reviveTag},
 		{methods: "POST", path: "/v1/tags/{tag}/advance", scope: Admin, serve: h.advanceTag},
 
 		{methods: getOrPost, path: "/api/segment/get/{tag}", scope: Draw, serve: h.leafSegment, ignoresUnknown: true, hot: true},
 		{methods: getOrPost, path: "/api/snowflake/get/{key}", scope: Draw, serve: h.leafSnowflake, ignoresUnknown: true},
 		{methods: getOrPost, path: "/decodeSnowflakeId", scope: Draw, params: "snowflakeId", serve: h.leafDecode, ignoresUnknown: true},
 
-		{methods: "GET", path: "/v1/status", scope: Read, params: "q sort offset limit", serve: h.status},
+		{methods: "GET", path: "/v1/status", scope: Read, params: "q sort offset after limit", serve: h.status},
 		{methods: "GET", path: "/metrics", scope: Read, serve: h.metrics},
 		{methods: "GET", path: "/healthz", serve: live},
 		{methods: "GET", path: "/readyz", serve: h.ready},

@@ -14,13 +14,13 @@ func TestTheDescriptionListsExactlyTheRoutesWithTheirScopesAndParameters(t *test
 	expect.NoError(t, doc.Validate(t.Context()))
 	var described, served []string
 	for path, item := range doc.Paths.Map() {
-		var params []string
-		for _, p := range item.Parameters {
-			if p.Value.In == "query" {
-				params = append(params, p.Value.Name)
-			}
-		}
 		for method, op := range item.Operations() {
+			var params []string
+			for _, p := range slices.Concat(item.Parameters, op.Parameters) {
+				if p.Value.In == "query" {
+					params = append(params, p.Value.Name)
+				}
+			}
 			scope, _ := op.Extensions["x-scope"].(string)
 			described = append(described, fmt.Sprintln(method, path, scope, params))
 		}

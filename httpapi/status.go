@@ -1,246 +1,215 @@
 package httpapi
 
+// This file answers /v1/status, which is all that the dashboard's page reads. Every
+// finding in the reply comes from package diagnosis.
+
 import (
 	"cmp"
 	"context"
-	"errors"
+	"maps"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
 	"time"
 
-	"github.com/allot/allot"
-	"github.com/allot/allot/dualbuffer"
-	"github.com/allot/allot/internal/core/counter"
-	"github.com/allot/allot/internal/ops/tune"
-	"github.com/allot/allot/snowflake"
+	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/ops/diagnosis"
+	"github.com/allot/allot/internal/service"
 )
 
 const (
-	maxPage = 200
+	defaultPageSize = 25
+	maxPageSize     = 200
 
-	// A tag needs attention from this share of its limit on.
-	nearLimit = 0.8
+	// statusWait is how long a status waits for the database before it is sent with
+	// what is known. The page takes a longer silence for a frozen server.
+	statusWait = 3 * time.Second
+
+	// cacheWait is the same for the reads that all requests share.
+	cacheWait = 2500 * time.Millisecond
 )
 
-// An overview is what the dashboard needs from the database.
-type overview struct {
-	rows   []counter.Row
-	now    int64
-	leases []snowflake.LeaseInfo
-}
-
-func (h *Handler) readOverview(ctx context.Context) (overview, error) {
-	var rows []counter.Row
-	for page, err := range h.store.Reader().Pages(ctx, "") {
-		if err != nil {
-			return overview{}, err
-		}
-		rows = append(rows, page...)
-	}
-	view := h.store.History.Last()
-	leases, err := snowflake.Leases(ctx, h.alloc)
-	if errors.Is(err, allot.ErrSchema) {
-		err = nil // segments work without the lease table
-	}
-	return overview{rows: rows, now: view.Now, leases: leases}, err
-}
-
 type status struct {
-	Now      time.Time   `json:"now"`
-	Database string      `json:"database"`
-	Outage   string      `json:"outage,omitempty"` // why the database's figures are old
-	CanAdmin bool        `json:"can_admin"`
-	Sample   float64     `json:"sample_seconds"`
-	Rates    []float32   `json:"rates,omitempty"`
-	Issued   int64       `json:"issued"`
-	Runway   float64     `json:"runway_seconds,omitzero"` // the shortest of any tag in use
-	TagCount int         `json:"tag_count"`
-	InUse    int         `json:"in_use"`
-	Troubled int         `json:"troubled"`
-	Matched  int         `json:"matched"`
-	Tags     []tagStatus `json:"tags"`
-	Events   []event     `json:"events"`
+	Now      time.Time         `json:"now"`
+	Database string            `json:"database"`
+	Problem  *finding          `json:"problem,omitempty"` // the database's worst finding
+	Outage   string            `json:"outage,omitempty"`  // why the database cannot be read
+	Region   *allocator.Region `json:"region,omitempty"`
+	CanAdmin bool              `json:"can_admin"`
+	Limited  bool              `json:"limited"` // the token reaches only some tags
 
-	Layout string                `json:"layout,omitempty"`
-	Leases []snowflake.LeaseInfo `json:"leases,omitempty"`
+	SampleSeconds  float64       `json:"sample_seconds"`
+	Traffic        serverTraffic `json:"traffic"`
+	ShortestRunway *runway       `json:"shortest_runway,omitempty"`
+	InUse          int           `json:"in_use"`
+	tagCounts
+	tagPage
+
+	panels
+	Events     []event   `json:"events"`
+	LayoutEnds time.Time `json:"layout_ends,omitzero"` // of this server's Snowflake IDs
 }
 
-type tagStatus struct {
-	Tag     string        `json:"tag"`
-	MaxID   int64         `json:"max_id,string"`
-	Limit   int64         `json:"limit,string"`
-	Used    float64       `json:"used"` // the share of its IDs that is reserved
-	Trouble string        `json:"trouble,omitempty"`
-	Buffer  *bufferStatus `json:"buffer,omitempty"`
-	Advice  tune.Advice   `json:"advice"`
-	Apply   *stepChange   `json:"apply,omitempty"` // the body of a PATCH that follows the advice
+type serverTraffic struct {
+	Issued  int64        `json:"issued"`
+	Rate    float64      `json:"rate"`
+	Rates   []float32    `json:"rates"`
+	Schemes []schemeRate `json:"schemes"` // those that have issued an ID
 }
 
-type bufferStatus struct {
-	Rate        float64   `json:"rate"`
-	Rates       []float32 `json:"rates,omitempty"`
-	Current     int64     `json:"current"`
-	CurrentSize int64     `json:"current_size"`
-	Preloaded   int64     `json:"preloaded"`
-	Runway      float64   `json:"runway_seconds"`
+type schemeRate struct {
+	Scheme string  `json:"scheme"`
+	Rate   float64 `json:"rate"`
 }
 
-type stepChange struct {
-	Step    int64 `json:"step"`
-	MaxStep int64 `json:"max_step,omitzero"`
+type runway struct {
+	Tag     string  `json:"tag"`
+	Seconds float64 `json:"seconds"`
 }
 
-// A tagView is a tag's row with its buffer, which is zero if it is not in use here.
-type tagView struct {
-	row    *counter.Row
-	buffer *dualbuffer.Stats
+type tagCounts struct {
+	TagCount  int64   `json:"tag_count"`
+	Errors    int64   `json:"errors"`
+	Warnings  int64   `json:"warnings"`
+	Counting  bool    `json:"counting"`           // the first survey is still running, so the counts are too low
+	SurveyAge float64 `json:"survey_age_seconds"` // 0 if the counts are of this moment
 }
 
-func (t tagView) used() float64 { return t.row.UsedShare(0) }
-
-func (t tagView) trouble() string {
-	switch {
-	case t.buffer.Err != nil:
-		return t.buffer.Err.Error()
-	case t.row.MaxID >= t.row.Highest():
-		return "every ID under the limit is reserved"
-	case t.used() >= nearLimit:
-		return "the counter is near its limit"
-	}
-	return ""
-}
-
-// rank is what a sort puts first when it is greatest. Ties go by name.
-func (t tagView) rank(sort string) float64 {
-	switch {
-	case sort == "name":
-		return 0
-	case sort == "limit":
-		return t.used()
-	case sort == "attention" && t.trouble() != "":
-		return math.Inf(1)
-	case t.buffer.Reservations == 0:
-		return math.Inf(-1)
-	case sort == "runway":
-		return -t.buffer.Runway.Seconds()
-	}
-	// By order of magnitude, so that rows do not swap places at every refresh.
-	return math.Floor(math.Log2(t.buffer.Rate + 1))
-}
-
-func (h *Handler) describe(t tagView, now int64) tagStatus {
-	s := tagStatus{
-		Tag: t.row.Tag, MaxID: t.row.MaxID, Limit: t.row.Limit, Used: t.used(), Trouble: t.trouble(), Advice: tune.Advise(*t.row, now),
-	}
-	if b := t.buffer; b.Reservations > 0 {
-		s.Buffer = &bufferStatus{
-			Rate: b.Rate, Rates: h.history.of(s.Tag), Current: b.Current, CurrentSize: b.CurrentSize, Preloaded: b.Preloaded, Runway: b.Runway.Seconds(),
-		}
-	}
-	if a := s.Advice; a.Recommended != a.Step {
-		s.Apply = &stepChange{Step: a.Recommended, MaxStep: a.RecommendedMaxStep}
-	}
-	return s
-}
-
-// status answers with one page of the dashboard. It works through an outage,
-// which is when it is looked at.
+// status works through an outage, which is when people look at the page.
 func (h *Handler) status(c call) error {
-	search, _ := c.query.get("q")
-	sort, badSort := c.query.choice("sort", "attention", "name", "rate", "runway", "limit")
-	offset, badOffset := c.query.number("offset", 0, 0, math.MaxInt32)
-	limit, badLimit := c.query.number("limit", 25, 1, maxPage)
-	if err := cmp.Or(badSort, badOffset, badLimit); err != nil {
+	q, err := pageQueryOf(c)
+	if err != nil {
 		return err
 	}
-	s := status{
-		Database: string(h.store.Dialect), CanAdmin: c.caller.Has(Admin), Sample: sampleEvery.Seconds(),
-		Now: time.Now().UTC(), Tags: []tagStatus{}, Events: []event{},
-	}
-	db, err := h.overview.Get(2*time.Second, h.readOverview)
-	if err != nil {
-		s.Outage = err.Error()
-	}
-	if !c.caller.Limited() {
-		s.Rates, s.Leases = h.history.overall(), db.leases
-	}
+	ctx, cancel := context.WithTimeout(c.r.Context(), statusWait)
+	defer cancel()
+	s := h.dashboard.status(ctx, c.caller, q)
+	s.Events = slices.DeleteFunc(h.cfg.Events.list(), func(e event) bool { return !c.caller.Reaches(e.Tag) })
 	if h.cfg.Snowflake != nil {
-		s.Layout = "this server's layout ends on " + h.cfg.Snowflake.Layout().End().UTC().Format(time.DateOnly)
+		s.LayoutEnds = h.cfg.Snowflake.Layout().End().UTC()
 	}
-
-	var matched []tagView
-	logged := h.cfg.Events.list()
-	events := slices.Clone(logged)
-	for _, t := range join(db.rows, h.alloc.Stats().Tags) {
-		if !c.caller.Reaches(t.row.Tag) {
-			continue
-		}
-		s.count(t)
-		if strings.Contains(strings.ToLower(t.row.Tag), strings.ToLower(search)) {
-			matched = append(matched, t)
-		}
-		events = append(events, jumpOf(t.row, logged)...)
-	}
-	slices.SortFunc(matched, func(a, b tagView) int {
-		return cmp.Or(cmp.Compare(b.rank(sort), a.rank(sort)), cmp.Compare(a.row.Tag, b.row.Tag))
-	})
-	s.Matched = len(matched)
-	matched = matched[min(int(offset), len(matched)):]
-	for _, t := range matched[:min(int(limit), len(matched))] {
-		s.Tags = append(s.Tags, h.describe(t, db.now))
-	}
-
-	events = slices.DeleteFunc(events, func(e event) bool { return !c.caller.Reaches(e.Tag) })
-	slices.SortStableFunc(events, func(a, b event) int { return b.Time.Compare(a.Time) })
-	s.Events = append(s.Events, events[:min(len(events), maxEvents)]...)
 	return sendOK(c, s)
 }
 
-func (s *status) count(t tagView) {
-	s.TagCount++
-	if t.trouble() != "" {
-		s.Troubled++
+func pageQueryOf(c call) (pageQuery, error) {
+	prefix, _ := c.query.get("q")
+	sort, badSort := c.query.choice("sort", "attention", "name", "rate", "runway", "limit")
+	offset, badOffset := c.query.number("offset", 0, 0, math.MaxInt32)
+	after, badAfter := afterParameter(c)
+	limit, badLimit := c.query.number("limit", defaultPageSize, 1, maxPageSize)
+	return pageQuery{prefix: prefix, sort: sort, offset: int(offset), after: after, limit: int(limit)}, cmp.Or(badSort, badOffset, badAfter, badLimit)
+}
+
+// A statusReader gathers one reply.
+type statusReader struct {
+	*dashboard
+	caller *service.Grant
+	survey diagnosis.Survey
+	sample *sample
+	others []service.Traffic   // of the schemes that have no buffer
+	inUse  map[string]tagUsage // the tags that this server has served, and the caller reaches
+
+	// err is why tags could not be read. Once it is set, no more are tried.
+	err error
+}
+
+func (d *dashboard) status(ctx context.Context, caller *service.Grant, q pageQuery) status {
+	r := &statusReader{dashboard: d, caller: caller, sample: d.sample.Load(), others: d.service.Traffic()}
+	var (
+		stored  storedPanels
+		reading sync.WaitGroup
+	)
+	reading.Go(func() { stored = d.readPanels(caller) })
+	r.survey, r.err = d.survey.Get(cacheWait, func(ctx context.Context) (diagnosis.Survey, error) { return d.monitor.Survey(ctx), nil })
+
+	s := status{
+		Now: time.Now().UTC(), Database: r.survey.Dialect, CanAdmin: caller.Has(Admin), Limited: caller.Limited(),
+		SampleSeconds: sampleEvery.Seconds(),
 	}
-	if t.buffer.Reservations > 0 {
-		if runway := t.buffer.Runway.Seconds(); s.InUse == 0 || runway < s.Runway {
-			s.Runway = runway
+	if problems := r.survey.Database; len(problems) > 0 {
+		s.Problem = new(r.findingOf(problems[0]))
+		if problems[0].Code == diagnosis.Unreachable {
+			r.err = problems[0].Err
 		}
-		s.InUse++
-		s.Issued += t.buffer.Issued
 	}
+	s.Traffic = r.readTraffic()
+	all := r.readFirstTags(ctx)
+	r.addFailures(ctx, all)
+	s.tagCounts, s.tagPage = r.count(all), r.readPage(ctx, all, q)
+	s.InUse, s.ShortestRunway = len(r.inUse), r.shortestRunway(all)
+	if r.err != nil {
+		s.Outage = r.explain(r.err)
+		s.Problem = cmp.Or(s.Problem, new(r.findingOf(r.monitor.Explain(r.err))))
+	}
+	reading.Wait()
+	s.Region, s.panels = stored.history.Region, r.describePanels(stored, all)
+	return s
 }
 
-// join pairs rows with buffers. A buffer whose row has not been read yet gets an empty one.
-func join(rows []counter.Row, buffers []dualbuffer.Stats) []tagView {
-	unpaired := make(map[string]*dualbuffer.Stats, len(buffers))
-	for i := range buffers {
-		unpaired[buffers[i].Tag] = &buffers[i]
+// readTraffic sums what the server has issued to the caller's tags, and sets r.inUse.
+func (r *statusReader) readTraffic() serverTraffic {
+	t := serverTraffic{Rates: append([]float32{}, r.sample.chart...), Schemes: []schemeRate{}}
+	if r.caller.Limited() {
+		t.Rates = r.sample.chartOf(r.caller.Tags())
 	}
-	idle := new(dualbuffer.Stats)
-	views := make([]tagView, len(rows))
-	for i := range rows {
-		views[i] = tagView{&rows[i], cmp.Or(unpaired[rows[i].Tag], idle)}
-		delete(unpaired, rows[i].Tag)
+	r.inUse = map[string]tagUsage{}
+	byScheme := map[string]float64{}
+	buffers := r.alloc.Stats().Tags
+	for source, issued := range totalsOf(buffers, r.others) {
+		if !r.caller.Reaches(source.tag) {
+			continue
+		}
+		rate := r.sample.rates[source]
+		t.Issued += issued
+		t.Rate += rate
+		byScheme[source.scheme] += rate
+		if source.ofTag() {
+			usage := r.inUse[source.tag]
+			usage.rate += rate
+			usage.schemes = append(usage.schemes, source.scheme)
+			r.inUse[source.tag] = usage
+		}
 	}
-	for tag, buffer := range unpaired {
-		views = append(views, tagView{&counter.Row{Tag: tag}, buffer})
+	for i, buffer := range buffers {
+		if usage, reached := r.inUse[buffer.Tag]; reached && buffer.Reservations > 0 {
+			usage.buffer = &buffers[i]
+			r.inUse[buffer.Tag] = usage
+		}
 	}
-	return views
+	for _, scheme := range slices.Sorted(maps.Keys(byScheme)) {
+		t.Schemes = append(t.Schemes, schemeRate{scheme, byScheme[scheme]})
+	}
+	return t
 }
 
-// jumpOf returns a row's latest jump, unless this process made it and logged it.
-func jumpOf(row *counter.Row, logged []event) []event {
-	if row.JumpedAt == 0 {
-		return nil
+// count counts the tags themselves if all are at hand, so that the headline agrees
+// with the rows. Otherwise it gives the survey's counts.
+func (r *statusReader) count(all tagSet) tagCounts {
+	if !all.complete && !r.survey.At.IsZero() {
+		return tagCounts{TagCount: r.survey.Tags, Errors: r.survey.Errors, Warnings: r.survey.Warnings, SurveyAge: time.Since(r.survey.At).Seconds()}
 	}
-	to := "to: " + strconv.FormatInt(row.JumpedTo, 10)
-	if slices.ContainsFunc(logged, func(e event) bool { return e.Tag == row.Tag && strings.Contains(e.Detail, to) }) {
-		return nil
+	counts := tagCounts{TagCount: int64(len(all.tags)), Counting: !all.complete}
+	for _, tag := range all.tags {
+		switch tag.Severity {
+		case diagnosis.Error:
+			counts.Errors++
+		case diagnosis.Warning:
+			counts.Warnings++
+		}
 	}
-	return []event{{
-		Time: time.UnixMilli(row.JumpedAt).UTC(), Level: "warn", Tag: row.Tag,
-		Message: "the counter was moved up after a failover or a restore", Detail: to,
-	}}
+	return counts
+}
+
+// shortestRunway returns nil if no tag that can issue IDs has a buffer.
+func (r *statusReader) shortestRunway(all tagSet) (shortest *runway) {
+	for name, usage := range r.inUse {
+		if usage.buffer == nil || all.tags[name].Retired {
+			continue
+		}
+		seconds := usage.buffer.Runway.Seconds()
+		if shortest == nil || cmp.Or(cmp.Compare(seconds, shortest.Seconds), cmp.Compare(name, shortest.Tag)) < 0 {
+			shortest = &runway{name, seconds}
+		}
+	}
+	return shortest
 }

@@ -1,22 +1,17 @@
 package httpapi
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/wire"
 )
-
-func (h *Handler) listTags(c call) error {
-	tags, err := h.alloc.Tags(c.r.Context())
-	if err != nil {
-		return err
-	}
-	tags = slices.DeleteFunc(tags, func(t allocator.TagInfo) bool { return !c.caller.Reaches(t.Name) })
-	return sendOK(c, map[string][]allocator.TagInfo{"tags": tags})
-}
 
 func (h *Handler) getTag(c call) error { return h.sendTag(c, http.StatusOK) }
 
@@ -25,18 +20,54 @@ func (h *Handler) sendTag(c call, status int) error {
 	if err != nil {
 		return err
 	}
+	c.w.Header().Set("ETag", etagOf(info))
 	return sendJSON(c, status, jsonType, info)
 }
 
-// changed ends a request that has changed a tag, unless err says that it has not.
-func (h *Handler) changed(c call, status int, what string, err error) error {
+// etagOf identifies a tag's settings. It leaves out the counter, which moves all the time.
+func etagOf(t allocator.TagInfo) string {
+	return fmt.Sprintf(`"%d/%d/%d/%d/%t"`, t.Step, t.MaxStep, t.Limit, t.MaxRate, t.Retired)
+}
+
+// expectedSettings returns the settings that the header If-Match names, or nil if the
+// request has no condition. The write has to check them again, in its transaction.
+func (h *Handler) expectedSettings(c call) (*allocator.TagInfo, error) {
+	values, conditional := c.r.Header["If-Match"]
+	etags := strings.Fields(strings.ReplaceAll(strings.Join(values, ","), ",", " "))
+	if !conditional || slices.Contains(etags, "*") {
+		return nil, nil
+	}
+	info, err := h.alloc.Tag(c.r.Context(), c.tag)
+	if err == nil && !slices.Contains(etags, etagOf(info)) {
+		err = allocator.ErrTagChanged
+	}
+	return &info, err
+}
+
+// changeTag makes a change to the call's tag, and answers with the tag. verb is for the log.
+func (h *Handler) changeTag(c call, status int, verb string, change func(context.Context) error) error {
+	err := change(c.r.Context())
+	// Even after an error: the change may have been committed, or made by someone else.
+	h.dashboard.tagChanged()
+	h.service.TagChanged(c.tag)
+	if errors.Is(err, allocator.ErrTagChanged) {
+		return fmt.Errorf("%w: the settings of tag %q are not those that If-Match names, so nothing was changed; read the tag again", wire.ErrChanged, c.tag)
+	}
 	if err != nil {
 		return err
 	}
-	h.cfg.Logger.Info("allot: a tag was "+what, "tag", c.tag, "by", c.r.RemoteAddr)
-	h.overview.Expire()
-	h.service.TagChanged(c.tag)
+	h.cfg.Logger.Info("allot: a tag was "+verb, "tag", c.tag, "by", c.r.RemoteAddr)
 	return h.sendTag(c, status)
+}
+
+// changeSettings is changeTag for a [allocator.TagChange], under the request's If-Match.
+func (h *Handler) changeSettings(c call, verb string, change allocator.TagChange) error {
+	return h.changeTag(c, http.StatusOK, verb, func(ctx context.Context) (err error) {
+		if change.If, err = h.expectedSettings(c); err != nil {
+			return err
+		}
+		return h.alloc.SetTag(ctx, c.tag, change)
+	})
 }
 
 func (h *Handler) createTag(c call) error {
@@ -45,6 +76,7 @@ func (h *Handler) createTag(c call) error {
 		Start, Step, Limit integer
 		MaxStep            integer `json:"max_step"`
 		MaxRate            integer `json:"max_rate"`
+		NeverUsed          bool    `json:"never_used"`
 	}](c, maxBody)
 	if err != nil {
 		return err
@@ -53,10 +85,12 @@ func (h *Handler) createTag(c call) error {
 	if err := c.caller.Check(c.tag); err != nil {
 		return err
 	}
-	return h.changed(c, http.StatusCreated, "created", h.alloc.CreateTag(c.r.Context(), allocator.Tag{
-		Name: c.tag, Start: int64(body.Start), Step: int64(body.Step),
-		MaxStep: int64(body.MaxStep), Limit: int64(body.Limit), MaxRate: int64(body.MaxRate),
-	}))
+	return h.changeTag(c, http.StatusCreated, "created", func(ctx context.Context) error {
+		return h.alloc.CreateTag(ctx, allocator.Tag{
+			Name: c.tag, Start: int64(body.Start), Step: int64(body.Step), MaxStep: int64(body.MaxStep),
+			Limit: int64(body.Limit), MaxRate: int64(body.MaxRate), NeverUsed: body.NeverUsed,
+		})
+	})
 }
 
 func (h *Handler) setTag(c call) error {
@@ -74,7 +108,15 @@ func (h *Handler) setTag(c call) error {
 	if change == (allocator.TagChange{}) {
 		return fmt.Errorf("%w: nothing to set; give step, max_step, limit or max_rate", allot.ErrInvalid)
 	}
-	return h.changed(c, http.StatusOK, "changed", h.alloc.SetTag(c.r.Context(), c.tag, change))
+	return h.changeSettings(c, "changed", change)
+}
+
+func (h *Handler) retireTag(c call) error {
+	return h.changeSettings(c, "retired", allocator.TagChange{Retired: new(true)})
+}
+
+func (h *Handler) reviveTag(c call) error {
+	return h.changeSettings(c, "revived", allocator.TagChange{Retired: new(false)})
 }
 
 func (h *Handler) advanceTag(c call) error {
@@ -85,5 +127,7 @@ func (h *Handler) advanceTag(c call) error {
 	if body.Past == nil {
 		return fmt.Errorf("%w: give past, the highest ID that must not be issued", allot.ErrInvalid)
 	}
-	return h.changed(c, http.StatusOK, "advanced", h.alloc.AdvanceTag(c.r.Context(), c.tag, int64(*body.Past)))
+	return h.changeTag(c, http.StatusOK, "advanced", func(ctx context.Context) error {
+		return h.alloc.AdvanceTag(ctx, c.tag, int64(*body.Past))
+	})
 }

@@ -31,3 +31,29 @@ func TestABadBodyChangesNothing(t *testing.T) {
 	s.do(`POST /v1/tags {"tag":"big"}` + strings.Repeat(" ", maxBody)).is(413)
 	s.do("GET /v1/tags").equals(before)
 }
+
+func TestAChangeUnderAnOldETagIsRefused(t *testing.T) {
+	s := newServer(t, Config{})
+	ifMatch := func(r reply) string { return "If-Match: " + r.Header().Get("ETag") }
+	old := ifMatch(s.do("GET /v1/tags/order").is(200))
+	s.do("GET /api/segment/get/order").equals("1") // the counter is no part of the ETag
+	current := ifMatch(s.do(`PATCH /v1/tags/order {"step":5}`, old).is(200))
+
+	for _, stale := range []string{old, "If-Match: ", "If-Match: nonsense"} {
+		s.do(`PATCH /v1/tags/order {"step":6}`, stale).is(412, "changed")
+		s.do("POST /v1/tags/order/retire", stale).is(412)
+	}
+	s.do("POST /v1/tags/order/retire", current).is(200, `"step":5`, `"retired":true`)
+	s.do("GET /v1/ids/order").is(409, "retired")
+	s.do("POST /v1/tags/order/revive", current).is(412)
+	s.do("POST /v1/tags/order/revive", "If-Match: *").is(200)
+	s.do("GET /v1/ids/order").is(200)
+	s.do("POST /v1/tags/nope/retire", current).is(404)
+}
+
+func TestATagThatWasNeverUsedStartsAtOneAfterAFailover(t *testing.T) {
+	s := newServer(t, Config{})
+	s.db.PretendFailover(t)
+	s.do(`POST /v1/tags {"tag":"new","never_used":true}`).is(201, `"max_id":"0"`)
+	s.do(`POST /v1/tags {"tag":"lost"}`).is(201, `"last_jump"`)
+}
