@@ -22,10 +22,14 @@ modules() {
 
 # use_race_detector makes every later go command compile with the race detector,
 # including those that tests and the linter run. They then share one build cache,
-# and no dependency is compiled twice. SQLite, which is C translated to Go, is left
-# uninstrumented: it would run several times slower, and is not ours to test.
+# and no dependency is compiled twice.
+#
+# SQLite is C translated to Go, and the pointer checks that come with -race slow it
+# greatly, so they are off there. Do not turn off -race itself for one package: the
+# linker may then pick its copy of generic code such as sync.Map's, and the detector
+# reports races that are none.
 use_race_detector() {
-	GOFLAGS="$(go env GOFLAGS) -race -gcflags=modernc.org/...=-race=false"
+	GOFLAGS="$(go env GOFLAGS) -race -gcflags=modernc.org/...=-d=checkptr=0"
 	export GOFLAGS GORACE=atexit_sleep_ms=0 # by default a program sleeps for a second as it exits
 }
 
