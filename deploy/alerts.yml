@@ -11,7 +11,8 @@ groups:
           summary: "{{ $labels.instance }} found a counter that had gone back. Check for IDs issued twice."
 
       - alert: AllotRunwayEnding
-        expr: allot_runway_seconds < 120 and increase(allot_load_failures_total[2m]) > 0
+        # The finding covers a tag whose own series began only with the failure.
+        expr: allot_runway_seconds < 120 and on (job, instance, tag) (allot_tag_finding{code="failing"} or increase(allot_load_failures_total[2m]) > 0)
         labels: { severity: page }
         annotations:
           summary: "{{ $labels.instance }} cannot load tag {{ $labels.tag }}, and has {{ $value | humanizeDuration }} of IDs left."
@@ -30,6 +31,28 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is failing commands of the Redis protocol."
 
+      - alert: AllotTagStopped
+        # The label is on the 100 worst tags; allot_tags{state="error"} counts them all.
+        expr: max by (job, tag, code) (allot_tag_finding{severity="error", code=~"stopped|damaged|exhausted"})
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "Tag {{ $labels.tag }} refuses IDs ({{ $labels.code }}). `allot doctor` has the remedy."
+
+      - alert: AllotTagFailing
+        expr: allot_findings{code="failing"} > 0 unless on (job, instance) allot_database_up == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} can read its database, but cannot load segments of {{ $value }} tag(s)."
+
+      - alert: AllotDatabaseRefusing
+        expr: allot_database_finding{code!="unreachable"} == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "The database of {{ $labels.instance }} takes no reservations ({{ $labels.code }}). `allot doctor` has the remedy."
+
       - alert: AllotDatabaseAway
         expr: allot_database_up == 0
         for: 1m
@@ -38,11 +61,18 @@ groups:
           summary: "{{ $labels.instance }} cannot read its database, and is serving from memory."
 
       - alert: AllotTagNearLimit
-        expr: max by (job, tag) (allot_limit_used_ratio) > 0.8
+        expr: max by (job, tag) (allot_tag_finding{code=~"near-limit|limit-soon"})
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "Tag {{ $labels.tag }} has used {{ $value | humanizePercentage }} of its IDs. Widen its columns, then raise its limit."
+          summary: "Tag {{ $labels.tag }} has used 80% of its IDs, or will have used all within 90 days. Widen its columns, then raise its limit."
+
+      - alert: AllotTagOverBudget
+        expr: max by (job, tag) (allot_tag_finding{code="over-budget"})
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Tag {{ $labels.tag }} is held back by its budget. Raise it with `allot tag set --max-rate`."
 
       - alert: AllotCounterJumped
         expr: time() - max by (job) (allot_last_failover_timestamp_seconds) < 900

@@ -110,7 +110,8 @@ func TestTheSeriesOfASmallDatabase(t *testing.T) {
 		t.Errorf("lint: %v, %v", problems, err)
 	}
 	const want = "buffer_ids_held 997; buffer_ids_issued_total 3; buffer_ids_reserved_total 1000; buffer_load_failures_total 0; buffer_waits_total 1; " +
-		"database_finding sealed 1; database_up 1; findings damaged 0; findings exhausted 1; findings failing 0; findings failover-would-stop 0; " +
+		"database_finding missing-grant 0; database_finding not-migrated 0; database_finding read-only 0; database_finding sealed 1; " +
+		"database_finding unreachable 0; database_finding unsafe 0; database_up 1; findings damaged 0; findings exhausted 1; findings failing 0; findings failover-would-stop 0; " +
 		"findings limit-soon 0; findings near-limit 0; findings over-budget 0; findings retired 0; findings stopped 0; " +
 		"ids_held order 997; ids_issued_total order 3; ids_reserved_total order 1000; jumps_total 0; last_failover_timestamp_seconds 0; " +
 		"limit_used_ratio full 1; limit_used_ratio order 0.00075; load_failures_total order 0; repairs_total 0; reservations_total 1; retries_total 0; " +

@@ -202,6 +202,7 @@ func TestServeExportsEveryMetricThatTheAlertsAndTheManualName(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.run("allot", "tag", "create", "order", "--limit", "int32")
+	s.run("allot", "tag", "advance", "order", "--past", "2000000000") // so that it has a finding
 	p := s.serve("--resp", "0")
 	p.get("/v1/ids/order", "", "^200")
 	exported := p.get("/metrics", "", "^200")

@@ -60,6 +60,11 @@ func TagCodes() []Code {
 	return []Code{Stopped, Damaged, Failing, Exhausted, LimitSoon, NearLimit, OverBudget, FailoverWouldStop, Retired}
 }
 
+// DatabaseCodes returns the codes of the findings about a database.
+func DatabaseCodes() []Code {
+	return []Code{Sealed, ReadOnly, MissingGrant, NotMigrated, Unsafe, Unreachable}
+}
+
 // A Finding is one thing that a diagnosis has found.
 type Finding struct {
 	Code     Code     `json:"code"`

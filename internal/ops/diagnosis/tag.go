@@ -60,9 +60,16 @@ type Tag struct {
 }
 
 // WorstFirst orders tags by severity, then by the kind of their first finding, then by
-// how much they have used, and last by name.
+// how much they have used, and last by name. Failing tags go by their runways.
 func WorstFirst(a, b Tag) int {
-	return cmp.Or(cmp.Compare(b.Severity.rank(), a.Severity.rank()), cmp.Compare(a.kind(), b.kind()), fullestFirst(a, b))
+	return cmp.Or(cmp.Compare(b.Severity.rank(), a.Severity.rank()), cmp.Compare(a.kind(), b.kind()), shortestRunwayFirst(a, b), fullestFirst(a, b))
+}
+
+func shortestRunwayFirst(a, b Tag) int {
+	if len(a.Findings) == 0 || a.Findings[0].Code != Failing {
+		return 0
+	}
+	return cmp.Compare(a.Buffer.Runway, b.Buffer.Runway)
 }
 
 func fullestFirst(a, b Tag) int {

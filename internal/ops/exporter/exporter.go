@@ -41,7 +41,7 @@ func New(a *allocator.Allocator, monitor *diagnosis.Monitor) prometheus.Collecto
 	c.lastFailover = c.gauge("last_failover_timestamp_seconds", "When the database's latest failover was recorded, or 0.")
 
 	c.databaseUp = c.gauge("database_up", "Whether this scrape could read the database.")
-	c.databaseFinding = c.gauge("database_finding", "1 for what keeps the database from taking reservations.", "code")
+	c.databaseFinding = c.gauge("database_finding", "Whether this keeps the database from taking reservations.", "code")
 
 	c.tags = c.gauge("tags", "Tags in the database, by their state.", "state")
 	c.findings = c.gauge("findings", "Tags that have each finding.", "code")
@@ -77,18 +77,18 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 }
 
 func (c *collector) collectDatabase(ch chan<- prometheus.Metric, survey diagnosis.Survey) {
-	up := 1.0
-	if survey.Outdated {
-		up = 0
+	c.databaseUp.send(ch, oneIf(!survey.Outdated))
+	for _, code := range diagnosis.DatabaseCodes() {
+		found := slices.ContainsFunc(survey.Database, func(f diagnosis.Finding) bool { return f.Code == code })
+		c.databaseFinding.send(ch, oneIf(found), string(code))
 	}
-	c.databaseUp.send(ch, up)
-	sent := map[diagnosis.Code]bool{}
-	for _, f := range survey.Database {
-		if !sent[f.Code] {
-			c.databaseFinding.send(ch, 1, string(f.Code))
-		}
-		sent[f.Code] = true
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
 	}
+	return 0
 }
 
 func (c *collector) collectTags(ch chan<- prometheus.Metric, survey diagnosis.Survey) {
