@@ -1,7 +1,8 @@
 -- +goose Up
--- A dump holds tables in the order of their names. allot_history comes before every
--- table that has a counter, and id_generator_marker after them. A dump also rounds
--- their FLOAT columns, so together they show that a load has begun and has ended.
+-- The two dump_check columns show that a dump is being loaded. Each holds 16777215, which
+-- a dump rounds to 16777200. A dump loads tables in the order of their names, so a rounded
+-- value in allot_history means that the load has begun, and one in id_generator_marker
+-- that every table with a counter has been loaded.
 CREATE TABLE IF NOT EXISTS allot_history (
   id              INT NOT NULL PRIMARY KEY,
   database_id     VARCHAR(40) NOT NULL,
@@ -37,9 +38,9 @@ CREATE TABLE IF NOT EXISTS id_generator_marker (
 ) ENGINE = InnoDB COMMENT 'Allot takes a new copy of this table for a restore. Do not alter it.';
 INSERT IGNORE INTO id_generator_marker (id, dump_check) VALUES (1, 16777215);
 
--- Name this server as sqlgen's Inspect does, so that even a copy that was taken before
--- the first heartbeat can tell that it is one. MariaDB runs only the M comments, and
--- MySQL only the numbered ones.
+-- Record this server's identity in the form that a running process compares it in, so that
+-- even a copy that was taken before the first heartbeat is known for a copy. Of the
+-- executable comments, MariaDB runs only those with an M, and MySQL only the numbered ones.
 SET @allot_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000,
   @allot_id = REPLACE(UUID(), '-', ''),
   @allot_server = CONCAT(/*!50700 @@server_uuid */ /*M! @@GLOBAL.server_id, ':', @@port */),
@@ -54,9 +55,10 @@ SET @allot_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 
 INSERT IGNORE INTO allot_history (id, database_id, server_name, cluster_name, marker, boot, lossy, heartbeat_ms, dump_check)
 VALUES (1, @allot_id, @allot_server, COALESCE(CONCAT(@allot_galera, '/', @allot_galera_name), ''), COALESCE(@allot_marker, ''), @allot_boot, @allot_lossy, @allot_now, 16777215);
 
--- In schema 5 each row named the server that wrote it, and owed a jump if that was not
--- this one. What follows keeps those debts. MySQL commits DDL at once and has no IF
--- outside procedures, so each step runs only while the columns that it reads are there.
+-- In schema 5, each row names the server that last wrote it, and must jump if that is
+-- another server. The statements below carry those pending jumps over to schema 6.
+-- MySQL commits DDL at once, so this migration may be rerun after stopping halfway. Each
+-- step is therefore a prepared statement that does nothing once its columns are gone.
 SET @allot_now = (SELECT heartbeat_ms FROM allot_history WHERE id = 1),
   @allot_old_tags = NOT EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = 'id_generator' AND column_name = 'paid_id'),
   @allot_old_server = EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'allot_server'),
@@ -67,9 +69,9 @@ SET @allot_now = (SELECT heartbeat_ms FROM allot_history WHERE id = 1),
 SET @allot_booted = CAST(CONCAT(@allot_table, '/', @allot_boot) AS BINARY), @allot_cluster = CAST(CONCAT('galera:', COALESCE(@allot_galera, '?')) AS BINARY),
   @allot_here = 'CAST(server_identity AS BINARY) IN (@allot_table, @allot_booted, @allot_cluster)';
 
--- If nothing names this server, the tables are an old copy, and all of them jump. If
--- only tags do, the series and the leases have yet to. Otherwise they may still owe a
--- jump for the last change of server.
+-- If no row names this server, the tables are an old copy: record a failover that every
+-- counter will jump for. If the tags name it, but the server has changed at some time,
+-- record a failover that only the series and the leases will jump for.
 SET @allot_ddl = IF(@allot_old_tags AND @allot_old_server, CONCAT('INSERT IGNORE INTO allot_failovers (to_ms, from_ms, late, reason)
   SELECT IF(s.here, s.since_ms, @allot_now), IF(s.here OR t.written = 0, IF(s.here, s.since_ms, @allot_now) - 86400000, LEAST(t.written, @allot_now)), 0,
     IF(s.here OR t.here, ''the server had changed before the upgrade'', ''the tables were a copy when they were upgraded'')
@@ -98,7 +100,8 @@ SET @allot_ddl = IF(@allot_old_tags, CONCAT('UPDATE id_generator SET jumped_to =
 PREPARE allot_ddl FROM @allot_ddl;
 EXECUTE allot_ddl;
 
--- Nor can it reserve, with its columns gone. The first defaults are for the rows that exist.
+-- Dropping its columns also stops the older release from reserving. The defaults here give
+-- the existing rows a full bucket; the last statement sets the defaults for new rows.
 SET @allot_ddl = IF(@allot_old_tags, CONCAT('ALTER TABLE id_generator
   DROP COLUMN server_identity, DROP COLUMN ceiling_id, DROP COLUMN ceiling_ms, DROP COLUMN ceiling_rate, DROP COLUMN usage_rate,
   ADD COLUMN paid_id BIGINT NOT NULL DEFAULT 0,

@@ -27,10 +27,10 @@ CREATE TABLE IF NOT EXISTS allot_failovers (
   reason  VARCHAR(255) NOT NULL
 );
 
--- A restore fills this anew, and maintenance leaves it alone.
+-- Restoring a dump gives this view a new value. VACUUM, REINDEX and the like do not.
 CREATE MATERIALIZED VIEW IF NOT EXISTS allot_restore_marker AS SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint AS made_at;
 
--- A crash empties this, and a base backup leaves it out.
+-- This table is empty after a crash, and in a base backup.
 CREATE UNLOGGED TABLE IF NOT EXISTS allot_crash_marker (id INT NOT NULL PRIMARY KEY);
 
 -- +goose StatementBegin
@@ -50,8 +50,8 @@ BEGIN
     server := server || left(pg_walfile_name(pg_current_wal_lsn()), 8);
   END IF;
 
-  -- Name this server as sqlgen's Inspect does, so that even a copy that was taken before
-  -- the first heartbeat can tell that it is one.
+  -- Record this server's identity in the form that a running process compares it in, so that
+  -- even a copy that was taken before the first heartbeat is known for a copy.
   IF NOT EXISTS (SELECT FROM allot_history) THEN
     REFRESH MATERIALIZED VIEW allot_restore_marker; -- a dump of the schema alone leaves it empty
     INSERT INTO allot_crash_marker (id) VALUES (1) ON CONFLICT DO NOTHING;
@@ -64,17 +64,17 @@ BEGIN
     RETURN;
   END IF;
 
-  -- In schema 5 each row named the server that wrote it, and owed a jump if that was not
-  -- this one. What follows keeps those debts.
+  -- In schema 5, each row names the server that last wrote it, and must jump if that is
+  -- another server. The statements below carry those pending jumps over to schema 6.
   here[1] := server || CASE WHEN aurora THEN started ELSE '' END || '/' || 'id_generator'::regclass::oid;
   here[2] := here[1] || '/' || started;
   SELECT COALESCE(bool_or(server_identity = ANY (here)), false) AS here, NULLIF(max(GREATEST(usage_ms, ceiling_ms)), 0) AS written INTO tags FROM id_generator;
   SELECT server_identity = ANY (here) AS here, since_ms INTO arrival FROM allot_server;
   IF NOT tags.here AND NOT arrival.here THEN
-    -- The tables are an old copy, and all of them jump.
+    -- No row names this server, so the tables are an old copy, and every counter must jump.
     INSERT INTO allot_failovers VALUES (now_ms, LEAST(COALESCE(tags.written, now_ms - 86400000), now_ms), 0, 'the tables were a copy when they were upgraded');
   ELSIF (NOT arrival.here OR arrival.since_ms > 0) AND (EXISTS (SELECT FROM allot_serials) OR EXISTS (SELECT FROM allot_snowflake)) THEN
-    -- Only the series and the leases may have yet to.
+    -- The server has changed at some time. The tags have jumped, but the series and the leases may not have.
     applied := CASE WHEN arrival.here THEN arrival.since_ms ELSE now_ms END;
     INSERT INTO allot_failovers VALUES (applied, applied - 86400000, 0, 'the server had changed before the upgrade');
   END IF;
@@ -87,7 +87,7 @@ BEGIN
     GREATEST(ceiling_id, CASE WHEN max_rate > 0 AND ceiling_rate = max_rate THEN 0 ELSE max_id + 1000000.0 END) + floor(ceiling_rate / 1000.0 * GREATEST(now_ms - ceiling_ms, 0)))
   WHERE server_identity <> '' AND server_identity <> ALL (here);
 
-  -- The first defaults are for the rows that exist.
+  -- These defaults give the existing rows a full bucket. The next statement sets those for new rows.
   EXECUTE 'ALTER TABLE id_generator
     ADD COLUMN paid_id BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN budget_left BIGINT NOT NULL DEFAULT 9223372036854775807,

@@ -29,8 +29,8 @@ CREATE TABLE IF NOT EXISTS allot_failovers (
 INSERT OR IGNORE INTO allot_history (id, database_id, server_name, heartbeat_ms)
 VALUES (1, lower(hex(randomblob(16))), 'sqlite', CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER));
 
--- In schema 5 each row named the server that wrote it. Only a row that was copied from
--- another kind of database owes a jump, and a max_id below jumped_to is moved up to it.
+-- In schema 5, each row names the server that last wrote it. Only a row that was copied from
+-- another kind of database must jump. Its next use moves max_id up to jumped_to.
 UPDATE id_generator SET jumped_to = CAST(min(9223372036854775807, max(ceiling_id, max_id + 1000000)
   + ceiling_rate / 1000.0 * max((SELECT heartbeat_ms FROM allot_history) - ceiling_ms, 0)) AS INTEGER)
 WHERE server_identity NOT IN ('', 'sqlite/');
