@@ -27,7 +27,7 @@ var (
 	gaplessTable = newTargets("Gapless numbers")
 	otherSchemes = newTargets("Other schemes")
 	orms         = newTargets("GORM")
-	targets      = newTargets("Targets")
+	manyTags     = newTargets("A million tags")
 
 	matrix = table{title: "Every scheme through every interface", header: []string{"Interface", "Work", "Baseline"}}
 	keys   = table{title: "Keys on InnoDB", header: []string{"Key", "Insert time", "Table", "Secondary index"}}
@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 	testdb.StopShared()
 	removePrograms()
 	for _, t := range []table{
-		headlines.table, inProcess.table, served.table, reservations.table, outages.table, unbuffered.table, gaplessTable.table, otherSchemes.table, orms.table, targets.table,
+		headlines.table, inProcess.table, served.table, reservations.table, outages.table, unbuffered.table, gaplessTable.table, otherSchemes.table, orms.table, manyTags.table,
 		matrix, keys,
 	} {
 		t.print(os.Stdout)

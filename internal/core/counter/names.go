@@ -72,14 +72,14 @@ func without(class *unicode.RangeTable, text string) string {
 // LookAlikes returns the stored tags that a reader would take for this one, among
 // them the tag itself if it exists.
 func LookAlikes(ctx context.Context, tx *sqltx.Tx, d sqltext.Dialect, tag string) ([]string, error) {
-	found, err := similar(ctx, tx, d, tag)
+	look := Appearance(tag)
+	found, err := similar(ctx, tx, d, slices.Compact([]string{tag, look})...)
 	if err != nil || len(found) > 0 || !strings.ContainsFunc(tag, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return found, err
 	}
-	// A name outside ASCII has more spellings than can be looked up, so read every name.
+	// A name outside ASCII has more spellings than can be looked up, so read all such names.
 	// Only the creation of a tag gets this far, and never a request for an ID.
-	err = tx.Select(ctx, &found, sqltext.TagNames)
-	look := Appearance(tag)
+	err = tx.Select(ctx, &found, d.NonASCIITags())
 	return slices.DeleteFunc(found, func(name string) bool { return Appearance(name) != look }), err
 }
 

@@ -34,7 +34,7 @@ func (d Dialect) Statements() []Statement {
 	add("any other change of a tag; the row is locked only on a retry", d.SelectTagsIn(1, false), d.SelectTagsIn(1, true), tags.CompareAndSwap([]string{"max_id", "revision"}))
 	add("changing many tags at once", tags.Update(2, []string{"revision"}, nil), tags.Update(2, []string{"revision"}, []string{"max_id"}))
 	add("telling running processes of an advance", NextNotice, d.PostNotice(1), d.SelectNotices())
-	add("creating tags", d.SimilarTags(1), TagNames, d.InsertTags(1))
+	add("creating tags", d.SimilarTags(1), d.NonASCIITags(), d.InsertTags(1))
 	text := func(query string, _ []any) string { return query }
 	add("listing tags", text(d.SelectTagPage(TagRange{Prefix: "a", After: "a"}, 1001)))
 	add("the metrics and the dashboard", text(d.CountTagPage(TagRange{After: "a"}, 10_000)), text(d.SelectSuspectTags(TagRange{After: "a", Through: "b"}, Screen{})))

@@ -43,8 +43,11 @@ func (d Dialect) SimilarTags(n int) string {
 // HighestTag selects the tag and max_id of the row whose counter is highest.
 const HighestTag = "SELECT biz_tag, max_id FROM id_generator WHERE max_id > 0 ORDER BY max_id DESC LIMIT 1"
 
-// TagNames selects every tag.
-const TagNames = "SELECT biz_tag FROM id_generator"
+// NonASCIITags selects the tags that have a character outside ASCII.
+func (d Dialect) NonASCIITags() string {
+	return "SELECT biz_tag FROM id_generator WHERE " +
+		d.pick("LENGTH(tag_key) <> CHAR_LENGTH(tag_key)", `biz_tag::text COLLATE "C" ~ '[^ -~]'`, "length(CAST(biz_tag AS BLOB)) <> length(biz_tag)")
+}
 
 // InsertTags adds n rows. Parameters: the tag and the [TagColumns], n times.
 func (d Dialect) InsertTags(n int) string {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/allot/allot/dualbuffer"
-	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 	"github.com/allot/allot/internal/ops/diagnosis"
 	"github.com/allot/allot/snowflake"
@@ -35,11 +34,11 @@ func (e *exam) tags(ctx context.Context) (string, error) {
 }
 
 func (e *exam) layout(ctx context.Context) (string, error) {
-	fleets, err := sqltx.SelectIfMigrated[string](ctx, e.Runner, sqltext.SelectFleetLayout)
-	if len(fleets) == 0 {
+	layouts, err := sqltx.SelectIfMigrated[string](ctx, e.Runner, selectLayout)
+	if len(layouts) == 0 {
 		return "", unlessDenied(err)
 	}
-	layout, err := snowflake.ParseLayout(fleets[0])
+	layout, err := snowflake.ParseLayout(layouts[0])
 	if err != nil {
 		return "", err
 	}

@@ -236,3 +236,15 @@ func TestAnImportedSystemThatStillRuns(t *testing.T) {
 		finds(t, db, "warning imported: --forget")
 	})
 }
+
+func TestDoctorNamesTheWorstThousandTagsAndCountsTheRest(t *testing.T) {
+	t.Parallel()
+	db := testdb.New(t, testdb.Postgres)
+	migrated(t, db)
+	db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, id_limit) SELECT 't' || i, 900000000, 1000000000 FROM generate_series(1, 1002) i")
+	db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step) VALUES ('zz', 0, 0)")
+	findings := slices.DeleteFunc(doctor.Examine(t.Context(), db.DB, time.Minute, nil), func(f doctor.Finding) bool { return f.Check != "tags" })
+	expect.Equal(t, "findings", len(findings), 1001)
+	expect.Equal(t, "the first", findings[0].Subject+" "+string(findings[0].Code), "zz damaged")
+	expect.Equal(t, "the last", findings[1000].Detail, "3 more tag(s) need attention; in all, 1 have an error and 1002 a warning")
+}

@@ -36,7 +36,7 @@ func readRange(ctx context.Context, site Site) (s siteRange, err error) {
 	if err != nil {
 		return s, fmt.Errorf("%s: %w", site.Name, err)
 	}
-	layouts, err := sqltx.SelectIfMigrated[string](ctx, site.Runner, sqltext.SelectFleetLayout)
+	layouts, err := sqltx.SelectIfMigrated[string](ctx, site.Runner, selectLayout)
 	if len(layouts) > 0 {
 		s.layout = layouts[0]
 	}

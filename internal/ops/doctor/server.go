@@ -33,12 +33,16 @@ func (e *exam) replication(ctx context.Context) (string, error) {
 	if e.Dialect == sqltext.SQLite {
 		return "", nil
 	}
+	query := selectMySQLReplication
+	if e.Dialect == sqltext.Postgres {
+		query = selectPostgresReplication
+	}
 	var rows []struct {
 		Name  string `db:"Variable_name"`
 		Value string `db:"Value"`
 	}
 	err := e.DoUserTable(ctx, sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
-		return tx.Select(ctx, &rows, e.Dialect.SelectReplication())
+		return tx.Select(ctx, &rows, query)
 	})
 	if err != nil {
 		return "", err
