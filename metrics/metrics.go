@@ -11,7 +11,7 @@ import (
 )
 
 // NewCollector returns a collector for a. It adds nothing to the cost of an ID. A
-// scrape reads the database, and waits about two seconds for it at most.
+// scrape reads the database, and gives up on it after two seconds with no answer.
 //
 // There are totals over all tags. Only three groups of up to 100 tags get series of
 // their own: those that most need attention, those nearest their limits, and those that

@@ -153,3 +153,33 @@ func TestALargeTableIsScannedInTheBackgroundAndItsListsStayCurrent(t *testing.T)
 	m.Expire()
 	awaitSurvey(t, m, "2001 1 0 0 [] t12001: error damaged;")
 }
+
+func TestADistantDatabaseIsNotTakenForAnUnreachableOne(t *testing.T) {
+	t.Parallel()
+	db := testdb.New(t, testdb.Postgres)
+	network := testdb.Proxy(t, db.Addr)
+	a := open(t, db, db.Via(t, network.Addr))
+	expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "order"}))
+	expect.Value(a.Next(t.Context(), "order"))
+	m := diagnosis.NewMonitor(a)
+	awaitSurvey(t, m, "1 0 0 0 []")
+	network.Latency(250 * time.Millisecond)
+	awaitSurvey(t, m, "1 0 0 0 []")
+	network.Latency(0)
+}
+
+func TestATagThatOutrunsItsBudgetIsHeldBack(t *testing.T) {
+	t.Parallel()
+	db := testdb.New(t, testdb.SQLite)
+	a := open(t, db, db)
+	expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "fast", Step: 1, MaxRate: 1}))
+	m := diagnosis.NewMonitor(a)
+	expect.NoError(t, a.Fill(t.Context(), "fast", make([]int64, 580))) // of a burst of 600
+	expect.Eventually(t, "the finding", func() bool {
+		expect.NoError(t, a.Fill(t.Context(), "fast", make([]int64, 5)))
+		return m.Survey(t.Context()).ByCode[diagnosis.OverBudget] == 1
+	})
+	expect.NoError(t, a.SetTag(t.Context(), "fast", allocator.TagChange{MaxRate: new(int64(1000))}))
+	expect.Value(a.Next(t.Context(), "fast"))
+	awaitSurvey(t, m, "1 0 0 0 []")
+}

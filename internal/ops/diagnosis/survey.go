@@ -27,10 +27,11 @@ const (
 	// retryScan is the rest after a background scan that failed.
 	retryScan = 5 * time.Second
 
-	// surveyTimeout is how long a survey waits for the database.
-	surveyTimeout = 2 * time.Second
+	// stepTimeout is how long a survey waits for each of its steps. One deadline for all
+	// its ten statements would take a database that is 200 ms away for an unreachable one.
+	stepTimeout = 2 * time.Second
 
-	// maxReread bounds the failing buffers whose rows a survey reads.
+	// maxReread is the most rows that a survey reads by name.
 	maxReread = 1000
 )
 
@@ -55,70 +56,110 @@ type scan struct {
 	at time.Time
 }
 
-// Survey returns the present state. Its cost does not depend on the number of tags,
-// and it takes little over two seconds if the database does not answer.
+// Survey returns the present state. Its cost does not depend on the number of tags in
+// the table, and it takes little over two seconds if the database does not answer.
 func (m *Monitor) Survey(ctx context.Context) Survey {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
-	defer cancel()
-	rules, findings, err := m.checkDatabase(ctx)
-	if err == nil {
-		err = m.refresh(ctx, rules)
+	var (
+		rules    Rules
+		findings []Finding
+		rows     map[string]counter.Row
+		err      error
+	)
+	step := func(do func(context.Context) error) {
+		if err == nil {
+			ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+			defer cancel()
+			err = do(ctx)
+		}
 	}
+	step(func(ctx context.Context) (err error) {
+		rules, findings, err = m.checkDatabase(ctx)
+		return err
+	})
+	step(func(ctx context.Context) error { return m.refresh(ctx, rules) })
+
 	m.mu.Lock()
 	latest, scanErr := m.latest, m.scanErr
 	m.mu.Unlock()
-
-	listed := map[string]Tag{}
-	for _, t := range slices.Concat(latest.Attention, latest.Fullest) {
-		listed[t.Name] = t
-	}
-	names := slices.Collect(maps.Keys(listed))
+	u := newUpdate(rules, latest.Summary)
+	names := slices.Collect(maps.Keys(u.listed))
 	for _, buffer := range m.alloc.Stats().Tags {
-		if _, isListed := listed[buffer.Tag]; !isListed && rules.isFailing(buffer) {
+		if _, isListed := u.listed[buffer.Tag]; !isListed && rules.isFailing(buffer) {
 			names = append(names, buffer.Tag)
 		}
 	}
-	reread := min(len(names), len(listed)+maxReread)
-	var rows map[string]counter.Row
-	if err == nil {
-		rows, err = counter.Reader{Runner: m.runner}.Named(ctx, names[:reread]...)
+	reread := names[:min(len(names), maxReread)]
+	step(func(ctx context.Context) (err error) {
+		rows, err = counter.Reader{Runner: m.runner}.Named(ctx, reread...)
+		return err
+	})
+	for i, name := range names {
+		if row, exists := rows[name]; exists {
+			u.fromRow(row, m.alloc.TagStats(name))
+		} else if err != nil || i >= len(reread) {
+			u.fromBuffer(m.alloc.TagStats(name))
+		}
 	}
 
-	s := Survey{Summary: latest.Summary, At: latest.at, Dialect: string(rules.Dialect), Database: findings, Outdated: err != nil}
-	if len(findings) == 0 && err != nil {
-		s.Database = []Finding{m.Explain(err)}
-	} else if len(findings) == 0 && scanErr != nil && !errors.Is(scanErr, allot.ErrUnavailable) {
-		s.Database = []Finding{m.Explain(scanErr)}
+	switch {
+	case len(findings) > 0:
+	case err != nil:
+		findings = []Finding{m.Explain(err)}
+	case scanErr != nil && !errors.Is(scanErr, allot.ErrUnavailable):
+		findings = []Finding{m.Explain(scanErr)}
 	}
-	s.Totals = s.Totals.clone()
-	allAreListed := latest.Warnings+latest.Errors == int64(len(latest.Attention))
-	attention, fullest := top{size: MaxAttention, order: WorstFirst}, top{size: MaxAttention, order: fullestFirst}
-	for i, name := range names {
-		// Take the tag out of the totals as the scan counted it, and put it back as it is now.
-		buffer := m.alloc.TagStats(name)
-		row, exists := rows[name]
-		counted, isListed := listed[name]
-		if exists && !isListed && (!allAreListed || row.RetiredAt != 0) {
-			counted = rules.OfTag(row, withoutError(buffer))
-		}
-		s.count(counted, -1)
-		var t Tag
-		switch {
-		case exists:
-			t = rules.OfTag(row, buffer)
-		case err == nil && i < reread:
-			continue // there is no such tag
-		case isListed:
-			t = rules.withBuffer(counted, buffer)
-		default:
-			t = rules.OfBuffer(buffer)
-		}
-		s.count(t, 1)
-		attention.offer(t, needsAttention)
-		fullest.offer(t, hasUsedIDs)
+	return Survey{
+		Summary: Summary{Totals: u.totals, Attention: u.attention.tags, Fullest: u.fullest.tags, Jumps: latest.Jumps},
+		At:      latest.at, Dialect: string(rules.Dialect), Database: findings, Outdated: err != nil,
 	}
-	s.Attention, s.Fullest = attention.tags, fullest.tags
-	return s
+}
+
+// An update builds the lists of a survey from new diagnoses, and corrects a scan's totals by them.
+type update struct {
+	rules              Rules
+	listed             map[string]Tag // the tags in the scan's lists, as it diagnosed them
+	listsAll           bool           // those include every tag that needed attention
+	totals             Totals
+	attention, fullest top
+}
+
+func newUpdate(rules Rules, scanned Summary) *update {
+	u := &update{
+		rules: rules, listed: map[string]Tag{}, totals: scanned.Totals.clone(),
+		listsAll:  scanned.Warnings+scanned.Errors == int64(len(scanned.Attention)),
+		attention: top{size: MaxAttention, order: WorstFirst}, fullest: top{size: MaxAttention, order: fullestFirst},
+	}
+	for _, t := range slices.Concat(scanned.Attention, scanned.Fullest) {
+		u.listed[t.Name] = t
+	}
+	return u
+}
+
+// fromRow diagnoses a tag whose row has just been read.
+func (u *update) fromRow(row counter.Row, buffer dualbuffer.Stats) {
+	counted, isListed := u.listed[row.Tag]
+	if !isListed && (!u.listsAll || row.RetiredAt != 0) {
+		// The scan may have counted the tag without listing it. Assume that its row has not changed since.
+		counted = u.rules.OfTag(row, withoutError(buffer))
+	}
+	u.replace(counted, u.rules.OfTag(row, buffer))
+}
+
+// fromBuffer diagnoses a tag whose row has not been read.
+func (u *update) fromBuffer(buffer dualbuffer.Stats) {
+	if counted, isListed := u.listed[buffer.Tag]; isListed {
+		u.replace(counted, u.rules.withBuffer(counted, buffer))
+	} else {
+		u.replace(Tag{}, u.rules.OfBuffer(buffer))
+	}
+}
+
+// replace takes a tag out of the totals as the scan counted it, and puts it back as it is now.
+func (u *update) replace(counted, present Tag) {
+	u.totals.count(counted, -1)
+	u.totals.count(present, 1)
+	u.attention.offer(present, needsAttention)
+	u.fullest.offer(present, hasUsedIDs)
 }
 
 // Expire says that a tag has changed, so that the next survey starts a scan.

@@ -138,8 +138,16 @@ func (t *Tag) add(code Code, severity Severity, message, remedy string) {
 	t.Findings = append(t.Findings, Finding{Code: code, Severity: severity, Message: message, Remedy: remedy})
 }
 
+// finished sorts the tag's findings, keeps only the worst of each code, and sets its severity.
 func (t Tag) finished() Tag {
 	slices.SortStableFunc(t.Findings, worstFindingFirst)
+	var distinct []Finding
+	for _, f := range t.Findings {
+		if !slices.ContainsFunc(distinct, func(kept Finding) bool { return kept.Code == f.Code }) {
+			distinct = append(distinct, f)
+		}
+	}
+	t.Findings = distinct
 	t.Severity = OK
 	if len(t.Findings) > 0 {
 		t.Severity = t.Findings[0].Severity
@@ -207,11 +215,10 @@ func (r Rules) checkBuffer(t *Tag) {
 
 // checkBudget adds a finding if the tag's bucket is too low for any process to build up a runway.
 func (r Rules) checkBudget(t *Tag, row counter.Row) {
-	reported := slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.Code == OverBudget })
 	justJumped := r.View.Now-row.JumpedAt < refillAfterJump.Milliseconds()
 	// A bucket is also low just after its budget was raised, so ask for signs of traffic.
 	busy := row.Usage.AsOf(r.View.Now).Reserved >= time.Minute.Seconds()*float64(row.Enforced.Rate)
-	if !reported && !justJumped && busy && row.LowOnBudget(r.View.Now) {
+	if !justJumped && busy && row.LowOnBudget(r.View.Now) {
 		t.add(OverBudget, Warning, fmt.Sprintf("it has used up its budget, so it is held to %d IDs a second and keeps no runway", row.Enforced.Rate), raiseBudget)
 	}
 }
