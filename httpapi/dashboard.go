@@ -8,8 +8,10 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/dualbuffer"
+	"github.com/allot/allot/gapless"
 	"github.com/allot/allot/internal/ops/diagnosis"
 	"github.com/allot/allot/internal/service"
+	"github.com/allot/allot/serial"
 	"github.com/allot/allot/snowflake"
 )
 
@@ -34,7 +36,8 @@ type dashboard struct {
 	survey  service.Cached[diagnosis.Survey]
 	history service.Cached[allocator.History]
 	leases  service.Cached[[]snowflake.LeaseInfo]
-	series  service.Cached[[]seriesStatus]
+	serials service.Cached[[]serial.Info]
+	gapless service.Cached[[]gapless.Info]
 
 	stop    context.CancelFunc
 	sampler sync.WaitGroup
@@ -81,7 +84,9 @@ func streamOf(t service.Traffic) stream { return stream{string(t.Scheme), t.Tag}
 func totalsOf(buffers []dualbuffer.Stats, others []service.Traffic) map[stream]int64 {
 	totals := make(map[stream]int64, len(buffers)+len(others))
 	for _, buffer := range buffers {
-		totals[stream{schemeSegment, buffer.Tag}] = buffer.Issued
+		if buffer.Reservations > 0 { // otherwise its first load failed, and the tag may not exist
+			totals[stream{schemeSegment, buffer.Tag}] = buffer.Issued
+		}
 	}
 	for _, traffic := range others {
 		totals[streamOf(traffic)] = traffic.Issued

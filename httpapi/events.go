@@ -25,6 +25,9 @@ type event struct {
 	Message string    `json:"message"`
 	Tag     string    `json:"tag,omitempty"`
 	Detail  string    `json:"detail,omitempty"`
+
+	// Count is how often this message has been logged for this tag. The other fields are the latest's.
+	Count int `json:"count"`
 }
 
 // Tee returns a logger that writes to log and to e. Give it to the allocator,
@@ -39,6 +42,19 @@ func (e *Events) list() []event {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return append([]event{}, e.latest...)
+}
+
+// add puts an event first. It replaces an earlier one of its kind, so that one tag
+// which keeps failing does not push out all other events.
+func (e *Events) add(added event) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	added.Count = 1
+	if i := slices.IndexFunc(e.latest, func(old event) bool { return old.Tag == added.Tag && old.Message == added.Message }); i >= 0 {
+		added.Count += e.latest[i].Count
+		e.latest = slices.Delete(e.latest, i, i+1)
+	}
+	e.latest = slices.Insert(e.latest[:min(len(e.latest), maxEvents-1)], 0, added)
 }
 
 // A recorder is the [slog.Handler] that fills an [Events].
@@ -67,9 +83,6 @@ func (r recorder) Handle(_ context.Context, record slog.Record) error {
 	}
 	e.Detail = strings.Join(details, ", ")
 
-	r.events.mu.Lock()
-	defer r.events.mu.Unlock()
-	kept := r.events.latest[:min(len(r.events.latest), maxEvents-1)]
-	r.events.latest = slices.Insert(kept, 0, e)
+	r.events.add(e)
 	return nil
 }

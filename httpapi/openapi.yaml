@@ -135,10 +135,10 @@ paths:
       - *tag
       - name: want
         in: query
-        description: A wish, which is rounded up to whole steps and then capped. The default is one step. The segment may be shorter.
+        description: How many IDs the caller would like. It is rounded up to whole steps and then capped. The default is one step. The segment may be shorter.
         schema: { type: integer, format: int64, minimum: 0 }
     post:
-      summary: Lease a segment from the server's memory, for the caller to issue
+      summary: Take a segment from the server's memory, for the caller to issue
       x-scope: lease
       requestBody:
         content:
@@ -170,7 +170,7 @@ paths:
 
   /v1/floors:
     post:
-      summary: Ask which leased IDs must no longer be issued, after an advance or a repair
+      summary: Ask which IDs of earlier segments must no longer be issued, after an advance or a repair
       x-scope: lease
       requestBody:
         required: true

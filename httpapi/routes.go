@@ -38,7 +38,7 @@ func (h *Handler) routes() []route {
 		{methods: getOrPost, path: "/v1/opaque/{tag}", scope: Draw, params: "count mode alphabet format", serve: h.issueOpaque},
 		{methods: "GET", path: "/v1/opaque/{tag}/encode/{id}", scope: Decode, params: "alphabet format", serve: h.encodeOpaque},
 		{methods: "GET", path: "/v1/opaque/{tag}/decode/{public}", scope: Decode, params: "alphabet format", serve: h.decodeOpaque},
-		{methods: "POST", path: "/v1/segments/{tag}", scope: Lease, params: "want", serve: h.lease},
+		{methods: "POST", path: "/v1/segments/{tag}", scope: Lease, params: "want", serve: h.takeSegment},
 		{methods: "POST", path: "/v1/floors", scope: Lease, serve: h.sendFloors},
 
 		{methods: "GET", path: "/v1/tags", scope: Read, params: "prefix after limit", serve: h.listTags},

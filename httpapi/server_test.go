@@ -27,13 +27,6 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 
 var loadDescription = sync.OnceValues(func() (*openapi3.T, error) { return openapi3.NewLoader().LoadFromData(description) })
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A server is a handler on a real database with the tag "order". Each reply that
 // a test gets from it is checked against openapi.yaml.
 type server struct {

@@ -84,11 +84,24 @@ func (h *Handler) status(c call) error {
 	ctx, cancel := context.WithTimeout(c.r.Context(), statusWait)
 	defer cancel()
 	s := h.dashboard.status(ctx, c.caller, q)
-	s.Events = slices.DeleteFunc(h.cfg.Events.list(), func(e event) bool { return !c.caller.Reaches(e.Tag) })
+	s.Events = eventsFor(c.caller, h.cfg.Events.list())
 	if h.cfg.Snowflake != nil {
 		s.LayoutEnds = h.cfg.Snowflake.Layout().End().UTC()
 	}
 	return sendOK(c, s)
+}
+
+// eventsFor returns what a caller may see of the events. As in findingOf, a token that
+// is limited to tags gets no error's text.
+func eventsFor(caller *service.Grant, events []event) []event {
+	if !caller.Limited() {
+		return events
+	}
+	events = slices.DeleteFunc(events, func(e event) bool { return !caller.Reaches(e.Tag) })
+	for i := range events {
+		events[i].Detail = ""
+	}
+	return events
 }
 
 func pageQueryOf(c call) (pageQuery, error) {

@@ -3,12 +3,14 @@ package httpapi
 // This file gives the dashboard's lists of failovers, series and Snowflake leases.
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/gapless"
 	"github.com/allot/allot/internal/ops/diagnosis"
 	"github.com/allot/allot/internal/service"
 	"github.com/allot/allot/serial"
@@ -60,37 +62,56 @@ type seriesStatus struct {
 // so that a missing grant on one table does not hide the others.
 type storedPanels struct {
 	history allocator.History
-	series  []seriesStatus
+	serials []serial.Info
+	gapless []gapless.Info
 	leases  []snowflake.LeaseInfo
 
-	historyErr, seriesErr, leasesErr error
+	historyErr, serialsErr, gaplessErr, leasesErr error
 }
 
 func (d *dashboard) readPanels(caller *service.Grant) (p storedPanels) {
 	var reading sync.WaitGroup
 	reading.Go(func() { p.history, p.historyErr = d.history.Get(cacheWait, d.alloc.History) })
-	reading.Go(func() { p.series, p.seriesErr = d.series.Get(cacheWait, d.readSeries) })
+	reading.Go(func() { p.serials, p.serialsErr = d.serials.Get(cacheWait, d.readSerials) })
+	reading.Go(func() { p.gapless, p.gaplessErr = d.gapless.Get(cacheWait, d.readGapless) })
 	if !caller.Limited() {
-		p.leases, p.leasesErr = d.leases.Get(cacheWait, func(ctx context.Context) ([]snowflake.LeaseInfo, error) {
-			return snowflake.Leases(ctx, d.alloc)
-		})
+		p.leases, p.leasesErr = d.leases.Get(cacheWait, d.readLeases)
 	}
 	reading.Wait()
 	return p
 }
 
-func (d *dashboard) readSeries(ctx context.Context) (series []seriesStatus, err error) {
-	serials, err := serial.List(ctx, d.alloc)
-	for _, s := range serials {
-		series = append(series, seriesStatus{Tag: s.Tag, Kind: schemeSerial, Format: s.Format, Last: s.Last})
+func (d *dashboard) readSerials(ctx context.Context) ([]serial.Info, error) {
+	return serial.List(ctx, d.alloc)
+}
+
+func (d *dashboard) readGapless(ctx context.Context) ([]gapless.Info, error) {
+	return gapless.ListSeries(ctx, d.alloc)
+}
+
+func (d *dashboard) readLeases(ctx context.Context) ([]snowflake.LeaseInfo, error) {
+	return snowflake.Leases(ctx, d.alloc)
+}
+
+// series returns the series of both kinds that a caller reaches, by name.
+func (p storedPanels) series(caller *service.Grant) (all []seriesStatus) {
+	for _, s := range p.serials {
+		all = append(all, seriesStatus{Tag: s.Tag, Kind: schemeSerial, Format: s.Format, Last: s.Last})
 	}
-	return series, err
+	for _, s := range p.gapless {
+		all = append(all, seriesStatus{Tag: s.Name, Kind: "gapless", Format: s.Format})
+	}
+	slices.SortStableFunc(all, func(a, b seriesStatus) int { return compareNames(a.Tag, b.Tag) })
+	return slices.DeleteFunc(all, func(s seriesStatus) bool { return !caller.Reaches(s.Tag) })
 }
 
 func newPanel[T any](r *statusReader, what string, items []T, err error) panel[T] {
 	p := panel[T]{Items: append([]T{}, items[:min(len(items), maxPanelItems)]...), Total: len(items)}
 	if err != nil {
-		p.Error = "this server cannot see the " + what + " now: " + r.explain(err)
+		p.Error = "this server cannot see " + what + " now"
+		if r.err == nil { // otherwise the page gives the cause once, at its top
+			p.Error += ": " + r.explain(err)
+		}
 	}
 	return p
 }
@@ -100,11 +121,10 @@ func (r *statusReader) describePanels(stored storedPanels, all tagSet) panels {
 	for _, failover := range slices.Backward(stored.history.Failovers) {
 		failovers = append(failovers, failoverStatus{Failover: failover})
 	}
-	series := slices.DeleteFunc(slices.Clone(stored.series), func(s seriesStatus) bool { return !r.caller.Reaches(s.Tag) })
 	p := panels{
-		Failovers: newPanel(r, "failovers", failovers, stored.historyErr),
-		Series:    newPanel(r, "series", series, stored.seriesErr),
-		Leases:    newPanel(r, "leases", stored.leases, stored.leasesErr),
+		Failovers: newPanel(r, "the failovers", failovers, stored.historyErr),
+		Series:    newPanel(r, "all the series", stored.series(r.caller), cmp.Or(stored.serialsErr, stored.gaplessErr)),
+		Leases:    newPanel(r, "the leases", stored.leases, stored.leasesErr),
 	}
 	if r.caller.Limited() {
 		p.Leases.Error = "this token is limited to some tags, so it cannot see the leases"

@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"net/url"
 	"slices"
@@ -8,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/allottest"
 	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
@@ -103,6 +107,36 @@ func TestAJumpIsListedUnderItsFailoverWhicheverProcessMadeIt(t *testing.T) {
 	}
 }
 
+func TestAFailedRequestWithoutABufferIsAFindingUntilOneSucceeds(t *testing.T) {
+	t.Parallel()
+	var failure error
+	redis := flakyGenerator{new(allottest.Generator), &failure}
+	s := newServer(t, Config{Redis: func(string) allot.Generator { return redis }})
+	s.create(allocator.Tag{Name: "a"})
+	s.do("GET /v1/ids/typo").is(404) // which must leave no row
+	for _, step := range []struct {
+		failure error
+		status  int
+		want    string
+	}{{nil, 200, "ok"}, {allot.ErrUnavailable, 503, "error"}, {nil, 200, "ok"}} {
+		failure = step.failure
+		s.do("GET /v1/ids/order?mode=redis").is(step.status)
+		page := s.status("")
+		expect.Equal(t, "the tags", strings.Join(namesIn(page), " "), "order a")
+		expect.Equal(t, "the severity", string(page.Tags[0].Severity), step.want)
+	}
+}
+
+// A flakyGenerator fails while *failure is set.
+type flakyGenerator struct {
+	allot.Generator
+	failure *error
+}
+
+func (g flakyGenerator) Fill(ctx context.Context, ids []int64) error {
+	return cmp.Or(*g.failure, g.Generator.Fill(ctx, ids))
+}
+
 func TestALimitedTokenLearnsNothingOfOtherTagsOrOfTheDatabase(t *testing.T) {
 	t.Parallel()
 	db := testdb.New(t, testdb.Postgres)
@@ -110,11 +144,12 @@ func TestALimitedTokenLearnsNothingOfOtherTagsOrOfTheDatabase(t *testing.T) {
 	s := openOn(t, db.Via(t, network.Addr), 0).with(Config{Tokens: []Token{
 		{Secret: secretOf("all"), Scopes: Read}, {Secret: secretOf("order"), Scopes: Read, Tags: []string{"order"}},
 	}})
-	all, limited := "Authorization: Bearer "+secretOf("all"), "Authorization: Bearer "+secretOf("order")
+	all, limited := bearer("all"), bearer("order")
 	s.create(allocator.Tag{Name: "secret", Limit: 1})
 	expect.NoError(t, s.alloc.Fill(t.Context(), "order", make([]int64, 5)))
 	expect.Value(s.alloc.Next(t.Context(), "secret"))
 	s.logger().Warn("allot: trouble", "tag", "secret")
+	s.logger().Warn("allot: trouble", "tag", "order", "error", network.Addr)
 	s.sampleNow()
 	expect.Equal(t, "tags for the other token", s.status("", all).TagCount, 2)
 	s.status("", limited)

@@ -37,7 +37,7 @@ func TestTheTagListIsWholeUnlessAPageIsAskedFor(t *testing.T) {
 		{"some", "prefix=a", "A&2 a/1"},
 	} {
 		list := func(query string) tagList {
-			return decode[tagList](s.do("GET /v1/tags?"+c.query+query, "Authorization: Bearer "+secretOf(c.token)).is(200))
+			return decode[tagList](s.do("GET /v1/tags?"+c.query+query, bearer(c.token)).is(200))
 		}
 		whole := list("")
 		expect.Equal(t, "the whole list", strings.Join(whole.names(), " ")+whole.Next, c.want)
@@ -52,7 +52,7 @@ func TestTheTagListIsWholeUnlessAPageIsAskedFor(t *testing.T) {
 		expect.Equal(t, "the pages", strings.Join(paged, " "), c.want)
 	}
 	for _, query := range []string{"limit=0", "limit=1001", "after=order", "after=" + cursorMark + "!", "after=" + cursorOf("\xff"), "prefix=%00"} {
-		s.do("GET /v1/tags?"+query, "Authorization: Bearer "+secretOf("all")).is(400)
+		s.do("GET /v1/tags?"+query, bearer("all")).is(400)
 	}
 }
 

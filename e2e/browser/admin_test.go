@@ -113,7 +113,7 @@ func TestADialogChangesOnlyWhatItsUserSaw(t *testing.T) {
 	release := s.hold(&s.writes)
 	b.click("#settings .submit")
 	b.shows("#settings", "Saving. This cannot be cancelled now.")
-	b.click("#settings .close")
+	expect.Equal(t, "Cancel is disabled", evaluate[bool](b, `one("#settings .close").matches(":disabled")`), true)
 	b.do(chromedp.KeyEvent(kb.Escape), chromedp.KeyEvent(kb.Escape))
 	expect.Equal(t, "the dialog is open and busy", evaluate[bool](b, `one("#settings").matches("[open][aria-busy=true]")`), true)
 	release()

@@ -64,7 +64,7 @@ func TestAMissingGrantIsNamed(t *testing.T) {
 	b := s.serve(httpapi.Config{})
 	b.shows("#health", "PostgreSQL connected")
 	b.shows("#leases", "cannot see the leases", "grant")
-	b.shows("#series", "cannot see the series", "grant")
+	b.shows("#series", "cannot see all the series", "grant")
 
 	db.MustExec(t, "REVOKE ALL ON id_generator FROM "+user)
 	b.shows("#health", "PostgreSQL denies access")

@@ -92,6 +92,15 @@ const pageHelpers = `
 	addEventListener("unhandledrejection", (event) => uncaught.push(event.reason.stack));
 	window.one = (selector) => document.querySelector(selector);
 	window.visibleText = (selector) => (one(selector)?.checkVisibility() ? one(selector).innerText : "");
+	window.clickIfReachable = (element) => {
+		if (!element?.checkVisibility() || element.matches(":disabled")) return false;
+		element.scrollIntoView({ block: "nearest" });
+		const box = element.getBoundingClientRect();
+		if (!element.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) return false;
+		element.focus();
+		element.click();
+		return true;
+	};
 	window.tagNames = () => [...document.querySelectorAll("#tags .name")].map((name) => name.textContent);`
 
 func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -150,16 +159,11 @@ func row(tag string, within ...string) string {
 	return strings.Join(append([]string{fmt.Sprintf("#tags > [data-key=%q]", tag)}, within...), " ")
 }
 
-// click uses the mouse, in the middle of the element.
+// click waits until a mouse could reach the element, and clicks it. The two happen in one
+// step of the page's script, because a refresh in between could move the element.
 func (b tab) click(selector string) {
 	b.t.Helper()
-	b.await("one(%q)?.checkVisibility()", selector)
-	at := evaluate[[2]float64](b, fmt.Sprintf(`{
-		one(%[1]q).scrollIntoView({ block: "nearest" });
-		const box = one(%[1]q).getBoundingClientRect();
-		[box.x + box.width / 2, box.y + box.height / 2];
-	}`, selector))
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	b.await("clickIfReachable(one(%q))", selector)
 }
 
 // typeIn replaces the text of a field, with the keyboard. "\r" is Enter.

@@ -97,23 +97,27 @@ func TestPicture(t *testing.T) {
 	s.giveHistory("shipment", 48_200_000, wastefulDay)
 	s.giveHistory("user", 1_812_000_000, pastDay{reservations: 300, reserved: 3e5, issued: 2.9e5, starts: 2, closes: 1})
 	s.db.PretendFailover(t)
+	openTab(t, "about:blank") // start the browser before the server, whose chart would begin with the wait
 	expect.Value(serial.New(t.Context(), s.alloc, serial.Config{Tag: "invoice", Format: "INV-{yyyy}-{n:6}"}))
 	s.leaseWorker("ids-2")
 	b := s.serve(httpapi.Config{Snowflake: s.leaseWorker("ids-1")})
 
-	random := rand.New(rand.NewPCG(1, 2))
-	for tick, end := 0, time.Now().Add(64*time.Second); time.Now().Before(end); tick++ {
+	// Each tag's rate is a slow wave around its mean, however often this runs.
+	start, last := time.Now(), time.Now()
+	stop := repeat(t, func(context.Context) error {
+		elapsed := time.Since(last).Seconds()
+		last = time.Now()
 		wave := func(mean float64) int {
-			return 1 + int(mean*(1+0.3*math.Sin((float64(tick)+mean*9)/70)+random.Float64()-0.5))
+			return 1 + int(elapsed*mean*(1+0.3*math.Sin(time.Since(start).Seconds()/7+mean)+0.6*(rand.Float64()-0.5)))
 		}
-		s.take("order", wave(400))
-		s.take("user", wave(8))
-		s.take("shipment", wave(3))
-		get(t, fmt.Sprintf("%sv1/ids/ledger?mode=ordered&count=%d", s.url, wave(20)), http.StatusOK)
-		if tick%10 == 0 {
-			get(t, s.url+"v1/serials/invoice", http.StatusOK)
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
+		s.take("order", wave(4000))
+		s.take("user", wave(80))
+		s.take("shipment", wave(30))
+		get(t, fmt.Sprintf("%sv1/ids/ledger?mode=ordered&count=%d", s.url, wave(200)), http.StatusOK)
+		get(t, s.url+"v1/serials/invoice", http.StatusOK)
+		return nil
+	})
+	time.Sleep(time.Minute)
 	b.looksRight("shop")
+	stop()
 }

@@ -21,6 +21,12 @@ let shown = null; // the status on the page
 let latestRequest = 0; // numbers the requests, so that a slow reply cannot replace a newer one
 let timer;
 
+// stopRefreshing cancels the next refresh, and makes the page ignore any reply that is on its way.
+function stopRefreshing() {
+  latestRequest++;
+  clearTimeout(timer);
+}
+
 function show(status, view) {
   shown = status;
   document.body.classList.remove("stale");
@@ -35,8 +41,14 @@ function show(status, view) {
   showPanels(status);
 }
 
+// disablePager is for the time in which the rows shown may not be those that the address asks for.
+function disablePager() {
+  $("#previous").disabled = $("#next").disabled = true;
+}
+
 function showFailure(label, message) {
   document.body.classList.add("stale");
+  disablePager();
   showHealth("error", label, { message, remedy: shown ? "The figures below are old. The page keeps trying." : "The page keeps trying." });
 }
 
@@ -45,8 +57,7 @@ function showFailure(label, message) {
 function signOut(refusal) {
   forgetToken();
   shown = null;
-  latestRequest++;
-  clearTimeout(timer);
+  stopRefreshing();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   for (const list of document.querySelectorAll("#tags, .list")) list.replaceChildren();
   for (const element of document.querySelectorAll("#overview, #region, #sign-out")) element.hidden = true;
@@ -59,8 +70,8 @@ function signOut(refusal) {
 
 // refresh shows the present view, and schedules the next refresh.
 async function refresh() {
-  const thisRequest = ++latestRequest;
-  clearTimeout(timer);
+  stopRefreshing();
+  const thisRequest = latestRequest;
   timer = setTimeout(() => showFailure("Server not answering", "the server has taken the request and has not answered; it may be frozen or overloaded"), silenceMs);
   $("#sign-out").hidden = !hasToken();
 
@@ -93,28 +104,23 @@ function followAddress() {
   refresh();
 }
 
-let turning = false; // a second click must wait for the page that the first one asked for
-
 async function turnPage(go) {
-  if (turning) return;
-  turning = true;
   go();
+  disablePager();
   await refresh();
-  turning = false;
   $("#tags-title").focus({ preventScroll: true });
   $("#tags-title").scrollIntoView();
 }
 
-$("#search").oninput = () => {
-  restartWith({ q: $("#search").value });
-  latestRequest++;
-  clearTimeout(timer);
-  timer = setTimeout(refresh, typingPauseMs);
-};
-$("#sort").onchange = () => {
-  restartWith({ sort: $("#sort").value });
-  refresh();
-};
+function changeList(change, delayMs) {
+  restartWith(change);
+  disablePager();
+  stopRefreshing();
+  timer = setTimeout(refresh, delayMs);
+}
+
+$("#search").oninput = () => changeList({ q: $("#search").value }, typingPauseMs);
+$("#sort").onchange = () => changeList({ sort: $("#sort").value }, 0);
 $("#previous").onclick = () => turnPage(goToPreviousPage);
 $("#next").onclick = () => turnPage(() => goToNextPage(shown.next));
 

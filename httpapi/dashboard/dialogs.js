@@ -4,16 +4,18 @@
 
 import { curlLine, hasToken, pathSegment, request } from "./api.js";
 import { $, setProse, setText } from "./dom.js";
-import { dateAndTime, exact, sentence } from "./format.js";
+import { dateAndTime, exact, sentence, withGroupedDigits } from "./format.js";
 
 const settingNames = ["limit", "step", "max_step", "max_rate"];
+const defaultStep = "1000";
 const limitWords = new Map([["none", "0"], ["int32", "2147483647"], ["js", "9007199254740991"]]);
 
-// numberIn returns the digits of a field, or "0", which stands for the default, if it
-// is empty. It takes "1,000,000" but not "1,5", which could be a decimal.
+// numberIn returns the digits of a field, or its default if it is empty. For all but the
+// step, that is "0". It takes "1,000,000" but not "1,5", which could be a decimal.
 function numberIn(input) {
   const text = input.value.normalize("NFKC").trim().toLowerCase();
   if (input.name === "limit" && limitWords.has(text)) return limitWords.get(text);
+  if (input.name === "step" && text === "") return defaultStep;
   if (!/^(\d*|\d{1,3}([,_ ]\d{3})+)$/.test(text)) {
     throw Object.assign(new Error(`“${input.labels[0].textContent}” must be a whole number, such as 5000 or 5,000`), { input });
   }
@@ -92,7 +94,7 @@ export function openCreate({ recentFailover }) {
 
 // openSettings opens the settings with the cursor in one field. With advice, the steps start as advised.
 export function openSettings(tag, { focus = "limit", advice } = {}) {
-  const fields = prepareSettings(false, advice ? `The step is ${exact(tag.stored.step)} now. ${sentence(advice.reason)}` : "");
+  const fields = prepareSettings(false, advice ? `The step is ${exact(tag.stored.step)} now. ${sentence(withGroupedDigits(advice.reason))}` : "");
   const stored = (name) => BigInt(tag.stored[name]).toString();
   for (const name of settingNames) {
     const value = BigInt(advice?.[name] ?? stored(name));

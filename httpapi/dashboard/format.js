@@ -13,6 +13,9 @@ export const compact = new Intl.NumberFormat(locale, { notation: "compact", maxi
 // rate(4150) is "4.15K".
 export const rate = (perSecond) => (perSecond < 0.01 ? "0" : compact(perSecond));
 
+// withGroupedDigits("about 12345 IDs") is "about 12,345 IDs".
+export const withGroupedDigits = (text) => text.replace(/\b\d{5,}\b/g, exact);
+
 // count(2, "tag") is "2 tags".
 export const count = (n, noun) => `${exact(n)} ${noun}${n === 1 ? "" : "s"}`;
 

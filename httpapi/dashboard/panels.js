@@ -35,7 +35,7 @@ function showFailovers(status) {
     key: failover.number,
     severity: "warning",
     title: `Failover ${failover.number}: ${failover.reason}`,
-    detail: `Commits may be lost from the ${duration(Math.ceil(secondsBetween(failover.from, failover.to)))} before ${dateAndTime(failover.to)}.`,
+    detail: `Commits in the ${duration(Math.ceil(secondsBetween(failover.from, failover.to)))} before ${dateAndTime(failover.to)} may be lost.`,
     extra: describeJumps(failover),
     aside: ago(failover.to, status),
   }));
@@ -69,11 +69,11 @@ function showLeases(status) {
 function showEvents(status) {
   const none = status.limited ? "None about this token's tags. It cannot see the others." : "None since this server started.";
   showPanel("events", { items: status.events }, none, (event) => ({
-    key: `${event.time} ${event.tag} ${event.message}`,
+    key: JSON.stringify([event.tag, event.message]),
     severity: event.level === "error" ? "error" : "warning",
     title: event.tag ? `${event.tag}: ${event.message}` : capitalized(event.message),
     detail: event.detail ?? "",
-    aside: ago(event.time, status),
+    aside: joined([event.count > 1 && count(event.count, "time"), ago(event.time, status)], ", "),
   }));
 }
 

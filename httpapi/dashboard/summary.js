@@ -55,7 +55,7 @@ function showTraffic(status, slots) {
 function showRunway({ shortest_runway: shortest }) {
   setText($("#runway"), shortest ? duration(shortest.seconds) : "–");
   setSeverity($("#runway"), shortest && runwaySeverity(shortest.seconds));
-  setText($("#runway-note"), shortest ? `until ${shortest.tag} has no IDs in memory, if the database fails now` : "no tag is served from memory yet");
+  setText($("#runway-note"), shortest ? `is how long “${shortest.tag}” lasts without the database` : "no tag is served from memory yet");
 }
 
 function showCounts(status) {

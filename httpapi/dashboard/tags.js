@@ -2,7 +2,7 @@
 
 import { openDetails, openSettings } from "./dialogs.js";
 import { $, setBar, setChart, setChildren, setSeverity, setProse, setText } from "./dom.js";
-import { capitalized, compact, date, duration, exact, joined, rate, sentence } from "./format.js";
+import { capitalized, compact, date, duration, exact, joined, rate, sentence, withGroupedDigits } from "./format.js";
 import { runwaySeverity, schemeNames } from "./summary.js";
 import { pageSize } from "./view.js";
 
@@ -53,14 +53,14 @@ function showLimit(cell, tag) {
   setText($(".value", cell), limit ? `${compact(BigInt(limit.left))} left` : unlimited);
   setText($(".note", cell), limit ? joined([`limit ${compact(BigInt(limit.highest))}`, limit.reached_at && `until ${date(limit.reached_at)}`], ", ") : "");
   $(".bar", cell).hidden = !limit;
-  setBar(cell, 1 - limit?.used);
+  setBar(cell, limit && limit.left !== "0" ? 1 - limit.used : 0);
   setSeverity(cell, tag.findings.find((finding) => remedySettings[finding.code] === "limit")?.severity);
 }
 
 function showStep(cell, tag, canAdmin) {
   const advice = tag.advice;
   setText($(".value", cell), tag.stored ? exact(tag.stored.step) : "–");
-  setText($(".note", cell), advice ? capitalized(advice.reason) : "");
+  setText($(".note", cell), advice ? capitalized(withGroupedDigits(advice.reason)) : "");
   const button = $(".advice", cell);
   setText(button, advice ? `${canAdmin ? "Set to" : "Advised:"} ${exact(advice.step)}` : "");
   button.disabled = !canAdmin;

@@ -6,10 +6,10 @@ import (
 	"github.com/allot/allot/internal/wire"
 )
 
-// lease takes a segment from the server's buffer, for the caller to issue. No
-// route takes one back: a client that was wrong about its unused IDs would cause
-// duplicates for all.
-func (h *Handler) lease(c call) error {
+// takeSegment takes a segment from the server's buffer, for the caller to issue.
+// There is no route for handing one back: if a client were wrong about which of its
+// IDs are unused, other clients would issue them again.
+func (h *Handler) takeSegment(c call) error {
 	want, err := c.query.number("want", 0, 0, math.MaxInt64)
 	if err != nil {
 		return err

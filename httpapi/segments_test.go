@@ -40,7 +40,7 @@ func TestSegmentsComeFromMemoryInAnOutageAndNoErrorNamesTheDatabase(t *testing.T
 	}, testdb.MySQL, testdb.Postgres)
 }
 
-func TestALeaseIsAboveTheCallersLastAndCostsOthersNothing(t *testing.T) {
+func TestASegmentIsAboveTheCallersLastAndCostsOthersNothing(t *testing.T) {
 	s := newServer(t, Config{})
 	s.do("GET /api/segment/get/order").equals("1")
 	elsewhere := expect.Value(s.alloc.Reserve(t.Context(), "order", 0))
@@ -53,8 +53,8 @@ func TestALeaseIsAboveTheCallersLastAndCostsOthersNothing(t *testing.T) {
 func TestFloorsCoverTheTagsThatExistAndThatTheTokenReaches(t *testing.T) {
 	s := newServer(t, Config{Tokens: []Token{{Secret: secretOf("shop"), Scopes: Lease, Tags: []string{"order", "item", "nope"}}}})
 	s.create(allocator.Tag{Name: "item"}, allocator.Tag{Name: "payroll"})
-	check(t, s.alloc.AdvanceTag(t.Context(), "order", 5000))
-	check(t, s.alloc.AdvanceTag(t.Context(), "payroll", 7))
+	expect.NoError(t, s.alloc.AdvanceTag(t.Context(), "order", 5000))
+	expect.NoError(t, s.alloc.AdvanceTag(t.Context(), "payroll", 7))
 	s.do(`POST /v1/floors {"tags":["order","item","nope","payroll"]}`, bearer("shop")).
 		equals(`{"floors":[{"tag":"order","past":"5000"},{"tag":"item","past":"0"}]}` + "\n")
 	s.do(`POST /v1/floors {"tags":[`+strings.Repeat(`"order",`, wire.MaxFloorTags)+`"item"]}`, bearer("shop")).is(400, "at most 1000")
