@@ -13,14 +13,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/allot/allot/gapless"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
 var levels = []sql.IsolationLevel{sql.LevelReadUncommitted, sql.LevelReadCommitted, sql.LevelRepeatableRead, sql.LevelSerializable}
 
-// race has six writers make first use of the same new tenants at once, and roll back
+// competeForFirstUse has six writers make first use of the same new tenants at once, and roll back
 // half of their transactions. It returns how many transactions had to be run again.
-func (s *shop) race(t *testing.T, level sql.IsolationLevel) int64 {
+func (s *shop) competeForFirstUse(t *testing.T, level sql.IsolationLevel) int64 {
 	var retries atomic.Int64
 	for round := range 8 {
 		var writers errgroup.Group
@@ -34,7 +35,7 @@ func (s *shop) race(t *testing.T, level sql.IsolationLevel) int64 {
 				}
 			})
 		}
-		check(t, writers.Wait())
+		expect.NoError(t, writers.Wait())
 	}
 	if _, invoices := s.wantOneToN(t); invoices == 0 {
 		t.Error("nothing was stored")
@@ -46,7 +47,7 @@ func TestConcurrentFirstUseWithRollbacksLeavesNoGap(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		s := newShop(t, db, gapless.Config{})
 		for _, level := range levels {
-			retries := s.race(t, level)
+			retries := s.competeForFirstUse(t, level)
 			if retries > 0 && (db.Kind != testdb.Postgres || level < sql.LevelRepeatableRead) {
 				t.Errorf("%v: %d transactions had to be run again", level, retries)
 			}
@@ -58,19 +59,19 @@ func TestAPoolWithNoSpareConnectionStillLeavesNoGap(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		s := newShop(t, db, gapless.Config{})
 		s.SetMaxOpenConns(1)
-		s.race(t, sql.LevelRepeatableRead)
+		s.competeForFirstUse(t, sql.LevelRepeatableRead)
 
 		// A transaction that had to insert the row does not wait for itself afterwards.
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		defer cancel()
 		tx := s.begin(t, sql.LevelDefault)
-		check(t, errOf(s.invoices.Next(ctx, tx, "acme")))
+		expect.NoError(t, errOf(s.invoices.Next(ctx, tx, "acme")))
 		s.SetMaxOpenConns(4)
-		check(t, errOf(s.invoices.Next(ctx, tx, "acme")))
-		check(t, tx.Rollback())
+		expect.NoError(t, errOf(s.invoices.Next(ctx, tx, "acme")))
+		expect.NoError(t, tx.Rollback())
 
 		s.invoices.SetCreateTimeout(50 * time.Millisecond)
-		s.race(t, sql.LevelReadCommitted)
+		s.competeForFirstUse(t, sql.LevelReadCommitted)
 	}, testdb.MySQL, testdb.MariaDB)
 }
 
@@ -89,19 +90,19 @@ func TestTenantsNeverWaitForEachOther(t *testing.T) {
 			defer cancel()
 			acme := fmt.Sprint(level, " m")
 			first, second := s.begin(t, level), s.begin(t, level)
-			check(t, errOf(s.invoices.Next(ctx, first, acme)))
+			expect.NoError(t, errOf(s.invoices.Next(ctx, first, acme)))
 			taken := make(chan error, 1)
 			go func() { taken <- errOf(s.invoices.Next(ctx, second, acme)) }()
 			for db.Int(t, waiting) == 0 {
-				check(t, ctx.Err())
+				expect.NoError(t, ctx.Err())
 				time.Sleep(time.Millisecond)
 			}
-			check(t, first.Rollback())
-			check(t, <-taken)
+			expect.NoError(t, first.Rollback())
+			expect.NoError(t, <-taken)
 			for _, neighbour := range []string{" l", " n", " n"} {
-				check(t, s.sell(ctx, level, fmt.Sprint(level, neighbour), true))
+				expect.NoError(t, s.sell(ctx, level, fmt.Sprint(level, neighbour), true))
 			}
-			check(t, second.Rollback())
+			expect.NoError(t, second.Rollback())
 		}
 		s.wantOneToN(t)
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
@@ -113,7 +114,7 @@ func TestTakingTwoScopesInOppositeOrdersIsARetryableDeadlock(t *testing.T) {
 		scopes, results := []string{"north", "south"}, make(chan error, 2)
 		txs := []*sql.Tx{s.begin(t, sql.LevelDefault), s.begin(t, sql.LevelDefault)}
 		for i, tx := range txs {
-			check(t, errOf(s.invoices.Next(t.Context(), tx, scopes[i])))
+			expect.NoError(t, errOf(s.invoices.Next(t.Context(), tx, scopes[i])))
 		}
 		for i, tx := range txs {
 			go func() {
@@ -140,7 +141,7 @@ func TestAProcessSoonStopsLookingForCountersThatExist(t *testing.T) {
 		s.SetMaxIdleConns(0) // so that each use of a second connection is counted as it closes
 		tx, before := s.begin(t, sql.LevelDefault), s.Stats().MaxIdleClosed
 		for tenant := 999; tenant > 0; tenant -= 7 {
-			check(t, errOf(s.invoices.Next(t.Context(), tx, fmt.Sprint(tenant))))
+			expect.NoError(t, errOf(s.invoices.Next(t.Context(), tx, fmt.Sprint(tenant))))
 		}
 		if lookups := s.Stats().MaxIdleClosed - before; lookups < 1 || lookups > 3 {
 			t.Errorf("143 tenants took %d lookups", lookups)
@@ -151,15 +152,15 @@ func TestAProcessSoonStopsLookingForCountersThatExist(t *testing.T) {
 func TestACounterThatMovedSinceTheSnapshotIsRetryableOrCurrent(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		s := newShop(t, db, gapless.Config{})
-		check(t, s.sell(t.Context(), sql.LevelDefault, "acme", true))
+		expect.NoError(t, s.sell(t.Context(), sql.LevelDefault, "acme", true))
 		tx := s.begin(t, sql.LevelRepeatableRead)
 		if db.Kind == testdb.MariaDB {
 			if _, err := tx.Exec("SET SESSION innodb_snapshot_isolation = ON"); err != nil {
 				t.Skip("this MariaDB has no snapshot isolation: ", err)
 			}
 		}
-		check(t, tx.QueryRow("SELECT COUNT(*) FROM invoices").Scan(new(int)))
-		check(t, s.sell(t.Context(), sql.LevelDefault, "acme", true))
+		expect.NoError(t, tx.QueryRow("SELECT COUNT(*) FROM invoices").Scan(new(int)))
+		expect.NoError(t, s.sell(t.Context(), sql.LevelDefault, "acme", true))
 		number, err := s.invoices.Next(t.Context(), tx, "acme")
 		if db.Kind == testdb.MySQL && number.N != 3 || db.Kind != testdb.MySQL && !gapless.Retryable(err) {
 			t.Errorf("got %q, %v", number, err)
@@ -171,7 +172,7 @@ func TestMySQLWithAutocommitOffOrATrigger(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		install(t, db)
 		s := open(t, db.Driver, db.With("autocommit=0"), gapless.Config{})
-		if retries := s.race(t, sql.LevelRepeatableRead); retries > 0 {
+		if retries := s.competeForFirstUse(t, sql.LevelRepeatableRead); retries > 0 {
 			t.Errorf("%d transactions had to be run again", retries)
 		}
 		db.MustExec(t, "CREATE TABLE audit (id BIGINT AUTO_INCREMENT PRIMARY KEY) AUTO_INCREMENT = 700")

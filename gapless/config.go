@@ -8,11 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sethvargo/go-retry"
-
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/core/numbering"
-	"github.com/allot/allot/internal/core/sqlerr"
 	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 )
@@ -80,12 +77,12 @@ func New(ctx context.Context, db *sql.DB, cfg Config) (*Series, error) {
 	}
 	s := &Series{db: db, dialect: dialect, name: cfg.Name, createTimeout: defaultCreateTimeout}
 	given := numbering.Settings{Format: cfg.Format, Zone: cfg.Zone, Reset: cfg.Reset, YearStarts: cfg.YearStarts}
-	err = s.transact(ctx, func(tx *sql.Tx) (err error) {
+	err = s.inOwnTransaction(ctx, func(tx *sql.Tx) (err error) {
 		if s.def, err = s.define(ctx, tx, given); err != nil {
 			return err
 		}
 		if err := tx.QueryRowContext(ctx, sqltext.SelectRegion).Scan(&s.region); err != nil {
-			return s.explain(err)
+			return s.addRemedy(err)
 		}
 		return s.def.CheckRegion(s.region)
 	})
@@ -110,9 +107,9 @@ func (s *Series) define(ctx context.Context, tx *sql.Tx, given numbering.Setting
 			return def, err
 		}
 		_, err = tx.ExecContext(ctx, s.dialect.InsertGaplessSeries(), nameKey, s.name, def.Pattern(), def.Digits, def.Zone.String(), string(def.Reset), int(def.YearStarts))
-		return def, s.explain(err)
+		return def, s.addRemedy(err)
 	case err != nil:
-		return def, s.explain(err)
+		return def, s.addRemedy(err)
 	case name != s.name:
 		return def, fmt.Errorf("%w: series %q differs only by case from %q; use that spelling", allot.ErrTagExists, s.name, name)
 	}
@@ -131,29 +128,5 @@ func (s *Series) define(ctx context.Context, tx *sql.Tx, given numbering.Setting
 	if def.Digits != old.Digits {
 		_, err = tx.ExecContext(ctx, s.dialect.ResizeGaplessSeries(), def.Digits, nameKey)
 	}
-	return def, s.explain(err)
-}
-
-// transact runs body in a transaction of the series' own, again whenever it loses a
-// race with another process.
-func (s *Series) transact(ctx context.Context, body func(*sql.Tx) error) error {
-	attempt := func() error {
-		tx, err := s.db.BeginTx(ctx, nil)
-		if err != nil {
-			return s.explain(err)
-		}
-		defer func() { _ = tx.Rollback() }()
-		if err := body(tx); err != nil {
-			return err
-		}
-		return s.explain(tx.Commit())
-	}
-	backoff := retry.WithMaxDuration(10*time.Second, retry.WithFullJitter(retry.NewConstant(20*time.Millisecond)))
-	return retry.Do(ctx, backoff, func(context.Context) error {
-		err := attempt()
-		if Retryable(err) || sqlerr.Classify(s.dialect, err) == sqlerr.Duplicate {
-			return retry.RetryableError(err)
-		}
-		return err
-	})
+	return def, s.addRemedy(err)
 }

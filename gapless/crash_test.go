@@ -18,6 +18,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/gapless"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -35,7 +36,7 @@ const (
 
 // runClient sells until it is killed or its input ends. Each writer goes through a
 // share of the tenants, in step with a writer of the other client, and every third
-// sale is for one of ten busy tenants.
+// sale is for one of ten busy tenants. One sale in five is rolled back.
 func runClient(driver, dsn string) {
 	flag.Parse()
 	go func() {
@@ -57,7 +58,7 @@ func runClient(driver, dsn string) {
 		go func() {
 			random := rand.New(rand.NewPCG(uint64(os.Getpid()), uint64(writer)))
 			for next := writer; ; {
-				tenant, keep := next%*tenants, fourInFive(random)
+				tenant, keep := next%*tenants, random.IntN(5) > 0
 				if random.IntN(3) == 0 {
 					tenant = random.IntN(10)
 				}
@@ -77,8 +78,8 @@ func startClient(t *testing.T, db *testdb.DB) (kill func()) {
 	cmd := exec.Command(os.Args[0], fmt.Sprint("-tenants=", *tenants), fmt.Sprint("-writers=", *writers))
 	cmd.Env, cmd.Stderr = append(os.Environ(), clientDriver+"="+db.Driver, clientDSN+"="+appDSN(db)), t.Output()
 	_, err := cmd.StdinPipe() // closes if this process dies
-	check(t, err)
-	check(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	kill = func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -105,7 +106,7 @@ func TestKilledClientsAndAKilledDatabaseLeaveNoGap(t *testing.T) {
 			defer cancel()
 			await := func(served int) {
 				for n := 0; n < served; time.Sleep(time.Duration(*tenants) * 20 * time.Microsecond) {
-					check(t, s.GetContext(ctx, &n, "SELECT COUNT(*) FROM allot_gapless_counters WHERE last_number > 0"))
+					expect.NoError(t, s.GetContext(ctx, &n, "SELECT COUNT(*) FROM allot_gapless_counters WHERE last_number > 0"))
 				}
 			}
 
@@ -121,7 +122,7 @@ func TestKilledClientsAndAKilledDatabaseLeaveNoGap(t *testing.T) {
 
 			if kind != testdb.SQLite {
 				// A commit that a killed client had sent may still be landing. Wait for its lock.
-				check(t, errOf(s.Exec("UPDATE allot_gapless_counters SET first_number = 1")))
+				expect.NoError(t, errOf(s.Exec("UPDATE allot_gapless_counters SET first_number = 1")))
 			}
 			served, invoices := s.wantOneToN(t)
 			if served != *tenants {

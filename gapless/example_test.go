@@ -12,38 +12,39 @@ import (
 )
 
 func Example() {
-	must := func(err error) {
-		if err != nil {
-			log.Fatal(err)
-		}
-	}
 	ctx := context.Background()
 	db, err := sql.Open("sqlite", ":memory:")
-	must(err)
+	check(err)
 	defer db.Close()
 	db.SetMaxOpenConns(1)
-	must(migrations.Up(ctx, db))
+	check(migrations.Up(ctx, db))
 
 	invoices, err := gapless.New(ctx, db, gapless.Config{
 		Name: "invoice", Format: "INV/{fy}-{fy_end:2}/{n:5}", YearStarts: time.April,
 	})
-	must(err)
+	check(err)
 
 	date := time.Date(2027, time.January, 2, 0, 0, 0, 0, time.UTC)
 	for _, paid := range []bool{true, false, true} {
 		tx, err := db.BeginTx(ctx, nil)
-		must(err)
+		check(err)
 		number, err := invoices.NextAt(ctx, tx, "acme", date)
-		must(err)
+		check(err)
 		// Store the invoice here, in tx.
 		if paid {
-			must(tx.Commit())
+			check(tx.Commit())
 			fmt.Println(number)
 		} else {
-			must(tx.Rollback()) // gives the number back
+			check(tx.Rollback()) // gives the number back
 		}
 	}
 	// Output:
 	// INV/2026-27/00001
 	// INV/2026-27/00002
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
 }

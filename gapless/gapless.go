@@ -1,10 +1,11 @@
 // Package gapless hands out numbers with no gaps, such as INV/2027/00042, from a
 // counter for each tenant and period.
 //
-// A number is taken by one statement in the caller's own transaction, which holds
-// the counter's row until it ends. That is the whole argument: the counter and the
-// document that carries the number commit, roll back and survive a failover
-// together. The price is that each counter has one writer at a time.
+// A number is taken by one statement in the caller's own transaction, which locks the
+// counter's row until it ends. So no other transaction can get the same number. And the
+// counter is committed, rolled back or lost in a failover together with the document that
+// carries the number, so no number goes missing. The price is that each counter has one
+// writer at a time.
 package gapless
 
 import (
@@ -53,9 +54,9 @@ func (n Number) String() string { return n.Text }
 // Next takes the scope's next number in the current period, by this process's
 // clock. Store the document in the same transaction; after any error, roll it back.
 //
-// The scope is a tenant or a branch, or "" if there is only one. Its exact bytes
-// count, up to 128 of them, and its counter is made at first use. Next waits while
-// another transaction holds a number of the same counter.
+// The scope is a tenant or a branch, or "" if there is only one. It is up to 128 bytes,
+// and letter case matters. Its counter is created at first use. Next waits while another
+// open transaction has taken a number from the same counter.
 //
 // It fails with [allot.ErrInvalid] outside a transaction, and with
 // [allot.ErrExhausted] when the number has outgrown its digits. See [Retryable]
@@ -65,7 +66,7 @@ func (s *Series) Next(ctx context.Context, tx Tx, scope string) (Number, error) 
 }
 
 // NextAt is [Series.Next] for a document with a date of its own, which is numbered
-// in that date's period. The date is the one in the series' zone at that moment.
+// in that date's period. The date is first converted to the series' zone.
 func (s *Series) NextAt(ctx context.Context, tx Tx, scope string, date time.Time) (Number, error) {
 	var numbers [1]Number
 	err := s.FillAt(ctx, tx, scope, date, numbers[:])
@@ -80,12 +81,12 @@ func (s *Series) Fill(ctx context.Context, tx Tx, scope string, numbers []Number
 
 // FillAt is [Series.Fill] for documents with a date of their own.
 func (s *Series) FillAt(ctx context.Context, tx Tx, scope string, date time.Time, numbers []Number) error {
-	t, err := inTransaction(tx)
+	t, err := asTransaction(tx)
 	if err != nil {
 		return err
 	}
 	day := s.def.DateAt(date)
-	key, err := s.key(scope, day)
+	key, err := s.counterKey(scope, day)
 	if err != nil || len(numbers) == 0 {
 		return err
 	}
@@ -95,9 +96,9 @@ func (s *Series) FillAt(ctx context.Context, tx Tx, scope string, date time.Time
 		return err
 	}
 	if last > s.def.Highest() {
-		// Put them back, in case the caller commits its other work.
-		if _, err := t.ExecContext(ctx, s.dialect.ReturnGapless(), count, key.Name, key.Scope, key.Period); err != nil {
-			return s.explain(err)
+		// Hand them back, in case the caller commits its other work.
+		if _, err := t.ExecContext(ctx, s.dialect.HandBackGapless(), count, key.Name, key.Scope, key.Period); err != nil {
+			return s.addRemedy(err)
 		}
 		return fmt.Errorf("%w: scope %q of series %q is at %d in period %s, and its format ends at %d; give the number more digits, or write {n} for no padding",
 			allot.ErrExhausted, scope, s.name, last-count, key.Period, s.def.Highest())
@@ -117,11 +118,11 @@ func (s *Series) add(ctx context.Context, t transaction, key sqltext.GaplessKey,
 	} else {
 		err = t.queryRow(ctx, s.dialect.TakeGapless(), key.Name, key.Scope, key.Period, n).Scan(&last)
 	}
-	return last, s.explain(err)
+	return last, s.addRemedy(err)
 }
 
-// key names the scope's counter for a date.
-func (s *Series) key(scope string, day numbering.Date) (sqltext.GaplessKey, error) {
+// counterKey names the scope's counter for a date.
+func (s *Series) counterKey(scope string, day numbering.Date) (sqltext.GaplessKey, error) {
 	if err := checkKey("scope", scope); err != nil {
 		return sqltext.GaplessKey{}, err
 	}

@@ -28,12 +28,12 @@ func TestEachScopeAndPeriodCountsFromOne(t *testing.T) {
 
 		tx := s.begin(t, sql.LevelDefault)
 		batch := make([]gapless.Number, 3)
-		check(t, s.invoices.FillAt(ctx, tx, "acme", newYear, batch))
+		expect.NoError(t, s.invoices.FillAt(ctx, tx, "acme", newYear, batch))
 		if want := "[INV/2027/00002 INV/2027/00003 INV/2027/00004]"; fmt.Sprint(batch) != want || batch[2].N != 4 || batch[2].Period != "2027" {
 			t.Errorf("the batch is %#v, want %s", batch, want)
 		}
-		check(t, s.invoices.Fill(ctx, tx, "never kept", batch))
-		check(t, tx.Rollback())
+		expect.NoError(t, s.invoices.Fill(ctx, tx, "never kept", batch))
+		expect.NoError(t, tx.Rollback())
 		s.wantNext(t, "acme", newYear, "INV/2027/00002")
 
 		wantList(t, s.invoices.List(ctx), "[{ 2027 1 1} {acme 2026 1 2} {acme 2027 1 2}]")
@@ -41,7 +41,7 @@ func TestEachScopeAndPeriodCountsFromOne(t *testing.T) {
 		expect.Error(t, migrations.Down(ctx, db.DB), allot.ErrUnsafe, "3 gapless counter(s)")
 
 		for _, scope := range []string{"acme", ""} {
-			check(t, s.commit(t, func(tx *sql.Tx) error { return s.invoices.Delete(ctx, tx, scope) }))
+			expect.NoError(t, s.commit(t, func(tx *sql.Tx) error { return s.invoices.Delete(ctx, tx, scope) }))
 		}
 		wantList(t, s.invoices.List(ctx), "[]")
 		s.wantNext(t, "acme", newYear, "INV/2027/00001")
@@ -54,11 +54,11 @@ func TestAScopeCanStartAtAnyNumberButNeverJumps(t *testing.T) {
 		start := func(first int64) error {
 			return s.commit(t, func(tx *sql.Tx) error { return s.invoices.StartAt(t.Context(), tx, "acme", day(2027, 1, 2), first) })
 		}
-		check(t, start(5000))
-		check(t, start(9997)) // a correction, before any use
+		expect.NoError(t, start(5000))
+		expect.NoError(t, start(9997)) // a correction, before any use
 		wantList(t, s.invoices.List(t.Context()), "[{acme 2027 9997 9996}]")
 		s.wantNext(t, "acme", day(2027, 6, 1), "27-9997")
-		check(t, start(9997))
+		expect.NoError(t, start(9997))
 		expect.Error(t, start(1), allot.ErrUnsafe, "has issued 9997 to 9997")
 		expect.Error(t, start(9999), allot.ErrUnsafe, "skip or repeat")
 		expect.Error(t, start(0), allot.ErrInvalid, "1 to 9999")
@@ -103,10 +103,10 @@ func TestANumberNeedsAnOpenTransaction(t *testing.T) {
 	db := testdb.New(t, testdb.SQLite)
 	ctx, s := t.Context(), newShop(t, db, gapless.Config{})
 	conn, err := s.Conn(ctx)
-	check(t, err)
+	expect.NoError(t, err)
 	defer conn.Close()
 	done := s.begin(t, sql.LevelDefault)
-	check(t, done.Commit())
+	expect.NoError(t, done.Commit())
 	for _, tx := range []gapless.Tx{s.DB, s.DB.DB, conn, done, nil, (*sql.Tx)(nil)} {
 		expect.Error(t, errOf(s.invoices.Next(ctx, tx, "acme")), allot.ErrInvalid, "transaction")
 		expect.Error(t, s.invoices.Start(ctx, tx, "acme", 5), allot.ErrInvalid, "transaction")
@@ -125,7 +125,7 @@ func TestADefinitionIsStoredOnceAndCannotChange(t *testing.T) {
 		for range 6 {
 			processes.Go(func() error { return define(cfg) })
 		}
-		check(t, processes.Wait())
+		expect.NoError(t, processes.Wait())
 
 		for _, changed := range []gapless.Config{{Format: "{fy}{mm}-{n}"}, {Zone: "UTC"}, {Reset: gapless.Month}, {YearStarts: time.July}} {
 			changed.Name = "invoice"

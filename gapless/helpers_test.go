@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"iter"
-	"math/rand/v2"
 	"os"
 	"testing"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/allot/allot/gapless"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -22,13 +22,6 @@ func TestMain(m *testing.M) {
 		runClient(driver, os.Getenv(clientDSN))
 	}
 	testdb.Main(m)
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func errOf[T any](_ T, err error) error { return err }
@@ -42,7 +35,7 @@ type shop struct {
 // install adds Allot's tables and the shop's. The invoices have no unique key, so
 // that a repeated number would be stored and found.
 func install(t testing.TB, db *testdb.DB) {
-	check(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	db.MustExec(t, "CREATE TABLE invoices (tenant VARCHAR(64) NOT NULL, n BIGINT NOT NULL)")
 }
 
@@ -68,7 +61,7 @@ func open(t testing.TB, driver, dsn string, cfg gapless.Config) *shop {
 	t.Helper()
 	cfg.Name = "invoice"
 	s, err := connect(t.Context(), driver, dsn, cfg)
-	check(t, err)
+	expect.NoError(t, err)
 	s.invoices.SetCreateTimeout(time.Minute)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -84,7 +77,7 @@ func newShop(t testing.TB, db *testdb.DB, cfg gapless.Config) *shop {
 func (s *shop) begin(t testing.TB, level sql.IsolationLevel) *sql.Tx {
 	t.Helper()
 	tx, err := s.BeginTx(context.Background(), &sql.TxOptions{Isolation: level})
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = tx.Rollback() })
 	return tx
 }
@@ -94,7 +87,7 @@ func (s *shop) commit(t testing.TB, f func(*sql.Tx) error) error {
 	t.Helper()
 	tx := s.begin(t, sql.LevelDefault)
 	err := f(tx)
-	check(t, tx.Commit())
+	expect.NoError(t, tx.Commit())
 	return err
 }
 
@@ -102,7 +95,7 @@ func (s *shop) commit(t testing.TB, f func(*sql.Tx) error) error {
 func (s *shop) wantNext(t testing.TB, scope string, date time.Time, want string) {
 	t.Helper()
 	var got gapless.Number
-	check(t, s.commit(t, func(tx *sql.Tx) (err error) {
+	expect.NoError(t, s.commit(t, func(tx *sql.Tx) (err error) {
 		got, err = s.invoices.NextAt(t.Context(), tx, scope, date)
 		return err
 	}))
@@ -128,9 +121,6 @@ func (s *shop) sell(ctx context.Context, level sql.IsolationLevel, tenant string
 	return tx.Commit()
 }
 
-// fourInFive says whether to keep a transaction.
-func fourInFive(random *rand.Rand) bool { return random.IntN(5) > 0 }
-
 // wantOneToN checks that each tenant's invoices are exactly 1 to N, and that its
 // counter says N. It returns how many tenants and invoices there are.
 func (s *shop) wantOneToN(t testing.TB) (tenants int, invoices int64) {
@@ -139,10 +129,10 @@ func (s *shop) wantOneToN(t testing.TB) (tenants int, invoices int64) {
 		Tenant                         string
 		Total, Different, First, Final int64
 	}
-	check(t, s.Select(&stored, "SELECT tenant, COUNT(*) AS total, COUNT(DISTINCT n) AS different, MIN(n) AS first, MAX(n) AS final FROM invoices GROUP BY tenant"))
+	expect.NoError(t, s.Select(&stored, "SELECT tenant, COUNT(*) AS total, COUNT(DISTINCT n) AS different, MIN(n) AS first, MAX(n) AS final FROM invoices GROUP BY tenant"))
 	counted := map[string]int64{}
 	for c, err := range s.invoices.List(t.Context()) {
-		check(t, err)
+		expect.NoError(t, err)
 		counted[c.Scope] = c.Last
 	}
 	for _, r := range stored {
@@ -161,7 +151,7 @@ func wantList(t testing.TB, list iter.Seq2[gapless.Counter, error], want string)
 	t.Helper()
 	var got []gapless.Counter
 	for c, err := range list {
-		check(t, err)
+		expect.NoError(t, err)
 		got = append(got, c)
 	}
 	if fmt.Sprint(got) != want {

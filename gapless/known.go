@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	maxKnown      = 1_500_000 // about 40 MB
-	readAheadSize = 2000
+	maxKnown      = 1_500_000 // counters, which take about 40 MB
+	readAheadSize = 2000      // scopes in one query
 )
 
 // knownCounters remembers which counters have a row, to spare [Series.createAhead]
-// its round trip. It holds hashes, and forgets them all when it is full: a wrong
-// answer only repeats or skips that step. The zero value is empty.
+// its round trip. It holds only hashes, and forgets them all when it is full. That is
+// safe, as a wrong answer only repeats or skips that step. The zero value is empty.
 type knownCounters struct {
 	mu     sync.Mutex // guards seed and hashes
 	seed   maphash.Seed
@@ -24,7 +24,7 @@ type knownCounters struct {
 
 	reading  sync.Mutex         // guards the fields below
 	lastRead sqltext.GaplessKey // how far readAhead has got
-	readAll  bool               // of lastRead's period
+	readAll  bool               // readAhead has been through all of lastRead's period
 }
 
 func (k *knownCounters) has(key sqltext.GaplessKey) bool {
@@ -66,7 +66,10 @@ func (k *knownCounters) readAhead(ctx context.Context, conn *sql.Conn, key sqlte
 	}
 	defer rows.Close()
 	n := 0
-	for ; rows.Next() && rows.Scan(&k.lastRead.Scope) == nil; n++ {
+	for ; rows.Next(); n++ {
+		if rows.Scan(&k.lastRead.Scope) != nil {
+			return
+		}
 		k.add(k.lastRead)
 	}
 	k.readAll = rows.Err() == nil && n < readAheadSize

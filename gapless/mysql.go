@@ -18,15 +18,15 @@ const defaultCreateTimeout = time.Second
 func (s *Series) addOnMySQL(ctx context.Context, t transaction, key sqltext.GaplessKey, n int64) (last int64, err error) {
 	if !s.known.has(key) {
 		s.createAhead(ctx, key)
-		// Even if that did nothing. The caller's transaction then inserts the row, and
-		// for its next number createAhead would wait for that very transaction.
+		// Count the row as known even if createAhead did nothing. The caller's transaction
+		// then inserts it, and a second createAhead would wait for that very transaction.
 		s.known.add(key)
 	}
 	var result sql.Result
 	switch t.Tx.(type) {
-	case *sql.Tx, *sqlx.Tx:
+	case *sql.Tx, *sqlx.Tx: // with its values written in, the statement need not be prepared
 		result, err = t.ExecContext(ctx, sqltext.TakeGaplessInline(key, n))
-	default: // a wrapper such as GORM's may keep every distinct statement prepared
+	default: // a wrapper such as GORM's may prepare and keep each distinct statement, so send only one
 		result, err = t.ExecContext(ctx, s.dialect.TakeGapless(), key.Name, key.Scope, key.Period, n, n)
 	}
 	if err != nil {
@@ -35,20 +35,20 @@ func (s *Series) addOnMySQL(ctx context.Context, t transaction, key sqltext.Gapl
 	if last, err = result.LastInsertId(); err != nil || last > 0 {
 		return last, err
 	}
-	// A trigger on the table, such as an online schema change adds, blanks the insert ID.
-	counter, err := s.lock(ctx, t, key)
+	// A trigger on the table, such as an online schema change adds, sets the insert ID to 0.
+	counter, err := s.lockCounter(ctx, t, key)
 	return counter.Last, err
 }
 
 // createAhead commits the counter's row, at 0, on another connection.
 //
-// If the caller's transaction inserted the row and then rolled back, InnoDB would
-// turn the locks of those who wait for it into locks on the gap where it stood. They
-// would deadlock each other, and hold up the first use of neighbouring scopes.
+// Suppose that the caller's transaction inserted the row, and rolled back while two others
+// waited for it. InnoDB would give both of them a lock on the gap where the row was. Each
+// would then block the other's INSERT, and also the first use of neighbouring scopes.
 //
 // The numbers are right without this step, since the caller's statement also creates
-// the row. So it is skipped when the pool has no connection to spare, and any lasting
-// fault is left for that statement to report.
+// the row. So it is skipped when the pool has no connection to spare, and it ignores
+// errors: that statement will report any that lasts.
 func (s *Series) createAhead(ctx context.Context, key sqltext.GaplessKey) {
 	if pool := s.db.Stats(); pool.MaxOpenConnections > 0 && pool.InUse >= pool.MaxOpenConnections {
 		return

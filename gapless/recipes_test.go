@@ -46,7 +46,7 @@ func TestTheGORMRecipe(t *testing.T) {
 				"sqlite": &sqlite.Dialector{Conn: s.DB.DB},
 			}[db.Driver]
 			gdb, err := gorm.Open(dialector, &gorm.Config{PrepareStmt: prepare, Logger: logger.Discard})
-			check(t, err)
+			expect.NoError(t, err)
 			sell := func(gdb *gorm.DB, outcome error) error {
 				return gdb.Transaction(func(tx *gorm.DB) error {
 					number, err := s.invoices.Next(ctx, tx.Statement.ConnPool, "café")
@@ -57,13 +57,13 @@ func TestTheGORMRecipe(t *testing.T) {
 				})
 			}
 			expect.Error(t, sell(gdb, errDeclined), errDeclined, "")
-			check(t, gdb.Transaction(func(tx *gorm.DB) error {
+			expect.NoError(t, gdb.Transaction(func(tx *gorm.DB) error {
 				expect.Error(t, sell(tx, errDeclined), errDeclined, "") // rolls back to a savepoint
 				return sell(tx, nil)
 			}))
 			expect.Error(t, errOf(s.invoices.Next(ctx, gdb.Statement.ConnPool, "café")), allot.ErrInvalid, "not a transaction")
 		}
-		check(t, s.sell(ctx, 0, "café", true))
+		expect.NoError(t, s.sell(ctx, 0, "café", true))
 		s.wantInvoices(t, 3)
 	})
 }
@@ -73,10 +73,10 @@ func TestThePgxRecipe(t *testing.T) {
 	ctx, s := t.Context(), newShop(t, db, gapless.Config{})
 	for _, mode := range []string{"cache_statement", "exec", "simple_protocol"} {
 		pool, err := pgxpool.New(ctx, db.With("default_query_exec_mode="+mode))
-		check(t, err)
+		expect.NoError(t, err)
 		defer pool.Close()
 		invoices, err := gapless.New(ctx, stdlib.OpenDBFromPool(pool), gapless.Config{Name: "invoice"})
-		check(t, err)
+		expect.NoError(t, err)
 		sell := func(outcome error) error {
 			return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 				number, err := invoices.Next(ctx, gapless.Pgx(tx), "acme")
@@ -88,9 +88,9 @@ func TestThePgxRecipe(t *testing.T) {
 			})
 		}
 		expect.Error(t, sell(errDeclined), errDeclined, "")
-		check(t, sell(nil))
-		check(t, pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
-			check(t, invoices.Start(ctx, gapless.Pgx(tx), "trial", 70))
+		expect.NoError(t, sell(nil))
+		expect.NoError(t, pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+			expect.NoError(t, invoices.Start(ctx, gapless.Pgx(tx), "trial", 70))
 			if number, err := invoices.Next(ctx, gapless.Pgx(tx), "trial"); number.N != 70 {
 				t.Errorf("got %v: %v", number, err)
 			}
@@ -112,12 +112,12 @@ func TestTheRecipeForOtherLanguagesSharesTheCounters(t *testing.T) {
 				case strings.HasPrefix(step.Purpose, "Optional"):
 					db.MustExec(t, step.SQL, args...)
 				case strings.Contains(step.SQL, "SELECT") || strings.Contains(step.SQL, "RETURNING"):
-					check(t, tx.QueryRow(step.SQL, args...).Scan(&last))
+					expect.NoError(t, tx.QueryRow(step.SQL, args...).Scan(&last))
 				default:
-					check(t, errOf(tx.Exec(step.SQL, args...)))
+					expect.NoError(t, errOf(tx.Exec(step.SQL, args...)))
 				}
 			}
-			check(t, tx.Commit())
+			expect.NoError(t, tx.Commit())
 			if last != want {
 				t.Errorf("the recipe took up to %d, want %d", last, want)
 			}

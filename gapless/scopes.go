@@ -41,33 +41,35 @@ func (s *Series) Start(ctx context.Context, tx Tx, scope string, first int64) er
 
 // StartAt is [Series.Start] for the period that holds date.
 func (s *Series) StartAt(ctx context.Context, tx Tx, scope string, date time.Time, first int64) error {
-	t, err := inTransaction(tx)
+	t, err := asTransaction(tx)
 	if err != nil {
 		return err
 	}
-	key, err := s.key(scope, s.def.DateAt(date))
+	key, err := s.counterKey(scope, s.def.DateAt(date))
 	if err != nil {
 		return err
 	}
 	if first < 1 || first > s.def.Highest() {
 		return fmt.Errorf("%w: series %q cannot start at %d; give a number from 1 to %d", allot.ErrInvalid, s.name, first, s.def.Highest())
 	}
-	if _, err := s.add(ctx, t, key, 0); err != nil {
+	if _, err := s.add(ctx, t, key, 0); err != nil { // creates the counter if it is missing
 		return err
 	}
-	switch counter, err := s.lock(ctx, t, key); {
-	case err != nil || counter.First == first:
-		return s.explain(err)
+	switch counter, err := s.lockCounter(ctx, t, key); {
+	case err != nil:
+		return s.addRemedy(err)
+	case counter.First == first:
+		return nil
 	case counter.Last >= counter.First:
 		return fmt.Errorf("%w: scope %q of series %q has issued %d to %d in period %s, so starting it at %d could skip or repeat numbers; if those documents are gone, delete the scope first",
 			allot.ErrUnsafe, scope, s.name, counter.First, counter.Last, key.Period, first)
 	}
 	_, err = t.ExecContext(ctx, s.dialect.StartGapless(), first, first-1, key.Name, key.Scope, key.Period)
-	return s.explain(err)
+	return s.addRemedy(err)
 }
 
-// lock reads a counter that exists.
-func (s *Series) lock(ctx context.Context, t transaction, key sqltext.GaplessKey) (Counter, error) {
+// lockCounter reads a counter that exists, and locks it.
+func (s *Series) lockCounter(ctx context.Context, t transaction, key sqltext.GaplessKey) (Counter, error) {
 	c := Counter{Scope: key.Scope, Period: key.Period}
 	err := t.queryRow(ctx, s.dialect.LockGapless(), key.Name, key.Scope, key.Period).Scan(&c.First, &c.Last)
 	return c, err
@@ -76,7 +78,7 @@ func (s *Series) lock(ctx context.Context, t transaction, key sqltext.GaplessKey
 // Delete removes the scope's counters of every period. If the scope is used again
 // it starts at 1, so delete its documents in the same transaction.
 func (s *Series) Delete(ctx context.Context, tx Tx, scope string) error {
-	t, err := inTransaction(tx)
+	t, err := asTransaction(tx)
 	if err != nil {
 		return err
 	}
@@ -84,7 +86,7 @@ func (s *Series) Delete(ctx context.Context, tx Tx, scope string) error {
 		return err
 	}
 	_, err = t.ExecContext(ctx, s.dialect.DeleteGapless(), s.name, scope)
-	return s.explain(err)
+	return s.addRemedy(err)
 }
 
 // List yields every counter that has been used or started, by scope and then period.
@@ -105,16 +107,18 @@ func (s *Series) list(ctx context.Context, query, fromScope string) iter.Seq2[Co
 			yield(Counter{}, err)
 			return
 		}
-		for after := (Counter{Scope: fromScope}); ; {
+		after := Counter{Scope: fromScope}
+		for {
 			page, err := s.page(ctx, query, after)
 			if err != nil {
 				yield(Counter{}, err)
 				return
 			}
-			for _, after = range page {
-				if !yield(after, nil) {
+			for _, counter := range page {
+				if !yield(counter, nil) {
 					return
 				}
+				after = counter
 			}
 			if len(page) < pageSize {
 				return
@@ -123,15 +127,16 @@ func (s *Series) list(ctx context.Context, query, fromScope string) iter.Seq2[Co
 	}
 }
 
+// page reads the counters that follow after.
 func (s *Series) page(ctx context.Context, query string, after Counter) (page []Counter, err error) {
-	err = s.transact(ctx, func(tx *sql.Tx) error {
+	err = s.inOwnTransaction(ctx, func(tx *sql.Tx) error {
 		rows, err := tx.QueryContext(ctx, query, s.name, after.Scope, after.Scope, after.Period, pageSize)
 		if err != nil {
-			return s.explain(err)
+			return s.addRemedy(err)
 		}
 		defer rows.Close()
 		page = nil
-		return s.explain(cmp.Or(sqlx.StructScan(rows, &page), rows.Err()))
+		return s.addRemedy(cmp.Or(sqlx.StructScan(rows, &page), rows.Err()))
 	})
 	return page, err
 }

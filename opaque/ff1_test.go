@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/allot/allot/internal/expect"
 )
 
 // slowFF1 follows algorithm 7 of SP 800-38G step by step, with none of ff1's
@@ -38,10 +40,7 @@ func slowFF1(aesBlock cipher.Block, tweak []byte, radix, n int, x uint64) uint64
 func TestTheShortcutsAgreeWithTheStandardAtEveryWidthAndTweakLength(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.SampledFrom([]int{16, 24, 32}).Draw(t, "key size")
-		aesBlock, err := aes.NewCipher(rapid.SliceOfN(rapid.Byte(), size, size).Draw(t, "key"))
-		if err != nil {
-			t.Fatal(err)
-		}
+		aesBlock := expect.Value(aes.NewCipher(rapid.SliceOfN(rapid.Byte(), size, size).Draw(t, "key")))
 		tweak := rapid.SliceOfN(rapid.Byte(), maxTagBytes, maxTagBytes).Draw(t, "tweak")
 		tweak = tweak[:rapid.IntRange(0, maxTagBytes).Draw(t, "tweak length")]
 		seed := rapid.Uint64().Draw(t, "value")
@@ -50,7 +49,7 @@ func TestTheShortcutsAgreeWithTheStandardAtEveryWidthAndTweakLength(t *testing.T
 				f := newFF1(Key{aesBlock.Encrypt}, string(tweak), w.radix, n)
 				x := seed % f.size()
 				want := slowFF1(aesBlock, tweak, w.radix, n, x)
-				if got, back := f.forward(x), f.backward(want); got != want || back != x {
+				if got, back := f.encrypt(x), f.decrypt(want); got != want || back != x {
 					t.Fatalf("radix %d, length %d: %d → %d → %d, want %d between", w.radix, n, x, got, back, want)
 				}
 			}
@@ -61,7 +60,7 @@ func TestTheShortcutsAgreeWithTheStandardAtEveryWidthAndTweakLength(t *testing.T
 func TestTheIDThatFF1SendsToZeroTakesThePlaceOfZero(t *testing.T) {
 	key, _ := NewKey(make([]byte, 16))
 	c, _ := New(key, "order", Config{Digits: 6})
-	id, want := int64(c.ff1.backward(0)), int64(c.ff1.forward(0))
+	id, want := int64(c.ff1.decrypt(0)), int64(c.ff1.encrypt(0))
 	public, err := c.Encode(id)
 	if err != nil || public != want || public == 0 {
 		t.Fatalf("Encode(%d) = %d, %v; want %d", id, public, err, want)

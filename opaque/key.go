@@ -15,7 +15,7 @@ const keyPadding = "\ufeff \t\r\n\"'"
 // A Key is an AES key, ready for use by any number of codecs. Printing, logging
 // or marshalling it shows nothing of the key.
 type Key struct {
-	// A func, because reflection cannot look inside one.
+	// Only a function holds the key, because fmt and other users of reflection cannot look inside one.
 	encrypt func(dst, src []byte)
 }
 

@@ -6,7 +6,7 @@
 // survive a change of key. An [ID] is an int64 that takes that form by itself in
 // JSON and URLs. Use these unless a public ID has to be a short number.
 //
-// A [Codec] writes such numbers. Every value in its range decodes to some ID, and
+// A [Codec] writes short numbers. Every value in its range decodes to some ID, and
 // after a change of key, tag or width an old public ID decodes, without an error,
 // to another one.
 //
@@ -38,8 +38,8 @@ type Codec struct {
 	digits int // 0 if the width is in bits
 }
 
-// New returns the codec for a tag. The tag's exact bytes count, up to 256 of
-// them. Its errors wrap [allot.ErrInvalid].
+// New returns the codec for a tag. The tag is up to 256 bytes, and letter case
+// matters. Its errors wrap [allot.ErrInvalid].
 func New(key Key, tag string, cfg Config) (*Codec, error) {
 	switch {
 	case key.encrypt == nil:
@@ -53,9 +53,9 @@ func New(key Key, tag string, cfg Config) (*Codec, error) {
 	case cfg.Bits != 0 && (cfg.Bits < 20 || cfg.Bits > 63):
 		return nil, fmt.Errorf("%w: bits is %d; it must be from 20 to 63", allot.ErrInvalid, cfg.Bits)
 	case cfg.Digits != 0:
-		return &Codec{newFF1(key, tag, 10, cfg.Digits), cfg.Digits}, nil
+		return &Codec{ff1: newFF1(key, tag, 10, cfg.Digits), digits: cfg.Digits}, nil
 	}
-	return &Codec{newFF1(key, tag, 2, cmp.Or(cfg.Bits, 63)), 0}, nil
+	return &Codec{ff1: newFF1(key, tag, 2, cmp.Or(cfg.Bits, 63))}, nil
 }
 
 // Max returns the largest ID, private or public. Make it the tag's limit, so that
@@ -65,15 +65,15 @@ func (c *Codec) Max() int64 { return int64(c.ff1.size() - 1) }
 // Encode returns the public ID for id. Both lie between 1 and [Codec.Max]; any
 // other id is an [allot.ErrInvalid].
 //
-// FF1 permutes 0 too, which is not an ID. The one id that it sends to 0 is
-// encrypted a second time, and so takes the public ID that 0 would have had.
+// FF1 turns exactly one id into 0, which is not a valid ID. That id is encrypted a
+// second time, and so gets the public ID that 0 would have had.
 func (c *Codec) Encode(id int64) (int64, error) {
 	if err := c.check(id); err != nil {
 		return 0, err
 	}
-	public := c.ff1.forward(uint64(id))
+	public := c.ff1.encrypt(uint64(id))
 	if public == 0 {
-		public = c.ff1.forward(0)
+		public = c.ff1.encrypt(0)
 	}
 	return int64(public), nil
 }
@@ -84,9 +84,9 @@ func (c *Codec) Decode(public int64) (int64, error) {
 	if err := c.check(public); err != nil {
 		return 0, err
 	}
-	id := c.ff1.backward(uint64(public))
+	id := c.ff1.decrypt(uint64(public))
 	if id == 0 {
-		id = c.ff1.backward(0)
+		id = c.ff1.decrypt(0)
 	}
 	return int64(id), nil
 }

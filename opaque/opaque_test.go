@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/opaque"
 )
 
@@ -24,13 +25,9 @@ const (
 func codec(t testing.TB, hexKey, tag string, cfg opaque.Config) *opaque.Codec {
 	t.Helper()
 	key, err := opaque.ParseKey(hexKey)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	c, err := opaque.New(key, tag, cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return c
 }
 
@@ -62,9 +59,7 @@ func TestItMatchesNISTsDecimalSamples(t *testing.T) {
 
 func TestItMatchesBouncyCastle(t *testing.T) {
 	data, err := os.ReadFile("testdata/ff1-vectors.tsv")
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	checked := 0
 	for line := range strings.Lines(string(data)) {
 		if strings.HasPrefix(line, "#") {

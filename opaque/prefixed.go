@@ -11,12 +11,18 @@ import (
 	"github.com/allot/allot"
 )
 
-// Users store prefixed IDs for good: this layout may never change. After the prefix
-// come these fields, each a number in base 32.
+// Users store prefixed IDs for good, so this layout must never change. After the prefix
+// comes the body, which is 20 digits of base 32:
+//
+//	ord_ 0    1rge6y5vt98te   etpb   7y
+//	     key  public ID       MAC    checksum
+//
+// The key is a number in the ring. The public ID is that of a 63-bit [Codec]. The MAC has
+// 20 bits, and ties the public ID to the key, the tag and the prefix.
 const (
-	publicAt   = 1             // after the key's number
-	macAt      = publicAt + 13 // after the ID, encrypted as by a 63-bit Codec
-	checksumAt = macAt + 4     // after 20 bits that tie it to the key, the tag and the prefix
+	publicAt   = 1
+	macAt      = publicAt + 13
+	checksumAt = macAt + 4
 	bodyLength = checksumAt + 2
 
 	// The checksum makes the body, read as one number, a multiple of this prime. A wrong
@@ -50,7 +56,7 @@ type prefixedKey struct {
 func NewPrefixed(ring Ring, tag, prefix string) (*Prefixed, error) {
 	prefix = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(prefix)), "_")
 	if !validPrefix.MatchString(prefix) {
-		// It is not quoted: it may be the key, given by mistake.
+		// The message does not quote the prefix, which may be the key, given by mistake.
 		return nil, fmt.Errorf("%w: a prefix is a letter and then up to 23 letters, digits or inner underscores, as in ord or sk_test", allot.ErrInvalid)
 	}
 	if _, ok := ring.Key(ring.current); !ok {
@@ -70,8 +76,8 @@ func NewPrefixed(ring Ring, tag, prefix string) (*Prefixed, error) {
 }
 
 // newMAC returns the first 20 bits of the CBC-MAC of two blocks: a hash of the
-// context, and the public ID. The first block starts with 0xFF, where each of FF1's
-// MACs under the same key starts with 1.
+// context, and the public ID. FF1 makes MACs under the same key, whose input always
+// starts with the byte 1. This input starts with 0xFF, so it can never equal one of those.
 func newMAC(key Key, context string) func(public uint64) uint64 {
 	first := sha256.Sum256([]byte(context))
 	first[0] = 0xFF
@@ -110,24 +116,24 @@ func (p *Prefixed) Encode(id int64) (string, error) {
 //
 // It always fails, with [allot.ErrInvalid], for another prefix, a key that is not in
 // the ring, one wrong, missing or extra character, or two that have changed places.
-// Of other texts that the ring did not write for this tag, one in a million passes.
+// Any other text that the ring did not write for this tag fails too, except for one in a million.
 func (p *Prefixed) Decode(s string) (int64, error) {
 	s = strings.TrimSpace(s)
-	bad := func(problem string, args ...any) (int64, error) {
+	refuse := func(problem string, args ...any) (int64, error) {
 		return 0, fmt.Errorf("%w: public ID %.48q %s", allot.ErrInvalid, s, fmt.Sprintf(problem, args...))
 	}
 	if len(s) < len(p.prefix) || !strings.EqualFold(s[:len(p.prefix)], p.prefix) {
-		return bad("does not start with %s", p.prefix)
+		return refuse("does not start with %s", p.prefix)
 	}
 	text := s[len(p.prefix):]
 	if len(text) != bodyLength {
-		return bad("needs %d letters and digits after %s; check that it is complete", bodyLength, p.prefix)
+		return refuse("needs %d letters and digits after %s; check that it is complete", bodyLength, p.prefix)
 	}
 	var body [bodyLength]byte
 	for i := range body {
 		digit := strings.IndexByte(alphabet, upper(text[i]))
 		if digit < 0 {
-			return bad("may hold only digits and letters, and never i, l, o or u; check it for a typing mistake")
+			return refuse("may hold only digits and letters, and never i, l, o or u; check it for a typing mistake")
 		}
 		body[i] = byte(digit)
 	}
@@ -136,11 +142,11 @@ func (p *Prefixed) Decode(s string) (int64, error) {
 	switch {
 	// 13 digits hold 65 bits, so the first of them must leave its top two clear.
 	case body[publicAt] > math.MaxInt64>>60 || checksum(number, public, mac) != readDigits(body[checksumAt:]):
-		return bad("fails its checksum; check it for a typing mistake")
+		return refuse("fails its checksum; check it for a typing mistake")
 	case key == nil:
-		return bad("was made with key %d, which is not in the ring", number)
+		return refuse("was made with key %d, which is not in the ring", number)
 	case key.mac(public) != mac:
-		return bad("was not made for this tag and prefix with this ring's key %d", number)
+		return refuse("was not made for this tag and prefix with this ring's key %d", number)
 	}
 	return key.codec.Decode(int64(public))
 }
@@ -165,6 +171,7 @@ func putBase32(text []byte, n uint64) {
 	}
 }
 
+// readDigits returns the number whose base-32 digits, from 0 to 31, are given.
 func readDigits(digits []byte) (n uint64) {
 	for _, digit := range digits {
 		n = n<<5 | uint64(digit)

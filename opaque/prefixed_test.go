@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 )
 
 const (
@@ -19,22 +20,16 @@ const (
 func prefixed(t testing.TB, keys, tag, prefix string) *Prefixed {
 	t.Helper()
 	ring, err := ParseRing(keys)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	p, err := NewPrefixed(ring, tag, prefix)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return p
 }
 
 func textOf(t testing.TB, p *Prefixed, id int64) string {
 	t.Helper()
 	text, err := p.Encode(id)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return text
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/allot/allot"
 )
 
-// Users store these forms for good: neither may ever change.
+// Users store the text form and the decimal form for good, so neither may ever change.
 
 // alphabet is Crockford's base 32, which leaves out I, L, O and U.
 const alphabet = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
@@ -86,8 +86,8 @@ func (c *Codec) EncodeDecimal(id int64) (string, error) {
 }
 
 // DecodeDecimal undoes [Codec.EncodeDecimal]. It ignores surrounding space, and
-// takes the number with all of its padding or, as an integer column gives it
-// back, with none. Any other spelling is an [allot.ErrInvalid].
+// takes the number either with all of its leading zeros, or with none, as an integer
+// column returns it. Any other spelling is an [allot.ErrInvalid].
 func (c *Codec) DecodeDecimal(s string) (int64, error) {
 	s = strings.TrimSpace(s)
 	public, err := strconv.ParseUint(s, 10, 63)

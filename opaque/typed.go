@@ -75,8 +75,8 @@ func (id ID[K]) MarshalJSON() ([]byte, error) {
 	return []byte(`"` + text + `"`), err
 }
 
-// UnmarshalText reads a public text. It refuses a bare integer, also in JSON, and an
-// empty text, which as a zero ID would match every row in some ORMs' queries.
+// UnmarshalText reads a public text. It refuses a bare integer, also in JSON. It also
+// refuses an empty text: some ORMs ignore a zero ID in a query, and would match every row.
 func (id *ID[K]) UnmarshalText(text []byte) error { return id.UnmarshalParam(string(text)) }
 
 // UnmarshalParam is [ID.UnmarshalText] under the name that the binders of Gin and Echo

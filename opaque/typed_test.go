@@ -26,13 +26,6 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 var (
 	ring     = expect.Value(opaque.ParseRing("2B7E151628AED2A6ABF7158809CF4F3C"))
 	orderIDs = expect.Value(opaque.NewPrefixed(ring, "order", "ord"))
@@ -109,22 +102,22 @@ func TestAnIDWithNoTextIsAnErrorAndNeverItsInteger(t *testing.T) {
 func TestSQLAndGORMHoldThePlainInteger(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		ctx, ids := t.Context(), testdb.New(t, testdb.SQLite)
-		check(t, migrations.Up(ctx, ids.DB))
+		expect.NoError(t, migrations.Up(ctx, ids.DB))
 		a := expect.Value(allocator.Open(ctx, ids.Driver, ids.DSN, allocator.Config{}))
 		defer a.Close()
-		check(t, a.CreateTag(ctx, allocator.Tag{Name: "order", Start: 1 << 40}))
+		expect.NoError(t, a.CreateTag(ctx, allocator.Tag{Name: "order", Start: 1 << 40}))
 		gdb := expect.Value(gorm.Open(map[string]gorm.Dialector{
 			"mysql":  mysql.New(mysql.Config{Conn: db.DB}),
 			"pgx":    postgres.New(postgres.Config{Conn: db.DB}),
 			"sqlite": &sqlite.Dialector{Conn: db.DB},
 		}[db.Driver], &gorm.Config{Logger: logger.Discard}))
-		check(t, gdb.Use(gormid.New(a)))
-		check(t, gdb.AutoMigrate(&User{}, &Order{}))
+		expect.NoError(t, gdb.Use(gormid.New(a)))
+		expect.NoError(t, gdb.AutoMigrate(&User{}, &Order{}))
 
 		want := User{Name: "north", Orders: []Order{{}, {Replaces: new(OrderID(9))}}}
-		check(t, gdb.Create(&want).Error)
+		expect.NoError(t, gdb.Create(&want).Error)
 		var got User
-		check(t, gdb.Preload("Orders", func(q *gorm.DB) *gorm.DB { return q.Order("id") }).First(&got, want.ID).Error)
+		expect.NoError(t, gdb.Preload("Orders", func(q *gorm.DB) *gorm.DB { return q.Order("id") }).First(&got, want.ID).Error)
 		if !reflect.DeepEqual(got, want) || got.ID != 1 || got.Orders[0].ID != 1<<40 {
 			t.Errorf("stored %#v and read %#v", want, got)
 		}
@@ -132,7 +125,8 @@ func TestSQLAndGORMHoldThePlainInteger(t *testing.T) {
 			t.Errorf("the columns add up to %d", n)
 		}
 		var id OrderID
-		if check(t, db.QueryRow("SELECT MIN(id) FROM orders").Scan(&id)); id != 1<<40 {
+		expect.NoError(t, db.QueryRow("SELECT MIN(id) FROM orders").Scan(&id))
+		if id != 1<<40 {
 			t.Errorf("scanned %d", id)
 		}
 	})

@@ -1,9 +1,9 @@
 // Package redisid hands out IDs from a counter in Redis. A tag's IDs rise
 // strictly across processes, and concurrent callers share one round trip.
 //
-// Redis counts only through ranges that were reserved in id_generator. So it
-// needs no persistence: a restart, an eviction, a flush or a failover leaves a
-// gap, never a repeat, and the tag's other generators never give the same IDs.
+// Redis counts only through ranges that were reserved in id_generator. So it needs no
+// persistence: a restart, an eviction, a flush or a failover leaves a gap, and never a
+// duplicate. For the same reason, its IDs never equal those of the tag's segments.
 package redisid
 
 import (
@@ -34,21 +34,24 @@ type Dispenser struct {
 	client redis.Scripter
 	prefix string
 
-	drawScript, claimScript, installScript *redis.Script
+	takeScript, claimScript, installScript *redis.Script
 
-	trips coalesce.Group
-	tags  *tags
+	batches coalesce.Group
+	tags    *tagCache
 }
 
-// New returns a dispenser that works until a is closed. client is any client of
-// go-redis: single, Sentinel or Cluster. New does no I/O, and client is never
-// closed. Unless it has ContextTimeoutEnabled, its own timeouts bound each trip.
+// New returns a dispenser that works until a is closed. It does no I/O.
+//
+// client is any client of go-redis: single, Sentinel or Cluster. The dispenser never
+// closes it. The allocator's Timeout applies to Redis only if the client has
+// ContextTimeoutEnabled; otherwise the client's own timeouts do.
 func New(a *allocator.Allocator, client redis.Scripter, cfg Config) *Dispenser {
 	d := &Dispenser{
-		store: a.Store(), client: client, prefix: cmp.Or(cfg.Prefix, "allot:"), tags: new(tags),
-		drawScript: redis.NewScript(drawScript), claimScript: redis.NewScript(claimScript), installScript: redis.NewScript(installScript),
+		store: a.Store(), client: client, prefix: cmp.Or(cfg.Prefix, "allot:"), tags: new(tagCache),
+		takeScript: redis.NewScript(takeScript), claimScript: redis.NewScript(claimScript), installScript: redis.NewScript(installScript),
 	}
 	stop := d.store.AddWatcher(&counter.Watcher{Drop: d.tags.drop})
+	// A Dispenser has no Close, so its watcher is removed when it is garbage collected.
 	runtime.AddCleanup(d, func(stop func()) { stop() }, stop)
 	return d
 }
@@ -57,5 +60,5 @@ func New(a *allocator.Allocator, client redis.Scripter, cfg Config) *Dispenser {
 // as [allot.ErrUnknownTag] at the first ID, and a Redis that hides its
 // replication ID as [allot.ErrUnsafe].
 func (d *Dispenser) Sequence(tag string) allot.Generator {
-	return new(d.trips.Generator(tag, d.draw))
+	return new(d.batches.Generator(tag, d.fetch))
 }

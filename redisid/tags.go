@@ -9,50 +9,55 @@ import (
 	"github.com/allot/allot"
 )
 
-// A tag is what a process knows of a tag that exists. But for advanced, only the
-// tag's one trip under way touches it.
+// A tag is what a process knows of one tag. Package coalesce runs one fetch at a time for
+// each tag, so only floor, which the watcher also writes, needs to be atomic.
 type tag struct {
 	name, key string
 
-	// origin names the database and its epoch, so that a range from another
-	// database or another copy is never used.
-	origin string
+	// databaseEpoch is the database's ID and epoch, as last read. The scripts use only a
+	// range that was stored with the same text.
+	databaseEpoch string
 
-	reserved int64        // the row's max_id, as last seen
-	issued   int64        // the last ID that this process issued
-	advanced atomic.Int64 // no ID up to this may be issued
+	maxID      int64        // of the tag's row, as last read
+	lastIssued int64        // by this process
+	floor      atomic.Int64 // every new ID must be above it
 }
 
-// tags holds no reference to its Dispenser, so that the store's watcher does not
-// keep that alive.
-type tags struct{ byName sync.Map }
+// A tagCache holds the tags that a Dispenser has used. It does not refer to the Dispenser,
+// so that the store's watcher does not keep that from being garbage collected.
+type tagCache struct{ byName sync.Map }
 
-func (ts *tags) get(name string) *tag {
-	found, _ := ts.byName.Load(name)
+func (c *tagCache) get(name string) *tag {
+	found, _ := c.byName.Load(name)
 	t, _ := found.(*tag)
 	return t
 }
 
-func (ts *tags) drop(name string, past int64) {
-	if t := ts.get(name); t != nil {
-		t.advance(past)
+// drop is called when a tag has been advanced or has jumped.
+func (c *tagCache) drop(name string, past int64) {
+	if t := c.get(name); t != nil {
+		t.raiseFloor(past)
 	}
 }
 
-func (t *tag) advance(past int64) {
-	for old := t.advanced.Load(); past > old && !t.advanced.CompareAndSwap(old, past); {
-		old = t.advanced.Load()
+func (t *tag) raiseFloor(past int64) {
+	for {
+		old := t.floor.Load()
+		if past <= old || t.floor.CompareAndSwap(old, past) {
+			return
+		}
 	}
 }
 
-// tag asks the database about a tag at its first use, before Redis hears of it.
+// tag returns a tag's state. At the first use it reads the row, so that an unknown tag
+// leaves no key in Redis.
 func (d *Dispenser) tag(ctx context.Context, name string) (*tag, error) {
 	if t := d.tags.get(name); t != nil {
 		return t, nil
 	}
 	t := &tag{name: name, key: d.prefix + "{" + name + "}"}
-	d.tags.byName.Store(name, t) // first, so as not to miss an advance
-	if err := d.verify(ctx, t, 0); err != nil {
+	d.tags.byName.Store(name, t) // before the row is read, so that no advance is missed in between
+	if err := d.refresh(ctx, t, 0); err != nil {
 		d.tags.byName.Delete(name)
 		return nil, err
 	}
@@ -60,27 +65,27 @@ func (d *Dispenser) tag(ctx context.Context, name string) (*tag, error) {
 	return t, nil
 }
 
-// verify rereads the tag's row. If that does not cover an ID that Redis has held,
-// the row has gone back, and is advanced past it.
-func (d *Dispenser) verify(ctx context.Context, t *tag, held int64) error {
+// refresh reads the tag's row again. inRedis is an ID that has been in one of Redis's
+// ranges. If the row is below that, it has lost a reservation, and is advanced past it.
+func (d *Dispenser) refresh(ctx context.Context, t *tag, inRedis int64) error {
 	row, v, err := d.store.Get(ctx, t.name)
 	if err != nil {
 		return err
 	}
-	if secured, err := row.AfterJumps(v); err == nil {
-		row = secured // as it will be after a jump that is due
-	} else if held > row.MaxID {
+	if jumped, err := row.AfterJumps(v); err == nil {
+		row = jumped // its next use will make any jump that is due
+	} else if inRedis > row.MaxID {
 		return err
 	}
-	t.origin, t.reserved = fmt.Sprint(v.DatabaseID, "/", v.Epoch()), row.MaxID
-	t.advance(row.AdvancedPast)
-	if held <= row.MaxID {
+	t.databaseEpoch, t.maxID = fmt.Sprint(v.DatabaseID, "/", v.Epoch()), row.MaxID
+	t.raiseFloor(row.AdvancedPast)
+	if inRedis <= row.MaxID {
 		return nil
 	}
-	if held > row.Highest() {
-		return fmt.Errorf("%w: the Redis key %q has held IDs up to %d, past the limit of tag %q; raise it with `allot tag set --limit`", allot.ErrExhausted, t.key, held, t.name)
+	if inRedis > row.Highest() {
+		return fmt.Errorf("%w: the Redis key %q has held IDs up to %d, past the limit of tag %q; raise it with `allot tag set --limit`", allot.ErrExhausted, t.key, inRedis, t.name)
 	}
-	t.advance(held)
-	d.store.Logger.Warn("allot: the counter was below IDs that Redis has held, and is advanced past them", "tag", t.name, "found", row.MaxID, "to", held)
-	return d.store.CatchUp(ctx, t.name, held)
+	t.raiseFloor(inRedis)
+	d.store.Logger.Warn("allot: the counter was below IDs that Redis has held, and is advanced past them", "tag", t.name, "found", row.MaxID, "to", inRedis)
+	return d.store.CatchUp(ctx, t.name, inRedis)
 }

@@ -86,7 +86,7 @@ func (s *Series) take(ctx context.Context, need, want int64) (first position, n 
 // text writes a serial in the width and the region of a row that this Series has written.
 func (s *Series) text(written row, p position) string {
 	format := s.format
-	format.Digits = written.Digits
+	format.Digits = max(format.Digits, written.Digits)
 	return format.Text(numbering.Values{Date: p.Date, N: p.Number, Region: written.region})
 }
 

@@ -14,6 +14,7 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/uuids"
 )
@@ -25,9 +26,9 @@ type column interface {
 	fmt.Stringer
 }
 
-// awkward returns rising UUIDs that hold every byte value, among them those that
+// awkwardUUIDs returns rising UUIDs that hold every byte value, among them those that
 // quoting, padding or a character set could damage.
-func awkward[T column]() []T {
+func awkwardUUIDs[T column]() []T {
 	ids := make([]T, 0, 32)
 	for i := range 16 {
 		var id [16]byte
@@ -49,18 +50,11 @@ func eachMode(t *testing.T, f func(t *testing.T, db *testdb.DB, pool *sql.DB), k
 					dsn = db.With(map[string]string{"mysql": "interpolateParams=true", "pgx": "default_query_exec_mode=simple_protocol"}[db.Driver])
 				}
 				pool, err := sql.Open(db.Driver, dsn)
-				check(t, err)
+				expect.NoError(t, err)
 				defer pool.Close()
 				f(t, db, pool)
 			}, kinds...)
 		})
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -77,7 +71,7 @@ func TestAColumnKeepsEveryByteInOrder(t *testing.T) {
 
 func roundTrip[T column](t *testing.T, db *sqlx.DB, columnType, asHex string) {
 	db.MustExec(fmt.Sprintf("CREATE TABLE t (id %s PRIMARY KEY, parent %[1]s)", columnType))
-	ids := awkward[T]()
+	ids := awkwardUUIDs[T]()
 	for _, id := range ids {
 		db.MustExec(db.Rebind("INSERT INTO t VALUES (?, ?)"), id, (*T)(nil))
 	}
@@ -93,7 +87,7 @@ func roundTrip[T column](t *testing.T, db *sqlx.DB, columnType, asHex string) {
 		Parent *T
 		Hex    string
 	}
-	check(t, db.Select(&rows, "SELECT id, parent, "+asHex+" AS hex FROM t ORDER BY id"))
+	expect.NoError(t, db.Select(&rows, "SELECT id, parent, "+asHex+" AS hex FROM t ORDER BY id"))
 	if len(rows) != len(ids) {
 		t.Fatalf("%d rows, want %d", len(rows), len(ids))
 	}
@@ -140,22 +134,22 @@ func TestAsAGORMPrimaryKeyItTouchesOnlyItsOwnRow(t *testing.T) {
 
 func useGORM[T column](t *testing.T, dialector gorm.Dialector) {
 	db, err := gorm.Open(dialector, &gorm.Config{Logger: logger.Discard})
-	check(t, err)
-	check(t, db.AutoMigrate(&order[T]{}))
-	ids := awkward[T]()
+	expect.NoError(t, err)
+	expect.NoError(t, db.AutoMigrate(&order[T]{}))
+	ids := awkwardUUIDs[T]()
 	var orders []order[T]
 	for _, id := range ids {
 		orders = append(orders, order[T]{ID: id})
 	}
-	check(t, db.Create(&orders).Error)
-	check(t, db.Save(&order[T]{ID: ids[20], Parent: &ids[21], Note: "saved"}).Error)
+	expect.NoError(t, db.Create(&orders).Error)
+	expect.NoError(t, db.Save(&order[T]{ID: ids[20], Parent: &ids[21], Note: "saved"}).Error)
 
 	var got order[T]
-	check(t, db.First(&got, ids[20]).Error)
+	expect.NoError(t, db.First(&got, ids[20]).Error)
 	if got.ID != ids[20] || got.Parent == nil || *got.Parent != ids[21] || got.Note != "saved" {
 		t.Errorf("First(%s) = %+v", ids[20], got)
 	}
-	check(t, db.Find(&orders, ids[:3]).Error)
+	expect.NoError(t, db.Find(&orders, ids[:3]).Error)
 	if len(orders) != 3 || orders[0].Parent != nil {
 		t.Errorf("Find of 3 keys = %+v", orders)
 	}

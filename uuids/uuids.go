@@ -14,8 +14,8 @@ import (
 	"github.com/allot/allot"
 )
 
-// A UUID goes to a database as text, which a uuid column on PostgreSQL or MariaDB
-// stores in 16 bytes, and SQLite as it is. It converts to and from [Binary] and
+// A UUID is sent to a database as text. A uuid column on PostgreSQL or MariaDB stores
+// that in 16 bytes, and SQLite stores the text. It converts to and from [Binary] and
 // uuid.UUID. For a column that may be NULL, use a pointer.
 type UUID [16]byte
 

@@ -1,18 +1,12 @@
 package cli
 
 import (
-	"bufio"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/allot/allot/internal/publicid"
 	"github.com/allot/allot/opaque"
@@ -93,7 +87,9 @@ highest key encodes, every key decodes, and a mistake is an error. --digits and
 	text := c.Flags().Bool("text", false, "with a width, public IDs are short base-32 text, not decimal")
 	c.RunE = func(c *cobra.Command, args []string) (err error) {
 		var form publicid.Form
-		switch tag, width, prefixed := tagArg(args[0]), (opaque.Config{Digits: int(digits), Bits: int(bits)}), c.Flags().Changed("prefix"); {
+		tag, prefixed := tagArg(args[0]), c.Flags().Changed("prefix")
+		width := opaque.Config{Digits: int(digits), Bits: int(bits)}
+		switch {
 		case prefixed && (width != opaque.Config{} || *text):
 			err = errors.New("prefixed IDs have one form; give --prefix without --digits, --bits or --text")
 		case prefixed:
@@ -147,85 +143,4 @@ func newCodec(tag string, width opaque.Config) (*opaque.Codec, error) {
 		return nil, errors.New("ALLOT_KEY has no key 0, which public IDs with no prefix always use; put it back, as in OLD,1:NEW")
 	}
 	return opaque.New(key, tag, width)
-}
-
-// convertValues prints one line for each argument or, with none, for each line of
-// stdin. It stops at the first bad value, having printed those before it.
-func convertValues(c *cobra.Command, args []string, convert func(string) (string, error)) (err error) {
-	out := bufio.NewWriter(c.OutOrStdout())
-	defer func() {
-		if flushErr := out.Flush(); err == nil {
-			err = flushErr
-		}
-	}()
-	emit := func(value string) error {
-		result, err := convert(value)
-		if err == nil {
-			_, err = out.WriteString(result + "\n")
-		}
-		return err
-	}
-	if len(args) == 0 || len(args) == 1 && args[0] == "-" {
-		return eachLine(c.Context(), c.InOrStdin(), out, emit)
-	}
-	for _, value := range args {
-		if err := emit(value); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// eachLine calls f with each line of in that is not blank. It flushes out
-// whenever it may have to wait, so that a person or a co-process gets its answer.
-func eachLine(ctx context.Context, in io.Reader, out *bufio.Writer, f func(string) error) error {
-	// Reading stdin cannot be cancelled, but reading this pipe can.
-	pipe, feed := io.Pipe()
-	defer pipe.Close()
-	defer context.AfterFunc(ctx, func() { feed.CloseWithError(ctx.Err()) })()
-	go func() {
-		_, err := io.Copy(feed, withoutBOM(in))
-		feed.CloseWithError(err)
-	}()
-
-	lines := bufio.NewScanner(flushFirst{pipe, out})
-	n := 1
-	// After a failed read, Scan would yield the first part of a value.
-	for ; lines.Scan() && lines.Err() == nil; n++ {
-		if value := strings.TrimSpace(lines.Text()); value != "" {
-			if err := f(value); err != nil {
-				return fmt.Errorf("line %d: %w", n, err)
-			}
-		}
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("line %d is too long; give one value a line", n)
-	}
-	return lines.Err()
-}
-
-// withoutBOM honours a UTF-8 or UTF-16 byte order mark. The decoder waits for three
-// bytes, which would leave a typed "1" unanswered, so ASCII goes around it.
-func withoutBOM(in io.Reader) io.Reader {
-	r := bufio.NewReader(in)
-	first, err := r.Peek(1)
-	switch {
-	case errors.Is(err, io.EOF):
-		return strings.NewReader("") // a terminal would block if read again
-	case err == nil && first[0] < utf8.RuneSelf:
-		return r
-	}
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-}
-
-type flushFirst struct {
-	in  io.Reader
-	out *bufio.Writer
-}
-
-func (f flushFirst) Read(p []byte) (int, error) {
-	if err := f.out.Flush(); err != nil {
-		return 0, err
-	}
-	return f.in.Read(p)
 }

@@ -32,8 +32,8 @@ The first run with --format creates the series; after that the tag is enough.
   {luhn}                  a check digit for all the digits before it
 
 Give a padded number one digit more than the busiest period needs. A failover
-skips about a tenth of its range, and a series that uses numbers faster than a
-failover would skip them has to wait. More digits are the remedy.`,
+skips about a tenth of its range: 100,000 numbers of a daily {n:6}. That series
+gives at most 100,000 at once, and then 11 a second. For more, add a digit.`,
 		Example: `  allot serial order --format 'ORD-{date}-{n:6}' --zone Asia/Shanghai
   allot serial order -n 3
   allot serial receipt --format 'R/{fy}-{fy_end:2}/{n:6}' --year-starts april --past 1207
@@ -51,7 +51,7 @@ failover would skip them has to wait. More digits are the remedy.`,
 	c.Flags().StringVar(&cfg.Zone, "zone", "", "the time zone of its dates, as in Asia/Shanghai (default UTC)")
 	c.Flags().StringVar((*string)(&cfg.Reset), "reset", "", "start again each day, month or year, or never (default the shortest that the format shows)")
 	c.Flags().Var((*month)(&cfg.YearStarts), "year-starts", "the first month of the fiscal year, as in april or 4 (default january)")
-	c.Flags().Var(number{value: &past}, "past", "your word that this is the period's highest number in use; takes the place of a failover's jump")
+	c.Flags().Var(number{value: &past}, "past", "the period's highest number in use, to go on from; after a failover, it cancels the jump")
 	c.RunE = func(c *cobra.Command, args []string) error {
 		cfg.Tag = tagArg(args[0])
 		return a.withAllocator(c, false, func(alloc *allocator.Allocator) error {
@@ -80,7 +80,7 @@ func (a *app) serialListCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "list",
 		Short:   "List the series, each with its latest serial",
-		Long:    "List the series, each with its latest serial.\n\nTo draw from a series that is itself named list, write `allot serial -- list`.",
+		Long:    "List the series, each with its latest serial.\n\nTo take serials from a series that is itself named list, write `allot serial -- list`.",
 		Example: "  allot serial list --json",
 		Args:    cobra.NoArgs,
 	}

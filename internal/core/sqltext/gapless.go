@@ -62,8 +62,8 @@ func (d Dialect) StartGapless() string {
 	return d.bind("UPDATE allot_gapless_counters SET first_number = ?, last_number = ?" + gaplessWhere)
 }
 
-// ReturnGapless undoes [Dialect.TakeGapless]. Parameters: how many, name, scope, period_key.
-func (d Dialect) ReturnGapless() string {
+// HandBackGapless undoes [Dialect.TakeGapless]. Parameters: how many, name, scope, period_key.
+func (d Dialect) HandBackGapless() string {
 	return d.bind("UPDATE allot_gapless_counters SET last_number = last_number - ?" + gaplessWhere)
 }
 
@@ -72,8 +72,9 @@ func (d Dialect) DeleteGapless() string {
 	return d.bind("DELETE FROM allot_gapless_counters WHERE name = ? AND scope = ?")
 }
 
-// ListGapless selects the next counters of a series after a given one, or of that
-// one's scope alone. Parameters: name, scope, scope again, period_key, how many.
+// ListGapless selects the counters of a series that follow a given one. With oneScope, it
+// selects only those in that counter's scope.
+// Parameters: name, scope, scope again, period_key, how many.
 func (d Dialect) ListGapless(oneScope bool) string {
 	from := ">="
 	if oneScope {
@@ -101,7 +102,7 @@ func (d Dialect) ResizeGaplessSeries() string {
 
 // gaplessStatements lists what package gapless sends.
 func (d Dialect) gaplessStatements() []string {
-	list := []string{SelectRegion, d.SelectGaplessSeries(), d.InsertGaplessSeries(), d.ResizeGaplessSeries(), d.TakeGapless(), d.ReturnGapless(),
+	list := []string{SelectRegion, d.SelectGaplessSeries(), d.InsertGaplessSeries(), d.ResizeGaplessSeries(), d.TakeGapless(), d.HandBackGapless(),
 		d.LockGapless(), d.StartGapless(), d.DeleteGapless(), d.ListGapless(false), d.ListGapless(true)}
 	if d.IsMySQL() {
 		example := GaplessKey{"invoice", "acme", "2027"}
