@@ -65,9 +65,9 @@ func TestAPoolWithNoSpareConnectionStillLeavesNoGap(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		defer cancel()
 		tx := s.begin(t, sql.LevelDefault)
-		expect.NoError(t, errOf(s.invoices.Next(ctx, tx, "acme")))
+		expect.NoError(t, expect.ErrorOf(s.invoices.Next(ctx, tx, "acme")))
 		s.SetMaxOpenConns(4)
-		expect.NoError(t, errOf(s.invoices.Next(ctx, tx, "acme")))
+		expect.NoError(t, expect.ErrorOf(s.invoices.Next(ctx, tx, "acme")))
 		expect.NoError(t, tx.Rollback())
 
 		s.invoices.SetCreateTimeout(50 * time.Millisecond)
@@ -90,9 +90,9 @@ func TestTenantsNeverWaitForEachOther(t *testing.T) {
 			defer cancel()
 			acme := fmt.Sprint(level, " m")
 			first, second := s.begin(t, level), s.begin(t, level)
-			expect.NoError(t, errOf(s.invoices.Next(ctx, first, acme)))
+			expect.NoError(t, expect.ErrorOf(s.invoices.Next(ctx, first, acme)))
 			taken := make(chan error, 1)
-			go func() { taken <- errOf(s.invoices.Next(ctx, second, acme)) }()
+			go func() { taken <- expect.ErrorOf(s.invoices.Next(ctx, second, acme)) }()
 			for db.Int(t, waiting) == 0 {
 				expect.NoError(t, ctx.Err())
 				time.Sleep(time.Millisecond)
@@ -114,7 +114,7 @@ func TestTakingTwoScopesInOppositeOrdersIsARetryableDeadlock(t *testing.T) {
 		scopes, results := []string{"north", "south"}, make(chan error, 2)
 		txs := []*sql.Tx{s.begin(t, sql.LevelDefault), s.begin(t, sql.LevelDefault)}
 		for i, tx := range txs {
-			expect.NoError(t, errOf(s.invoices.Next(t.Context(), tx, scopes[i])))
+			expect.NoError(t, expect.ErrorOf(s.invoices.Next(t.Context(), tx, scopes[i])))
 		}
 		for i, tx := range txs {
 			go func() {
@@ -141,7 +141,7 @@ func TestAProcessSoonStopsLookingForCountersThatExist(t *testing.T) {
 		s.SetMaxIdleConns(0) // so that each use of a second connection is counted as it closes
 		tx, before := s.begin(t, sql.LevelDefault), s.Stats().MaxIdleClosed
 		for tenant := 999; tenant > 0; tenant -= 7 {
-			expect.NoError(t, errOf(s.invoices.Next(t.Context(), tx, fmt.Sprint(tenant))))
+			expect.NoError(t, expect.ErrorOf(s.invoices.Next(t.Context(), tx, fmt.Sprint(tenant))))
 		}
 		if lookups := s.Stats().MaxIdleClosed - before; lookups < 1 || lookups > 3 {
 			t.Errorf("143 tenants took %d lookups", lookups)

@@ -122,7 +122,7 @@ func TestKilledClientsAndAKilledDatabaseLeaveNoGap(t *testing.T) {
 
 			if kind != testdb.SQLite {
 				// A commit that a killed client had sent may still be landing. Wait for its lock.
-				expect.NoError(t, errOf(s.Exec("UPDATE allot_gapless_counters SET first_number = 1")))
+				expect.NoError(t, expect.ErrorOf(s.Exec("UPDATE allot_gapless_counters SET first_number = 1")))
 			}
 			served, invoices := s.wantOneToN(t)
 			if served != *tenants {

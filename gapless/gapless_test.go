@@ -93,9 +93,9 @@ func TestScopesAreTheirExactText(t *testing.T) {
 			"": "is empty", "cafe\n": "invisible", " cafe": "space", "ca\u3164fe": "invisible", "cafe\u0301": "NFC",
 			"\xff": "UTF-8", strings.Repeat("x", 1<<20): "longer than 128",
 		} {
-			expect.Error(t, errOf(s.invoices.Next(t.Context(), tx, scope)), allot.ErrInvalid, words)
+			expect.Error(t, expect.ErrorOf(s.invoices.Next(t.Context(), tx, scope)), allot.ErrInvalid, words)
 		}
-		expect.Error(t, errOf(s.invoices.NextAt(t.Context(), tx, "cafe", time.Time{})), allot.ErrInvalid, "check the date")
+		expect.Error(t, expect.ErrorOf(s.invoices.NextAt(t.Context(), tx, "cafe", time.Time{})), allot.ErrInvalid, "check the date")
 	})
 }
 
@@ -108,7 +108,7 @@ func TestANumberNeedsAnOpenTransaction(t *testing.T) {
 	done := s.begin(t, sql.LevelDefault)
 	expect.NoError(t, done.Commit())
 	for _, tx := range []gapless.Tx{s.DB, s.DB.DB, conn, done, nil, (*sql.Tx)(nil)} {
-		expect.Error(t, errOf(s.invoices.Next(ctx, tx, "acme")), allot.ErrInvalid, "transaction")
+		expect.Error(t, expect.ErrorOf(s.invoices.Next(ctx, tx, "acme")), allot.ErrInvalid, "transaction")
 		expect.Error(t, s.invoices.Start(ctx, tx, "acme", 5), allot.ErrInvalid, "transaction")
 		expect.Error(t, s.invoices.Delete(ctx, tx, "acme"), allot.ErrInvalid, "transaction")
 	}
@@ -117,7 +117,7 @@ func TestANumberNeedsAnOpenTransaction(t *testing.T) {
 
 func TestADefinitionIsStoredOnceAndCannotChange(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		define := func(cfg gapless.Config) error { return errOf(gapless.New(t.Context(), db.DB, cfg)) }
+		define := func(cfg gapless.Config) error { return expect.ErrorOf(gapless.New(t.Context(), db.DB, cfg)) }
 		cfg := gapless.Config{Name: "invoice", Format: "号{fy}{mm}-{n}", Zone: "Europe/London", Reset: gapless.Year, YearStarts: time.April}
 		expect.Error(t, define(cfg), allot.ErrSchema, "allot migrate up")
 		install(t, db)

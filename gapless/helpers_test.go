@@ -24,8 +24,6 @@ func TestMain(m *testing.M) {
 	testdb.Main(m)
 }
 
-func errOf[T any](_ T, err error) error { return err }
-
 // A shop is an application that stores invoices.
 type shop struct {
 	*sqlx.DB

@@ -61,7 +61,7 @@ func TestTheGORMRecipe(t *testing.T) {
 				expect.Error(t, sell(tx, errDeclined), errDeclined, "") // rolls back to a savepoint
 				return sell(tx, nil)
 			}))
-			expect.Error(t, errOf(s.invoices.Next(ctx, gdb.Statement.ConnPool, "café")), allot.ErrInvalid, "not a transaction")
+			expect.Error(t, expect.ErrorOf(s.invoices.Next(ctx, gdb.Statement.ConnPool, "café")), allot.ErrInvalid, "not a transaction")
 		}
 		expect.NoError(t, s.sell(ctx, 0, "café", true))
 		s.wantInvoices(t, 3)
@@ -114,7 +114,7 @@ func TestTheRecipeForOtherLanguagesSharesTheCounters(t *testing.T) {
 				case strings.Contains(step.SQL, "SELECT") || strings.Contains(step.SQL, "RETURNING"):
 					expect.NoError(t, tx.QueryRow(step.SQL, args...).Scan(&last))
 				default:
-					expect.NoError(t, errOf(tx.Exec(step.SQL, args...)))
+					expect.NoError(t, expect.ErrorOf(tx.Exec(step.SQL, args...)))
 				}
 			}
 			expect.NoError(t, tx.Commit())

@@ -19,8 +19,6 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func errOf[T any](_ T, err error) error { return err }
-
 func openAllocator(t *testing.T, db *testdb.DB, dsn string) *allocator.Allocator {
 	a := expect.Value(allocator.Open(t.Context(), db.Driver, dsn, allocator.Config{Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() { _ = a.Close() })
@@ -100,7 +98,7 @@ func TestOutgrowingTheDigitsIsAnErrorUntilTheyAreWidened(t *testing.T) {
 		expect.Error(t, s.Fill(t.Context(), batch), allot.ErrExhausted, "99 of its 2-digit")
 		expect.NoError(t, s.Fill(t.Context(), batch[:49]))
 		expect.NoError(t, s.Resume(t.Context(), 99))
-		expect.Error(t, errOf(s.Next(t.Context())), allot.ErrExhausted, "{n:3}")
+		expect.Error(t, expect.ErrorOf(s.Next(t.Context())), allot.ErrExhausted, "{n:3}")
 		if n := next(t, yearly(t, a, 3)); batch[0][5:] != "01" || batch[48][5:] != "49" || n != 100 {
 			t.Errorf("got %v, then %d", batch, n)
 		}
@@ -115,7 +113,7 @@ func TestACallUnderADatabaseClockThatIsAYearAheadStoresNothing(t *testing.T) {
 		s := yearly(t, a, 6)
 		next(t, s)
 		ahead := db.With(fmt.Sprint("timestamp=", time.Now().AddDate(1, 0, 0).Unix()))
-		expect.Error(t, errOf(allocator.Open(t.Context(), db.Driver, ahead, allocator.Config{})), allot.ErrUnavailable, "clock is 87")
+		expect.Error(t, expect.ErrorOf(allocator.Open(t.Context(), db.Driver, ahead, allocator.Config{})), allot.ErrUnavailable, "clock is 87")
 		if got, want := expect.Value(s.Next(t.Context())), fmt.Sprint(time.Now().UTC().Year(), "-000002"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -124,24 +122,24 @@ func TestACallUnderADatabaseClockThatIsAYearAheadStoresNothing(t *testing.T) {
 
 func TestASeriesKeepsItsDefinition(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, db *testdb.DB, a *allocator.Allocator) {
-		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "é"})), allot.ErrUnknownTag, "giving a format")
+		expect.Error(t, expect.ErrorOf(New(t.Context(), a, Config{Tag: "é"})), allot.ErrUnknownTag, "giving a format")
 		expect.Value(New(t.Context(), a, Config{Tag: "é", Format: "A{date}{n:4}", Zone: "Europe/Paris"}))
 		for _, cfg := range []Config{{Zone: "UTC"}, {Reset: Month}, {Reset: Never}, {YearStarts: time.April}, {Format: "A{date}{n}"}, {Format: "A{yyyy}{dd}{mm}{n:4}"}, {Format: "a{date}{n:4}"}} {
 			cfg.Tag = "é"
-			expect.Error(t, errOf(New(t.Context(), a, cfg)), allot.ErrUnsafe, `"A{date}{n:4}" in zone Europe/Paris`)
+			expect.Error(t, expect.ErrorOf(New(t.Context(), a, cfg)), allot.ErrUnsafe, `"A{date}{n:4}" in zone Europe/Paris`)
 		}
-		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "É", Format: "A{date}{n:4}"})), allot.ErrUnknownTag, "only by case")
-		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{yyyy}{mm}{n:4}", Reset: Day})), allot.ErrInvalid, "shows no day")
-		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{date}{n:4}", Reset: "week"})), allot.ErrInvalid, "day, month, year or never")
-		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{scope}-{n:4}"})), allot.ErrInvalid, "gapless")
-		expect.Error(t, errOf(New(t.Context(), a, Config{Tag: "e", Format: "{n:12}"})), allot.ErrInvalid, "1 to 11")
+		expect.Error(t, expect.ErrorOf(New(t.Context(), a, Config{Tag: "É", Format: "A{date}{n:4}"})), allot.ErrUnknownTag, "only by case")
+		expect.Error(t, expect.ErrorOf(New(t.Context(), a, Config{Tag: "e", Format: "{yyyy}{mm}{n:4}", Reset: Day})), allot.ErrInvalid, "shows no day")
+		expect.Error(t, expect.ErrorOf(New(t.Context(), a, Config{Tag: "e", Format: "{date}{n:4}", Reset: "week"})), allot.ErrInvalid, "day, month, year or never")
+		expect.Error(t, expect.ErrorOf(New(t.Context(), a, Config{Tag: "e", Format: "{scope}-{n:4}"})), allot.ErrInvalid, "gapless")
+		expect.Error(t, expect.ErrorOf(New(t.Context(), a, Config{Tag: "e", Format: "{n:12}"})), allot.ErrInvalid, "1 to 11")
 
 		s := expect.Value(New(t.Context(), a, Config{Tag: "é"}))
 		if got := expect.Value(s.Next(t.Context())); len(got) != 13 || !strings.HasSuffix(got, "0001") {
 			t.Errorf("got %q", got)
 		}
 		db.MustExec(t, "UPDATE allot_serials SET last_number = -1")
-		expect.Error(t, errOf(s.Next(t.Context())), allot.ErrUnsafe, "out of range")
+		expect.Error(t, expect.ErrorOf(s.Next(t.Context())), allot.ErrUnsafe, "out of range")
 	})
 }
 

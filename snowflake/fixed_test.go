@@ -55,10 +55,10 @@ func TestASecondGeneratorForOneFixedWorkerIsRefused(t *testing.T) {
 		t.Setenv(name, home)
 	}
 	g := expect.Value(Fixed(7, Config{}))
-	expect.Error(t, errOf(Fixed(7, Config{})), allot.ErrUnsafe, "another generator holds")
+	expect.Error(t, expect.ErrorOf(Fixed(7, Config{})), allot.ErrUnsafe, "another generator holds")
 	link := filepath.Join(home, "link")
 	expect.NoError(t, os.Symlink(expect.Value(statePath("", 7)), link))
-	expect.Error(t, errOf(Fixed(7, Config{StateFile: link})), allot.ErrUnsafe, "another generator holds")
+	expect.Error(t, expect.ErrorOf(Fixed(7, Config{StateFile: link})), allot.ErrUnsafe, "another generator holds")
 	expect.NoError(t, expect.Value(Fixed(8, Config{})).Close())
 	expect.NoError(t, g.Close())
 	expect.NoError(t, expect.Value(Fixed(7, Config{})).Close())
@@ -87,7 +87,7 @@ func TestAFileThatCannotBeTrustedIsRefusedAndKept(t *testing.T) {
 	for text, words := range cases {
 		path := stateFile(t, text)
 		for range 2 { // a refusal leaves no lock behind
-			expect.Error(t, errOf(Fixed(7, Config{StateFile: path})), allot.ErrUnsafe, words)
+			expect.Error(t, expect.ErrorOf(Fixed(7, Config{StateFile: path})), allot.ErrUnsafe, words)
 		}
 		if got := string(expect.Value(os.ReadFile(path))); got != text {
 			t.Errorf("%q became %q", text, got)
@@ -102,7 +102,7 @@ func TestNoIDIsIssuedWhileTheFileCannotBeWritten(t *testing.T) {
 		defer g.Close()
 		expect.NoError(t, os.Mkdir(path+".tmp", 0o700))
 		time.Sleep(time.Minute)
-		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "writing the Snowflake state file")
+		expect.Error(t, expect.ErrorOf(g.Next(t.Context())), allot.ErrUnavailable, "writing the Snowflake state file")
 		expect.NoError(t, os.Remove(path+".tmp"))
 		next(t, g)
 	})
@@ -124,7 +124,7 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		"from 0 to 3":               {Layout: Layout{TimeBits: 41, WorkerBits: 2, SequenceBits: 12}},
 	} {
 		cfg.StateFile = filepath.Join(t.TempDir(), "state")
-		expect.Error(t, errOf(Fixed(7, cfg)), allot.ErrInvalid, words)
+		expect.Error(t, expect.ErrorOf(Fixed(7, cfg)), allot.ErrInvalid, words)
 	}
 }
 

@@ -185,7 +185,7 @@ func TestAClockThatStepsBackNeverLowersAnID(t *testing.T) {
 			for i := range 10 { // more steps than three clock bits count
 				clock.set(-c.back)
 				if c.rejected {
-					expect.Error(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "gone back")
+					expect.Error(t, expect.ErrorOf(g.Next(t.Context())), allot.ErrUnavailable, "gone back")
 				} else {
 					p := next(t, g)
 					if ids = append(ids, p.ID); i == 0 && (p.Time.Sub(first.Time) != c.time || time.Since(begun) != c.waited) {
@@ -220,11 +220,11 @@ func TestTimeOutsideTheLayoutIsAnError(t *testing.T) {
 		var clock skewedClock
 		g := db.lease(t, Config{Clock: clock.now})
 		clock.set(time.Until(Default().Epoch) - 1)
-		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrInvalid, "before the layout's epoch")
+		expect.Error(t, expect.ErrorOf(g.Next(t.Context())), allot.ErrInvalid, "before the layout's epoch")
 		clock.set(time.Until(Default().End()))
-		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrExhausted, "2093-09-06")
+		expect.Error(t, expect.ErrorOf(g.Next(t.Context())), allot.ErrExhausted, "2093-09-06")
 		clock.set(time.Hour)
-		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrUnavailable, "ahead of the database's")
+		expect.Error(t, expect.ErrorOf(g.Next(t.Context())), allot.ErrUnavailable, "ahead of the database's")
 		clock.set(0)
 		if p := next(t, g); !p.Time.Equal(time.Now()) {
 			t.Errorf("a wrong clock left its mark: %v", p.Time)
@@ -285,7 +285,7 @@ func TestALeaseRidesOutAnOutageAndNeverOverlapsItsSuccessor(t *testing.T) {
 		}
 		time.Sleep(32 * time.Second)
 		used.next(t, successor)
-		expect.Error(t, errOf(old.Next(t.Context())), allot.ErrUnavailable, "")
+		expect.Error(t, expect.ErrorOf(old.Next(t.Context())), allot.ErrUnavailable, "")
 
 		setCutOff(old, false)
 		for range 100 {
@@ -360,10 +360,10 @@ func TestWaitsEndWithTheContextAndWithClose(t *testing.T) {
 		expect.NoError(t, g.Fill(t.Context(), make([]int64, 4096)))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		expect.Error(t, errOf(g.Next(ctx)), context.DeadlineExceeded, "")
-		expect.Error(t, errOf(g.Next(ctx)), allot.ErrUnavailable, "")
+		expect.Error(t, expect.ErrorOf(g.Next(ctx)), context.DeadlineExceeded, "")
+		expect.Error(t, expect.ErrorOf(g.Next(ctx)), allot.ErrUnavailable, "")
 		time.AfterFunc(time.Second, func() { _ = g.Close() })
-		expect.Error(t, errOf(g.Next(t.Context())), allot.ErrClosed, "")
+		expect.Error(t, expect.ErrorOf(g.Next(t.Context())), allot.ErrClosed, "")
 	})
 }
 

@@ -22,8 +22,6 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func errOf[T any](_ T, err error) error { return err }
-
 func quiet(cfg Config) Config {
 	cfg.Logger = slog.New(slog.DiscardHandler)
 	return cfg

@@ -20,9 +20,9 @@ func TestDecodeGivesEachFieldAndJSONCarriesTheIDAsAString(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	for _, id := range []int64{0, -1, 1 << 53} {
-		expect.Error(t, errOf(JS().Decode(id)), allot.ErrInvalid, "53 bits")
+		expect.Error(t, expect.ErrorOf(JS().Decode(id)), allot.ErrInvalid, "53 bits")
 	}
-	expect.Error(t, errOf(Default().Worker(0, 32)), allot.ErrInvalid, "0 to 31")
+	expect.Error(t, expect.ErrorOf(Default().Worker(0, 32)), allot.ErrInvalid, "0 to 31")
 }
 
 func TestPresetsReadTheIDsOfTheirOriginalGenerators(t *testing.T) {
@@ -82,7 +82,7 @@ func TestParseLayout(t *testing.T) {
 		"", "sony", "last=time", "time=41,js", "time=40,time=41", "clock=2", "clock=1,worker=9", "tick=0", "tick=1500us", "tick=2s", "worker=-1",
 		"time=0,worker=0,sequence=0", "epoch=2020", "epoch=1288834974", "epoch=2020-01-01T00:00:00", "epoch=0001-01-01", "time=48,worker=0",
 	} {
-		expect.Error(t, errOf(ParseLayout(text)), allot.ErrInvalid, "layout")
+		expect.Error(t, expect.ErrorOf(ParseLayout(text)), allot.ErrInvalid, "layout")
 	}
 }
 

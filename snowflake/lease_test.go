@@ -134,7 +134,7 @@ func TestALeaseIsRenewedInTheBackground(t *testing.T) {
 func TestASecondLayoutIsRefused(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, _ *testdb.DB, a *allocator.Allocator) {
 		expect.NoError(t, leased(t, a, Config{Layout: Twitter()}).Close())
-		expect.Error(t, errOf(Lease(t.Context(), a, Config{})), allot.ErrUnsafe, "epoch=2010-11-04T01:42:54.657Z")
+		expect.Error(t, expect.ErrorOf(Lease(t.Context(), a, Config{})), allot.ErrUnsafe, "epoch=2010-11-04T01:42:54.657Z")
 		if got := expect.Value(LayoutOf(t.Context(), a)); got != Twitter() {
 			t.Errorf("got %v", got)
 		}
