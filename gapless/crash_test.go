@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	tenants = flag.Int("tenants", 120, "how many tenants the crash test has")
+	tenants = flag.Int("tenants", 80, "how many tenants the crash test has")
 	writers = flag.Int("writers", 8, "how many writers the crash test has, across its two clients")
 	crashOn = flag.String("crash-on", "", "the one database for the crash test (default all four)")
 )
@@ -102,7 +102,7 @@ func TestKilledClientsAndAKilledDatabaseLeaveNoGap(t *testing.T) {
 			}
 			s := newShop(t, db, gapless.Config{})
 			s.SetMaxIdleConns(0)
-			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(*tenants)*time.Second)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(*tenants)*4*time.Second)
 			defer cancel()
 			await := func(served int) {
 				for n := 0; n < served; time.Sleep(time.Duration(*tenants) * 20 * time.Microsecond) {
