@@ -55,6 +55,13 @@ func schemaOf(t *testing.T, db *testdb.DB) []string {
 	return lines
 }
 
+func expectSchema(t *testing.T, db *testdb.DB, want []string) {
+	t.Helper()
+	if got := schemaOf(t, db); !slices.Equal(got, want) {
+		t.Fatalf("the schema is %v; want %v", got, want)
+	}
+}
+
 // expectRefusal checks that Up refuses with all the words, as Check says it will, and changes nothing.
 func expectRefusal(t *testing.T, db *testdb.DB, words ...string) error {
 	t.Helper()
@@ -70,13 +77,11 @@ func expectRefusal(t *testing.T, db *testdb.DB, words ...string) error {
 			t.Errorf("%q is not in: %v", word, err)
 		}
 	}
-	if after := schemaOf(t, db); !slices.Equal(before, after) {
-		t.Errorf("the schema changed from %v to %v", before, after)
-	}
+	expectSchema(t, db, before)
 	return err
 }
 
-// expectFullUse migrates, then draws from a tag that stood at 41000 and from two new ones.
+// expectFullUse migrates, then takes an ID from a tag that stood at 41000 and from two new ones.
 func expectFullUse(t *testing.T, db *testdb.DB) {
 	t.Helper()
 	expect.NoError(t, migrations.Up(t.Context(), db.DB))
@@ -95,6 +100,7 @@ func expectFullUse(t *testing.T, db *testdb.DB) {
 }
 
 func TestATableThatCannotWorkIsRefusedUntouchedAndSurvivesDown(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		for _, c := range []struct{ kinds, script, want string }{
 			{"mysql mariadb", create("id BIGINT AUTO_INCREMENT PRIMARY KEY, stub CHAR(1)"), "biz_tag is missing"},
@@ -126,40 +132,57 @@ func TestATableThatCannotWorkIsRefusedUntouchedAndSurvivesDown(t *testing.T) {
 			}
 			t.Run(c.want, func(t *testing.T) {
 				execAll(t, db, c.script)
-				defer execAll(t, db, map[bool]string{false: "DROP TABLE id_generator", true: "DROP VIEW id_generator; DROP TABLE base"}[c.want == "a view"])
+				cleanUp := "DROP TABLE id_generator"
+				if c.want == "a view" {
+					cleanUp = "DROP VIEW id_generator; DROP TABLE base"
+				}
+				defer execAll(t, db, cleanUp)
 				before := schemaOf(t, db)
 				_ = expectRefusal(t, db, c.want)
 				expect.NoError(t, migrations.Down(t.Context(), db.DB))
-				if after := schemaOf(t, db); !slices.Equal(before, after) {
-					t.Errorf("Down changed the schema from %v to %v", before, after)
-				}
+				expectSchema(t, db, before)
 			})
 		}
 	})
 }
 
+func TestTheClassicStatementsKeepWorkingOnAHandMadeTable(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		execAll(t, db, create("biz_tag VARCHAR(128) PRIMARY KEY, "+counters+"description VARCHAR(256), "+updatedAt)+";"+insertRow+"('order', 41000, 500)")
+		if on(db, "postgres sqlite") { // where a primary key tells the two apart
+			db.MustExec(t, insertRow+"('Order', 2, 500)")
+			_ = expectRefusal(t, db, "only by case")
+			expect.Equal(t, "rows", db.Int(t, "SELECT COUNT(*) FROM id_generator"), 2)
+			db.MustExec(t, "DELETE FROM id_generator WHERE max_id = 2")
+		}
+		expectFullUse(t, db)
+		db.MustExec(t, insertRow+"('invoice', 0, 1000)")
+		db.MustExec(t, "UPDATE id_generator SET max_id = max_id + step WHERE biz_tag = 'order'")
+		expectNext(t, db, 41502)
+	})
+}
+
 func TestAHandMadeTableWorksFullyAtOnceOrAfterTheStatementsThatUpNames(t *testing.T) {
+	t.Parallel()
 	statement := regexp.MustCompile(`(?m); run (ALTER TABLE .*)$`)
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		for _, c := range []struct{ kinds, table, refusal string }{
-			{"", create("biz_tag VARCHAR(128) PRIMARY KEY, " + counters + "description VARCHAR(256), " + updatedAt), ""},
+		// Each table costs a whole migration, so some have several problems, with commas between.
+		for _, c := range []struct{ kinds, table, refusals string }{
 			{"mysql mariadb", create("id INT AUTO_INCREMENT PRIMARY KEY, BIZ_TAG VARCHAR(64) UNIQUE, Max_ID BIGINT UNSIGNED, step INT, updated_at BIGINT, kind ENUM('a') NOT NULL"), ""},
 			{"postgres", create("id SERIAL PRIMARY KEY, uid UUID NOT NULL UNIQUE DEFAULT gen_random_uuid(), biz_tag TEXT UNIQUE, max_id BIGINT, step BIGINT"), ""},
 			{"sqlite", create("id INTEGER NOT NULL PRIMARY KEY, note TEXT UNIQUE, biz_tag TEXT UNIQUE, max_id INTEGER, step INTEGER, updated_at DATETIME"), ""},
 			{"mysql sqlite", create("biz_tag CHAR(128) PRIMARY KEY, " + counters + updatedAt), ""},
-			{"mariadb postgres", create("biz_tag CHAR(128) PRIMARY KEY, " + counters + updatedAt), "biz_tag has a fixed width"},
-			{"mysql mariadb postgres", create("biz_tag VARCHAR(32) PRIMARY KEY, max_id INT, step SMALLINT"), "biz_tag holds 32"},
-			{"mysql mariadb postgres", create(allButAKey), "no primary key"},
-			{"mysql mariadb", create("biz_tag VARBINARY(64) PRIMARY KEY, "+counters+updatedAt) + " ENGINE = MyISAM", "InnoDB"},
-			{"mariadb", create(usual) + " WITH SYSTEM VERSIONING", "system-versioned"},
-			{"postgres", "CREATE UNLOGGED TABLE id_generator (" + usual + ")", "UNLOGGED"},
-			{"sqlite", create("BIZ_TAG TEXT PRIMARY KEY, max_id BIGINT, step INT"), "updated_at is missing"},
-			{"", create(tagKey + "max_id BIGINT, " + updatedAt), "step is missing"},
+			{"mariadb", create("biz_tag CHAR(128) PRIMARY KEY, "+counters+updatedAt) + " WITH SYSTEM VERSIONING", "biz_tag has a fixed width, system-versioned"},
+			{"postgres", "CREATE UNLOGGED TABLE id_generator (biz_tag CHAR(128) PRIMARY KEY, max_id BIGINT, " + updatedAt + ")", "biz_tag has a fixed width, UNLOGGED, step is missing"},
+			{"mysql mariadb postgres", create("biz_tag VARCHAR(32) NOT NULL, max_id INT, step SMALLINT"), "biz_tag holds 32, no primary key"},
+			{"mysql mariadb", create("biz_tag VARBINARY(64) PRIMARY KEY, max_id BIGINT, "+updatedAt) + " ENGINE = MyISAM", "InnoDB, step is missing"},
+			{"sqlite", create("BIZ_TAG TEXT PRIMARY KEY, max_id BIGINT"), "updated_at is missing, step is missing"},
 		} {
 			if !on(db, c.kinds) {
 				continue
 			}
-			t.Run(c.refusal, func(t *testing.T) {
+			t.Run(c.refusals, func(t *testing.T) {
 				db.MustExec(t, c.table)
 				defer db.MustExec(t, "DROP TABLE id_generator")
 				if strings.Contains(c.table, "step") {
@@ -167,8 +190,8 @@ func TestAHandMadeTableWorksFullyAtOnceOrAfterTheStatementsThatUpNames(t *testin
 				} else {
 					db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id) VALUES ('order', 41000)")
 				}
-				if c.refusal != "" {
-					for _, remedy := range statement.FindAllStringSubmatch(expectRefusal(t, db, c.refusal).Error(), -1) {
+				if c.refusals != "" {
+					for _, remedy := range statement.FindAllStringSubmatch(expectRefusal(t, db, strings.Split(c.refusals, ", ")...).Error(), -1) {
 						db.MustExec(t, remedy[1])
 					}
 				}
@@ -179,7 +202,8 @@ func TestAHandMadeTableWorksFullyAtOnceOrAfterTheStatementsThatUpNames(t *testin
 	})
 }
 
-// migrateAsReleased applies the migrations before next as the first release did: without a look at the table.
+// migrateAsReleased applies the migrations before next as the first release did, which
+// never checked an existing table.
 func migrateAsReleased(t *testing.T, db *testdb.DB, next string) {
 	t.Helper()
 	script, err := sqlgen.Schema(sqlgen.Dialect(db.Kind))
@@ -195,30 +219,31 @@ func migrateAsReleased(t *testing.T, db *testdb.DB, next string) {
 }
 
 func TestDownKeepsATableThatMayHaveBeenThereBeforeAndUpTakesItAgain(t *testing.T) {
-	for name, migrate := range map[string]func(*testing.T, *testdb.DB){
-		"adopted now":            func(t *testing.T, db *testdb.DB) { expect.NoError(t, migrations.Up(t.Context(), db.DB)) },
-		"adopted by the release": func(t *testing.T, db *testdb.DB) { migrateAsReleased(t, db, "00006") },
-		"and upgraded since": func(t *testing.T, db *testdb.DB) {
-			migrateAsReleased(t, db, "00005")
-			expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-				execAll(t, db, create(usual)+";"+insertRow+"('order', 41000, 500)")
-				before := schemaOf(t, db)
-				migrate(t, db)
-				if err := migrations.Down(t.Context(), db.DB); !errors.Is(err, allot.ErrUnsafe) {
-					t.Fatalf("got %v", err)
-				}
-				expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
-				if after := schemaOf(t, db); !slices.Equal(before, after) {
-					t.Fatalf("the schema was %v, and is %v", before, after)
-				}
-				expectFullUse(t, db)
-			})
-		})
-	}
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		// This one has even taken the place of a table that Up created.
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
+		execAll(t, db, "DROP TABLE id_generator;"+create(usual)+";"+insertRow+"('order', 41000, 500)")
+		expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
+		before := schemaOf(t, db)
+
+		expectDownKeepsIt := func(who string) {
+			t.Log("the table was migrated by", who)
+			expect.Error(t, migrations.Down(t.Context(), db.DB), allot.ErrUnsafe)
+			expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
+			expectSchema(t, db, before)
+		}
+		migrateAsReleased(t, db, "00006")
+		expectDownKeepsIt("the first release")
+
+		migrateAsReleased(t, db, "00005")
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
+		expectDownKeepsIt("the first release, and then by this one")
+
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
+		expectDownKeepsIt("this release")
+		expectFullUse(t, db)
+	})
 }
 
 func TestDownKeepsAColumnThatTheReleaseTookOverOnPostgreSQL(t *testing.T) {
@@ -229,40 +254,25 @@ func TestDownKeepsAColumnThatTheReleaseTookOverOnPostgreSQL(t *testing.T) {
 		before := schemaOf(t, db)
 		migrateAsReleased(t, db, "00006")
 		expect.NoError(t, migrations.Down(t.Context(), db.DB))
-		if after := schemaOf(t, db); !slices.Equal(before, after) {
-			t.Fatalf("the schema was %v, and is %v", before, after)
-		}
+		expectSchema(t, db, before)
 		db.MustExec(t, "DROP TABLE id_generator")
 	}
 }
 
 func TestDownKeepsAnUnrelatedTableOnWhichTheReleaseFailedHalfway(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		execAll(t, db, create("id BIGINT PRIMARY KEY, stub CHAR(1)")+"; INSERT INTO id_generator VALUES (7, 'a')")
 		before := schemaOf(t, db)
 		migrateAsReleased(t, db, "00002")
 		expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
-		if after := schemaOf(t, db); !slices.Equal(before, after) || db.Int(t, "SELECT id FROM id_generator") != 7 {
-			t.Errorf("the schema was %v, and is %v", before, after)
-		}
-	})
-}
-
-func TestDownDropsAllotsOwnTableButNotOneThatTookItsPlace(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		expect.NoError(t, migrations.Down(t.Context(), db.DB))
-		if left := schemaOf(t, db); len(left) > 0 {
-			t.Fatalf("Down left %v", left)
-		}
-		expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		execAll(t, db, "DROP TABLE id_generator;"+create(usual)+";"+insertRow+"('order', 41000, 500)")
-		expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
-		expectFullUse(t, db)
+		expectSchema(t, db, before)
+		expect.Equal(t, "the table's row", db.Int(t, "SELECT id FROM id_generator"), 7)
 	})
 }
 
 func TestATableWhoseTagsWorkedUnderTheReleaseStillUpgrades(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		execAll(t, db, create(usual+", owner VARCHAR(9) NOT NULL")+"; INSERT INTO id_generator (biz_tag, max_id, step, owner) VALUES ('order', 41000, 500, 'sales')")
 		migrateAsReleased(t, db, "00005")

@@ -16,7 +16,6 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
-	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
@@ -26,8 +25,6 @@ import (
 )
 
 func TestMain(m *testing.M) { testdb.Main(m) }
-
-const classic = "CREATE TABLE id_generator (biz_tag VARCHAR(64) PRIMARY KEY, max_id BIGINT NOT NULL, step INT NOT NULL DEFAULT 1000, updated_at TIMESTAMP NULL)"
 
 func expectApplied(t *testing.T, db *sql.DB, want bool) {
 	t.Helper()
@@ -49,58 +46,81 @@ func expectNext(t *testing.T, db *testdb.DB, want int64) {
 	}
 }
 
-func TestStatusChangesNothing(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		expectApplied(t, db.DB, false)
-		if _, err := db.Exec(sqltext.SelectVersions); err == nil {
-			t.Fatal("Status created the version table")
-		}
-	})
-}
-
-func TestAHandMadeTableIsAdoptedAndTheClassicStatementsKeepWorking(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		db.MustExec(t, classic)
-		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step) VALUES ('order', 41000, 500)")
-		expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		expectNext(t, db, 41001)
-		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step) VALUES ('user', 0, 1000)")
-		db.MustExec(t, "UPDATE id_generator SET max_id = max_id + step WHERE biz_tag = 'order'")
-		expectNext(t, db, 41502)
-	})
-}
-
-func TestHandMadeTagsThatDifferOnlyByCaseAreNamedAndKept(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		db.MustExec(t, classic)
-		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id) VALUES ('order', 1), ('Order', 2)")
-		if err := migrations.Up(t.Context(), db.DB); err == nil || !strings.Contains(err.Error(), "only by case") {
-			t.Fatalf("got %v", err)
-		}
-		db.MustExec(t, "DELETE FROM id_generator WHERE max_id = 2")
-		expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		expectNext(t, db, 2)
-	}, testdb.Postgres, testdb.SQLite)
-}
-
-func TestTheAppsOwnGooseIsLeftAlone(t *testing.T) {
+// Migrating is slow, so one database goes through all of these in order.
+func TestADatabaseFromItsFirstUpToItsLastDown(t *testing.T) {
+	t.Parallel()
 	goose.AddNamedMigrationContext("00001_app.go", func(context.Context, *sql.Tx) error { return errors.New("the app's migration ran") }, nil)
 	t.Cleanup(goose.ResetGlobalMigrations)
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		dialect := map[string]goose.Dialect{"mysql": goose.DialectMySQL, "pgx": goose.DialectPostgres, "sqlite": goose.DialectSQLite3}[db.Driver]
-		files := fstest.MapFS{"00001_users.sql": {Data: []byte("-- +goose Up\nCREATE TABLE users (id BIGINT);\n")}}
-		app, err := goose.NewProvider(dialect, db.DB, files, goose.WithDisableGlobalRegistry(true))
-		expect.NoError(t, err)
-		_, err = app.Up(t.Context())
-		expect.NoError(t, err)
-
-		expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		expectNext(t, db, 1)
-		expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
-		if version := db.Int(t, "SELECT MAX(version_id) FROM goose_db_version"); version != 1 || db.Int(t, "SELECT COUNT(*) FROM users") != 0 {
-			t.Fatalf("the app's history is at %d", version)
+		stage := func(name string, check func(t *testing.T)) {
+			if !t.Run(name, check) {
+				t.FailNow()
+			}
 		}
+		expectDownRefused := func(t *testing.T, word string) {
+			t.Helper()
+			expect.Error(t, migrations.Down(t.Context(), db.DB), allot.ErrUnsafe, word)
+		}
+		runAppsOwnGoose(t, db)
+		appsSchema := schemaOf(t, db)
+
+		stage("Status and Down change nothing before Up", func(t *testing.T) {
+			expectApplied(t, db.DB, false)
+			expectSchema(t, db, appsSchema)
+			expect.NoError(t, migrations.Down(t.Context(), db.DB))
+			expectApplied(t, db.DB, false)
+			expectSchema(t, db, appsSchema)
+		})
+		stage("Down removes all that Up made, and Up can follow it", func(t *testing.T) {
+			expect.NoError(t, migrations.Up(t.Context(), db.DB))
+			expect.NoError(t, migrations.Down(t.Context(), db.DB))
+			expectApplied(t, db.DB, false)
+			expectSchema(t, db, appsSchema)
+			expect.NoError(t, migrations.Up(t.Context(), db.DB))
+		})
+		if db.Driver == "mysql" {
+			stage("no column ends in 2038", func(t *testing.T) {
+				const count = "SELECT COUNT(*) FROM information_schema.columns WHERE table_schema = DATABASE() AND data_type = 'timestamp' AND table_name <> 'goose_db_version'"
+				expect.Equal(t, "TIMESTAMP columns", db.Int(t, count), 0)
+			})
+		}
+		stage("Down is refused while a lease or a series exists", func(t *testing.T) {
+			a := expect.Value(allocator.New(t.Context(), db.DB, allocator.Config{}))
+			defer a.Close()
+			generator := expect.Value(snowflake.Lease(t.Context(), a, snowflake.Config{}))
+			expectDownRefused(t, "lease")
+			expect.NoError(t, generator.Close())
+			expect.Value(serial.New(t.Context(), a, serial.Config{Tag: "order", Format: "{date}-{n:6}"}))
+			expectDownRefused(t, "series")
+		})
+		stage("Down is refused while a tag exists", func(t *testing.T) {
+			expectNext(t, db, 1)
+			expectDownRefused(t, "1 tag(s)")
+			expectNext(t, db, 2)
+		})
+		if db.Kind != testdb.SQLite { // which always commits the DDL and the version row together
+			stage("Up finishes after a crash between the DDL and the version row", func(t *testing.T) {
+				db.MustExec(t, "DELETE FROM allot_schema_version WHERE version_id >= 0")
+				expect.NoError(t, migrations.Up(t.Context(), db.DB))
+				expectApplied(t, db.DB, true)
+				expectNext(t, db, 3)
+			})
+		}
+		stage("ForceDown leaves the application's own goose alone", func(t *testing.T) {
+			expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
+			expectApplied(t, db.DB, false)
+			expectSchema(t, db, appsSchema)
+			expect.Equal(t, "the application's version", db.Int(t, "SELECT MAX(version_id) FROM goose_db_version"), 1)
+		})
 	})
+}
+
+// runAppsOwnGoose applies a migration as the application would.
+func runAppsOwnGoose(t *testing.T, db *testdb.DB) {
+	dialect := map[string]goose.Dialect{"mysql": goose.DialectMySQL, "pgx": goose.DialectPostgres, "sqlite": goose.DialectSQLite3}[db.Driver]
+	files := fstest.MapFS{"00001_users.sql": {Data: []byte("-- +goose Up\nCREATE TABLE users (id BIGINT);\n")}}
+	provider := expect.Value(goose.NewProvider(dialect, db.DB, files, goose.WithDisableGlobalRegistry(true)))
+	expect.Value(provider.Up(t.Context()))
 }
 
 func upTogether(t *testing.T, db *testdb.DB, dsn string) {
@@ -122,67 +142,21 @@ func upTogether(t *testing.T, db *testdb.DB, dsn string) {
 }
 
 func TestTwentyReplicasWithAPoolOfOneAllSucceed(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) { upTogether(t, db, db.DSN) })
 	t.Run("autocommit off", func(t *testing.T) {
+		t.Parallel()
 		testdb.Each(t, func(t *testing.T, db *testdb.DB) { upTogether(t, db, db.With("autocommit=0")) }, testdb.MySQL, testdb.MariaDB)
 	})
 	t.Run("PgBouncer", func(t *testing.T) {
+		t.Parallel()
 		db := testdb.StartPgBouncer(t, testdb.New(t, testdb.Postgres))
 		upTogether(t, db, db.DSN)
 	})
 }
 
-func TestUpFinishesAfterACrashBetweenDDLAndTheVersionRow(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		expectNext(t, db, 1)
-		db.MustExec(t, "DELETE FROM allot_schema_version")
-		expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		expectApplied(t, db.DB, true)
-		expectNext(t, db, 2)
-	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres) // SQLite commits both at once, always
-}
-
-func TestDownIsRefusedWhileTagsExist(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		for range 2 {
-			expect.NoError(t, migrations.Down(t.Context(), db.DB))
-			expectApplied(t, db.DB, false)
-			expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		}
-		expectNext(t, db, 1)
-		if err := migrations.Down(t.Context(), db.DB); !errors.Is(err, allot.ErrUnsafe) {
-			t.Fatalf("got %v", err)
-		}
-		expectNext(t, db, 2)
-		expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
-		expectApplied(t, db.DB, false)
-	})
-}
-
-func TestDownIsRefusedWhileASeriesOrALeaseExists(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		a, err := allocator.New(t.Context(), db.DB, allocator.Config{})
-		expect.NoError(t, err)
-		defer a.Close()
-		refused := func(word string) {
-			t.Helper()
-			if err := migrations.Down(t.Context(), db.DB); !errors.Is(err, allot.ErrUnsafe) || !strings.Contains(err.Error(), word) {
-				t.Fatalf("got %v", err)
-			}
-		}
-		gen, err := snowflake.Lease(t.Context(), a, snowflake.Config{})
-		expect.NoError(t, err)
-		refused("lease")
-		expect.NoError(t, gen.Close())
-		_, err = serial.New(t.Context(), a, serial.Config{Tag: "order", Format: "{date}-{n:6}"})
-		expect.NoError(t, err)
-		refused("series")
-	})
-}
-
 func TestAnAppWithoutDDLRightsRunsOnTheDBAsSchema(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		script, err := sqlgen.Schema(sqlgen.Dialect(db.Kind))
 		expect.NoError(t, err)
@@ -207,15 +181,6 @@ func TestAnAppWithoutDDLRightsRunsOnTheDBAsSchema(t *testing.T) {
 		db.MustExec(t, "GRANT SELECT ON allot_schema_version TO "+user)
 		expect.NoError(t, migrations.Up(t.Context(), app.DB))
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
-}
-
-func TestNoColumnEndsIn2038(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		expect.NoError(t, migrations.Up(t.Context(), db.DB))
-		if n := db.Int(t, "SELECT COUNT(*) FROM information_schema.columns WHERE table_schema = DATABASE() AND data_type = 'timestamp'"); n != 0 {
-			t.Fatalf("%d TIMESTAMP columns", n)
-		}
-	}, testdb.MySQL, testdb.MariaDB)
 }
 
 func Example() {

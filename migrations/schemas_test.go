@@ -32,9 +32,9 @@ func TestTablesInAnotherSchemaAreNamedAndASecondSetNeedsItsSchemaNamed(t *testin
 	expectNext(t, ids, 1)
 
 	// The default path, and one that falls through to public, name no schema.
-	for _, blind := range []*testdb.DB{db, withSearchPath(t, db, "typo,public")} {
-		_ = expectRefusal(t, blind, `schema "Ids"`, "search_path=")
-		_, err := allocator.New(t.Context(), blind.DB, allocator.Config{})
+	for _, unaware := range []*testdb.DB{db, withSearchPath(t, db, "typo,public")} {
+		_ = expectRefusal(t, unaware, `schema "Ids"`, "search_path=")
+		_, err := allocator.New(t.Context(), unaware.DB, allocator.Config{})
 		if !errors.Is(err, allot.ErrSchema) || !strings.Contains(err.Error(), `schema "Ids"`) || strings.Contains(err.Error(), "migrate up") {
 			t.Errorf("got %v", err)
 		}
@@ -68,7 +68,8 @@ func TestAnUnrelatedTableInAnotherSchemaIsNoObstacleAndAMissingSchemaIsNamed(t *
 	expectNext(t, db, 1)
 }
 
-// None of these servers is at hand, so a function in front of PostgreSQL's own gives their answers.
+// These servers are not installed. A version() function that hides PostgreSQL's own
+// gives their answers instead.
 func TestAServerThatOnlySpeaksTheProtocolIsRefusedByNameBeforeAnyChange(t *testing.T) {
 	t.Parallel()
 	db := withSearchPath(t, testdb.New(t, testdb.Postgres), "public,pg_catalog")

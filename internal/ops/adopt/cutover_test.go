@@ -20,18 +20,18 @@ import (
 
 var orders = adopt.Request{Table: "orders"}
 
-// A fleet is two writers of one version of an application.
-type fleet struct {
+// A deployment is two writers of one version of an application.
+type deployment struct {
 	t        *testing.T
 	inserted atomic.Int64
 	stop     func()
 }
 
-func (f fixture) deploy(total *atomic.Int64, insert func() (rows int64, err error)) *fleet {
+func (f fixture) deploy(total *atomic.Int64, insert func() (rows int64, err error)) *deployment {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	fl := &fleet{t: f.t, stop: func() { cancel(); running.Wait() }}
-	f.t.Cleanup(fl.stop)
+	d := &deployment{t: f.t, stop: func() { cancel(); running.Wait() }}
+	f.t.Cleanup(d.stop)
 	for range 2 {
 		running.Go(func() {
 			for ctx.Err() == nil {
@@ -40,17 +40,17 @@ func (f fixture) deploy(total *atomic.Int64, insert func() (rows int64, err erro
 					f.t.Errorf("an insert failed: %v", err)
 					return
 				}
-				fl.inserted.Add(rows)
+				d.inserted.Add(rows)
 				total.Add(rows)
 				time.Sleep(time.Millisecond)
 			}
 		})
 	}
-	return fl
+	return d
 }
 
 // deployOld starts writers that leave the ID to the table. Their rows have n = 1.
-func (f fixture) deployOld(table string, total *atomic.Int64) *fleet {
+func (f fixture) deployOld(table string, total *atomic.Int64) *deployment {
 	return f.deploy(total, func() (int64, error) {
 		_, err := f.Exec("INSERT INTO " + table + " (n) VALUES (1), (1)")
 		return 2, err
@@ -58,7 +58,7 @@ func (f fixture) deployOld(table string, total *atomic.Int64) *fleet {
 }
 
 // deployNew starts writers that take the ID from the table's tag. Their rows have n = 2.
-func (f fixture) deployNew(table string, total *atomic.Int64) *fleet {
+func (f fixture) deployNew(table string, total *atomic.Int64) *deployment {
 	a := f.allocator()
 	return f.deploy(total, func() (int64, error) {
 		id, err := a.Next(context.Background(), table)
@@ -69,55 +69,61 @@ func (f fixture) deployNew(table string, total *atomic.Int64) *fleet {
 	})
 }
 
-// work waits until each fleet has inserted some more.
-func work(fleets ...*fleet) {
-	for _, fl := range fleets {
-		for goal := fl.inserted.Load() + 40; fl.inserted.Load() < goal; time.Sleep(time.Millisecond) {
-			if fl.t.Failed() {
-				fl.t.FailNow()
+// awaitInserts waits until each deployment has inserted some more.
+func awaitInserts(deployments ...*deployment) {
+	for _, d := range deployments {
+		for goal := d.inserted.Load() + 40; d.inserted.Load() < goal; time.Sleep(time.Millisecond) {
+			if d.t.Failed() {
+				d.t.FailNow()
 			}
 		}
 	}
 }
 
+// cutOver moves a table while writers run, through a roll-out, a rollback, a second
+// roll-out and finish. No insert may fail.
 func (f fixture) cutOver(table string) {
 	t, req := f.t, adopt.Request{Table: table}
 	before := f.Int(t, "SELECT COUNT(*) FROM "+table)
 	var total atomic.Int64
-	deployOld := func() *fleet { return f.deployOld(table, &total) }
-	deployNew := func() *fleet { return f.deployNew(table, &total) }
+	deployOld := func() *deployment { return f.deployOld(table, &total) }
+	deployNew := func() *deployment { return f.deployNew(table, &total) }
 
 	old := deployOld()
-	work(old)
+	awaitInserts(old)
 	fence := f.begin(req).Fence
-	fresh := deployNew() // the roll-out
-	work(old, fresh)
+	updated := deployNew() // the roll-out
+	awaitInserts(old, updated)
 	old.stop()
-	work(fresh)
+	awaitInserts(updated)
 	old = deployOld() // the rollback
-	work(old, fresh)
-	fresh.stop()
-	work(old)
-	fresh = deployNew() // the second roll-out
-	work(old, fresh)
+	awaitInserts(old, updated)
+	updated.stop()
+	awaitInserts(old)
+	updated = deployNew() // the second roll-out
+	awaitInserts(old, updated)
 
 	_, err := f.mover().Finish(t.Context(), 20*time.Second, req)
-	refused(t, err, allot.ErrUnsafe, "old writers are still inserting")
-	work(old, fresh)
+	expect.Error(t, err, allot.ErrUnsafe, "old writers are still inserting")
+	awaitInserts(old, updated)
 	old.stop()
 
 	s := f.status(table)
 	if s.Problem != "" || s.Native.Counter <= s.Native.Start || s.Allot.Counter <= s.Allot.Start {
 		t.Errorf("status does not show both sides at work: %+v, %+v, %+v", s, s.Native, s.Allot)
 	}
-	if under := map[bool]*adopt.Side{true: s.Native, false: s.Allot}[f.Kind == testdb.Postgres]; fence-(under.Counter+under.Room) > 1 || under.Counter+under.Room > fence {
+	under := s.Allot
+	if f.Kind == testdb.Postgres {
+		under = s.Native
+	}
+	if end := under.Counter + under.Room; end != fence-1 && end != fence {
 		t.Errorf("the room under the fence at %d is given as %+v", fence, under)
 	}
 
 	f.finish(req)
 	later := deployNew()
-	work(fresh, later)
-	fresh.stop()
+	awaitInserts(updated, later)
+	updated.stop()
 	later.stop()
 	if _, err := f.Exec("INSERT INTO " + table + " (n) VALUES (1)"); err == nil {
 		t.Error("an old writer can still insert")
@@ -192,7 +198,7 @@ func TestAnOpenTransactionDelaysBeginButDoesNotStallOtherWriters(t *testing.T) {
 		expect.NoError(t, err)
 
 		// These inserts queue behind the ALTER, and would wait for ever if it did.
-		result := f.waiting(begin(t, orders), func() { f.MustExec(t, "INSERT INTO orders (n) VALUES (1)") })
+		result := f.startAndAwaitLock(beginStep(t, orders), func() { f.MustExec(t, "INSERT INTO orders (n) VALUES (1)") })
 		expect.NoError(t, tx.Commit())
 		expect.NoError(t, result())
 		if id, highest := f.next("orders"), f.Int(t, "SELECT MAX(id) FROM orders WHERE id < ?", f.status("orders").Fence); id <= highest {
@@ -224,14 +230,14 @@ func TestEachStepGoesOnFromWhereverItWasInterrupted(t *testing.T) {
 			table := fmt.Sprint("cut", cut)
 			req := adopt.Request{Table: table}
 			f.create(table)
-			// What a run had done when it died: the record, and then the DDL too.
+			// Do what a run had done when it died: only the record, or the DDL as well.
 			plan := f.plan(req)
 			f.asDBA(firstStatements(plan.BeginSQL, cut))
 			if s := f.status(table); s.Stage != adopt.Planned || s.Allot != nil || s.Problem == "" {
 				t.Errorf("an interrupted begin shows as %+v", s)
 			}
-			_, err := f.mover().Finish(t.Context(), instant, req)
-			refused(t, err, allot.ErrInvalid, "has not begun")
+			_, err := f.mover().Finish(t.Context(), shortQuiet, req)
+			expect.Error(t, err, allot.ErrInvalid, "has not begun")
 			f.MustExec(t, "INSERT INTO "+table+" (n) VALUES (1)")
 
 			first := f.begin(req)
@@ -246,7 +252,7 @@ func TestEachStepGoesOnFromWhereverItWasInterrupted(t *testing.T) {
 			row = f.row(table)
 			f.finish(req)
 			all, err := f.mover().Begin(t.Context(), req)
-			if s := f.reached(all, err, adopt.Finished); f.row(table) != row {
+			if s := f.expectStage(all, err, adopt.Finished); f.row(table) != row {
 				t.Errorf("running the steps after the end gave %+v", s)
 			}
 			if id, highest := f.next(table), f.Int(t, "SELECT MAX(id) FROM "+table); id <= highest {
@@ -288,7 +294,7 @@ func TestAUserWithoutDDLRightsHandsTheStatementsToADBA(t *testing.T) {
 		}
 		handOver(operator.mover().Begin(t.Context(), both...))
 		operator.begin(both...)
-		handOver(operator.mover().Finish(t.Context(), instant, both...))
+		handOver(operator.mover().Finish(t.Context(), shortQuiet, both...))
 		operator.finish(both...)
 		if _, err := f.Exec("INSERT INTO items (n) VALUES (1)"); err == nil {
 			t.Error("an old writer can still insert")
@@ -315,7 +321,7 @@ func TestAFenceThatFellIsShownAndRaisedAgain(t *testing.T) {
 			t.Errorf("the fence moved from %d to %d", fence, s.Fence)
 		}
 		_, err := f.mover().Begin(t.Context(), adopt.Request{Table: "orders", Fence: 2 * fence})
-		refused(t, err, allot.ErrUnsafe, "cannot move")
+		expect.Error(t, err, allot.ErrUnsafe, "cannot move")
 	})
 }
 
@@ -346,11 +352,11 @@ func TestATableThatWasMadeAgainIsNotTakenForAdopted(t *testing.T) {
 		f.MustExec(t, "DROP TABLE orders")
 		f.create("orders")
 		_, err := f.mover().Begin(t.Context(), orders)
-		refused(t, err, allot.ErrUnsafe, "start over after ")
+		expect.Error(t, err, allot.ErrUnsafe, "start over after ")
 		_, forget, _ := strings.Cut(err.Error(), "start over after ")
 		f.MustExec(t, forget)
 		f.begin(orders)
-	})
+	}, oneOfEachFamily...)
 }
 
 func TestATableIsAdoptedThroughPgBouncer(t *testing.T) {

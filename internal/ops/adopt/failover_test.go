@@ -20,22 +20,22 @@ func TestAFailoverAtAnyStageKeepsTheTagOnItsSideAndInsideTheColumn(t *testing.T)
 			before := f.row("orders").JumpedAt
 			f.PretendFailover(t)
 			id := f.next("orders")
-			below := s.Stage == adopt.Undone || s.Stage == adopt.Begun && f.store.Dialect.IsMySQL()
-			if f.row("orders").JumpedAt == before || id > math.MaxInt32 || id < s.Fence != below {
+			wantBelow := s.Stage == adopt.Undone || (s.Stage == adopt.Begun && f.store.Dialect.IsMySQL())
+			if f.row("orders").JumpedAt == before || id > math.MaxInt32 || (id < s.Fence) != wantBelow {
 				t.Errorf("%s, with the fence at %d, a failover took the tag from %d to %d", s.Stage, s.Fence, s.Allot.Counter, id)
 			}
 			f.MustExec(t, "INSERT INTO orders (id) VALUES (?)", id)
 			f.PretendFailover(t) // the next step finds this jump still due
 		}
-	})
+	}, oneOfEachFamily...)
 }
 
 func TestTheFenceDoesNotThrottleABusyTable(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.create("orders")
-		// The default budget under 100 million would give the first draw at once, and
-		// outlast the store's timeout for the second.
-		draw := func(s adopt.Status) {
+		// The first reservation empties the budget. At the default rate for a limit of 100
+		// million, the second would then wait 100 s, which is past the store's timeout.
+		reserve := func(s adopt.Status) {
 			for _, n := range []int64{min(f.row("orders").Available(), 1e6), 10_000} {
 				seg, err := f.store.Reserve(t.Context(), "orders", counter.Request{Want: n, Need: n, Exact: true})
 				if err != nil || seg.Len() != n {
@@ -43,10 +43,10 @@ func TestTheFenceDoesNotThrottleABusyTable(t *testing.T) {
 				}
 			}
 		}
-		draw(f.begin(orders))
-		draw(f.undo(orders))
+		reserve(f.begin(orders))
+		reserve(f.undo(orders))
 		f.begin(orders)
-		draw(f.finish(orders))
+		reserve(f.finish(orders))
 		if row := f.row("orders"); row.MaxRate != 0 || row.Limit != 0 {
 			t.Errorf("after the move the tag has %+v", row.Settings)
 		}
@@ -58,14 +58,14 @@ func TestTheFenceDoesNotThrottleABusyTable(t *testing.T) {
 				t.Errorf("%s, the operator's max rate became %d", s.Stage, f.row("items").MaxRate)
 			}
 		}
-	}, testdb.MariaDB, testdb.Postgres)
+	}, oneOfEachFamily...)
 }
 
 func TestANarrowTableJustAfterAFailoverNeedsATagThatIsKnownToBeNew(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.MustExec(t, "CREATE TABLE orders (id "+f.pick("SMALLINT AUTO_INCREMENT", "SMALLSERIAL")+" PRIMARY KEY)")
 		f.PretendFailover(t)
-		refused(t, begin(t, orders)(f.mover()), allot.ErrUnsafe, "allot tag create --never-used")
+		expect.Error(t, beginStep(t, orders)(f.mover()), allot.ErrUnsafe, "allot tag create --never-used")
 		expect.NoError(t, f.allocator().CreateTag(t.Context(), allocator.Tag{Name: "orders", NeverUsed: true}))
 		f.begin(orders)
 		f.finish(orders)
@@ -73,7 +73,7 @@ func TestANarrowTableJustAfterAFailoverNeedsATagThatIsKnownToBeNew(t *testing.T)
 		if limit := f.row("orders").Limit; limit != math.MaxInt16 {
 			t.Errorf("the limit is %d", limit)
 		}
-	})
+	}, oneOfEachFamily...)
 }
 
 func TestARetiredTagIsRefused(t *testing.T) {
@@ -82,7 +82,7 @@ func TestARetiredTagIsRefused(t *testing.T) {
 		a := f.allocator()
 		expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "orders"}))
 		expect.NoError(t, a.RetireTag(t.Context(), "orders"))
-		refused(t, begin(t, orders)(f.mover()), allot.ErrInvalid, "is retired")
+		expect.Error(t, beginStep(t, orders)(f.mover()), allot.ErrInvalid, "is retired")
 	}, testdb.Postgres)
 }
 
@@ -90,7 +90,7 @@ func TestAutoIncrementIsNotFencedOutsideRegionZero(t *testing.T) {
 	each(t, func(t *testing.T, f fixture) {
 		f.create("orders")
 		expect.NoError(t, f.allocator().SetRegion(t.Context(), allocator.Region{Number: 1, FirstWorker: 32, LastWorker: 63}))
-		refused(t, begin(t, orders)(f.mover()), allot.ErrInvalid, "in region 0")
+		expect.Error(t, beginStep(t, orders)(f.mover()), allot.ErrInvalid, "in region 0")
 		if n := f.Int(t, "SELECT COUNT(*) FROM allot_adoptions"); n != 0 {
 			t.Errorf("the refusal left %d records", n)
 		}

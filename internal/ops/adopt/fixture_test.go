@@ -2,7 +2,6 @@ package adopt_test
 
 import (
 	"database/sql"
-	"errors"
 	"log/slog"
 	"strings"
 	"sync/atomic"
@@ -19,7 +18,11 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-const instant = 20 * time.Millisecond // a quiet period for when no old writer runs
+const shortQuiet = 20 * time.Millisecond // a quiet period for when no old writer runs
+
+// oneOfEachFamily is for tests of logic that is the same on MySQL and MariaDB, and whose
+// SQL other tests run on both.
+var oneOfEachFamily = []testdb.Kind{testdb.MariaDB, testdb.Postgres}
 
 type fixture struct {
 	*testdb.DB
@@ -27,7 +30,8 @@ type fixture struct {
 	store *counter.Store
 }
 
-// each runs f on migrated databases: of the given kinds, or of all that have a fence.
+// each runs f on a migrated database of each kind, by default on all that adopt
+// supports.
 func each(t *testing.T, f func(*testing.T, fixture), kinds ...testdb.Kind) {
 	t.Parallel()
 	if len(kinds) == 0 {
@@ -44,13 +48,6 @@ func open(t *testing.T, db *testdb.DB, timeout time.Duration) fixture {
 	expect.NoError(t, err)
 	t.Cleanup(s.Close)
 	return fixture{db, t, s}
-}
-
-func refused(t *testing.T, err, sentinel error, text string) {
-	t.Helper()
-	if !errors.Is(err, sentinel) || !strings.Contains(err.Error(), text) {
-		t.Fatalf("got %v; want %v with %q", err, sentinel, text)
-	}
 }
 
 func (f fixture) pick(mysql, postgres string) string {
@@ -74,8 +71,8 @@ func (f fixture) create(table string) {
 
 func (f fixture) mover() adopt.Mover { return adopt.Mover{Store: f.store, DB: f.DB.DB} }
 
-// reached checks that a step has left every table at a stage, and returns the first.
-func (f fixture) reached(all []adopt.Status, err error, stage string) adopt.Status {
+// expectStage checks that a step has left every table at a stage, and returns the first.
+func (f fixture) expectStage(all []adopt.Status, err error, stage string) adopt.Status {
 	f.t.Helper()
 	expect.NoError(f.t, err)
 	for _, s := range all {
@@ -89,19 +86,19 @@ func (f fixture) reached(all []adopt.Status, err error, stage string) adopt.Stat
 func (f fixture) begin(requests ...adopt.Request) adopt.Status {
 	f.t.Helper()
 	all, err := f.mover().Begin(f.t.Context(), requests...)
-	return f.reached(all, err, adopt.Begun)
+	return f.expectStage(all, err, adopt.Begun)
 }
 
 func (f fixture) finish(requests ...adopt.Request) adopt.Status {
 	f.t.Helper()
-	all, err := f.mover().Finish(f.t.Context(), instant, requests...)
-	return f.reached(all, err, adopt.Finished)
+	all, err := f.mover().Finish(f.t.Context(), shortQuiet, requests...)
+	return f.expectStage(all, err, adopt.Finished)
 }
 
 func (f fixture) undo(requests ...adopt.Request) adopt.Status {
 	f.t.Helper()
 	all, err := f.mover().Undo(f.t.Context(), requests...)
-	return f.reached(all, err, adopt.Undone)
+	return f.expectStage(all, err, adopt.Undone)
 }
 
 func (f fixture) status(table string) adopt.Status {
@@ -118,9 +115,9 @@ func (f fixture) plan(req adopt.Request) adopt.Plan {
 	return plans[0]
 }
 
-// waiting runs a step in the background until it says that it waits for a table.
-// result then waits for its end.
-func (f fixture) waiting(step func(adopt.Mover) error, meanwhile func()) (result func() error) {
+// startAndAwaitLock starts a step in the background, and calls meanwhile until the
+// step reports that it is waiting for a table. result then waits for the step to end.
+func (f fixture) startAndAwaitLock(step func(adopt.Mover) error, meanwhile func()) (result func() error) {
 	f.t.Helper()
 	var waits atomic.Bool
 	mover, done := f.mover(), make(chan error, 1)
@@ -176,6 +173,7 @@ func (f fixture) asDBA(script string) {
 	}
 }
 
+// statements splits a script for MySQL's client. PostgreSQL takes its script whole.
 func statements(script string) (list []string) {
 	if !strings.HasPrefix(script, "DELIMITER //\n") {
 		return []string{script}

@@ -12,15 +12,17 @@ import (
 	"github.com/allot/allot/internal/testdb"
 )
 
-func begin(t *testing.T, req adopt.Request) func(adopt.Mover) error {
+// beginStep returns a step that begins the move of one table.
+func beginStep(t *testing.T, req adopt.Request) func(adopt.Mover) error {
 	return func(mv adopt.Mover) error {
 		_, err := mv.Begin(t.Context(), req)
 		return err
 	}
 }
 
-// survives runs a step while a transaction has run one statement and has yet to run another.
-func (f fixture) survives(step func(adopt.Mover) error, first, second string) {
+// expectTransactionSurvives starts a step in the middle of a transaction, between its
+// first statement and its second. Both the transaction and the step must succeed.
+func (f fixture) expectTransactionSurvives(step func(adopt.Mover) error, first, second string) {
 	t := f.t
 	t.Helper()
 	tx, err := f.Begin()
@@ -28,7 +30,7 @@ func (f fixture) survives(step func(adopt.Mover) error, first, second string) {
 	defer func() { _ = tx.Rollback() }()
 	_, err = tx.Exec(first)
 	expect.NoError(t, err)
-	result := f.waiting(step, func() {})
+	result := f.startAndAwaitLock(step, func() {})
 	_, err = tx.Exec(second)
 	expect.NoError(t, err)
 	expect.NoError(t, tx.Commit())
@@ -40,12 +42,12 @@ func TestATransactionThatReadsAndThenWritesSurvivesEveryStep(t *testing.T) {
 		f.MustExec(t, "CREATE TABLE orders (id BIGINT "+f.pick("AUTO_INCREMENT", "GENERATED ALWAYS AS IDENTITY")+" PRIMARY KEY, n INT)")
 		f.MustExec(t, "INSERT INTO orders (n) VALUES (0)")
 		const read, write = "SELECT COUNT(*) FROM orders", "UPDATE orders SET n = n + 1"
-		f.survives(begin(t, orders), read, write)
-		f.survives(func(mv adopt.Mover) error {
-			_, err := mv.Finish(t.Context(), instant, orders)
+		f.expectTransactionSurvives(beginStep(t, orders), read, write)
+		f.expectTransactionSurvives(func(mv adopt.Mover) error {
+			_, err := mv.Finish(t.Context(), shortQuiet, orders)
 			return err
 		}, read, write)
-		f.survives(func(mv adopt.Mover) error {
+		f.expectTransactionSurvives(func(mv adopt.Mover) error {
 			_, err := mv.Undo(t.Context(), orders)
 			return err
 		}, read, write)
@@ -63,7 +65,7 @@ func TestATransactionThatGoesFromAChildToItsParentSurvives(t *testing.T) {
 		}
 		f.create("orders")
 		f.MustExec(t, "CREATE TABLE items (order_id BIGINT, FOREIGN KEY (order_id) REFERENCES orders (id))")
-		f.survives(begin(t, orders), "SELECT COUNT(*) FROM items", "UPDATE orders SET n = 1")
+		f.expectTransactionSurvives(beginStep(t, orders), "SELECT COUNT(*) FROM items", "UPDATE orders SET n = 1")
 	}, testdb.MySQL)
 }
 
@@ -76,7 +78,7 @@ func TestAMySQLUserWhoCannotSeeLocksIsToldSoAndCancelsDDLThatWaits(t *testing.T)
 		if notes := strings.Join(owner.plan(orders).Notes, " "); !strings.Contains(notes, "grant SELECT on performance_schema.metadata_locks") {
 			t.Errorf("the plan says: %s", notes)
 		}
-		owner.survives(begin(t, orders), "SELECT COUNT(*) FROM orders", "UPDATE orders SET n = 1")
+		owner.expectTransactionSurvives(beginStep(t, orders), "SELECT COUNT(*) FROM orders", "UPDATE orders SET n = 1")
 	}, testdb.MySQL)
 }
 
@@ -89,11 +91,11 @@ func TestQueueGetsATableThatIsNeverFreeAtThePriceOfATransaction(t *testing.T) {
 		defer func() { _ = tx.Rollback() }()
 		_, err = tx.Exec("SELECT COUNT(*) FROM orders")
 		expect.NoError(t, err)
-		refused(t, begin(t, orders)(open(t, f.DB, 4*time.Second).mover()), allot.ErrUnavailable, "add --queue")
+		expect.Error(t, beginStep(t, orders)(open(t, f.DB, 4*time.Second).mover()), allot.ErrUnavailable, "add --queue")
 
 		mover, done := f.mover(), make(chan error, 1)
 		mover.Queue = true
-		go func() { done <- begin(t, orders)(mover) }()
+		go func() { done <- beginStep(t, orders)(mover) }()
 		for !f.ddlWaits(t.Context()) {
 			time.Sleep(5 * time.Millisecond)
 		}

@@ -38,11 +38,11 @@ func TestOneBadTableStopsAStepBeforeItChangesAny(t *testing.T) {
 		}
 		f.deployOld("items", new(atomic.Int64))
 		_, err := f.mover().Finish(t.Context(), 10*time.Second, orders, items)
-		refused(t, err, allot.ErrUnsafe, "items: its own counter just went")
+		expect.Error(t, err, allot.ErrUnsafe, "items: its own counter just went")
 		if s := f.status("orders"); s.Stage != adopt.Begun {
 			t.Errorf("the quiet table is %s", s.Stage)
 		}
-	})
+	}, oneOfEachFamily...)
 }
 
 func TestCandidatesLeaveOutToolsPartitionsAndTablesWithNoCounter(t *testing.T) {
@@ -97,7 +97,7 @@ func TestASequenceBehindItsTableIsReportedWithACure(t *testing.T) {
 		if notes := f.plan(orders).Notes; !strings.Contains(notes[0], behind) {
 			t.Errorf("the plan says %q", notes)
 		}
-		expect.NoError(t, begin(t, orders)(f.mover()))
+		expect.NoError(t, beginStep(t, orders)(f.mover()))
 		f.MustExec(t, "INSERT INTO orders (id) VALUES (?)", f.next("orders")) // above the fence, so it does not count
 		s := f.status("orders")
 		if !strings.Contains(s.Problem, behind) {

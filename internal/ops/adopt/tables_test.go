@@ -69,14 +69,14 @@ func TestATableIsFoundByItsSchemaAndItsCase(t *testing.T) {
 			}
 		}
 		_, err := adopt.Prepare(t.Context(), f.store.Runner, adopt.Request{Table: "Orders"})
-		refused(t, err, allot.ErrInvalid, "double quotes")
+		expect.Error(t, err, allot.ErrInvalid, "double quotes")
 		_, err = adopt.Prepare(t.Context(), f.store.Runner, adopt.Request{Table: `"ORDERS"`})
-		refused(t, err, catalog.ErrNoTable, "ORDERS")
+		expect.Error(t, err, catalog.ErrNoTable, "ORDERS")
 
 		other := adopt.Request{Table: schema + ".orders"}
 		f.begin(other)
 		_, err = f.mover().Begin(t.Context(), orders)
-		refused(t, err, allot.ErrUnsafe, "bound to the fence")
+		expect.Error(t, err, allot.ErrUnsafe, "bound to the fence")
 		f.finish(other)
 		f.MustExec(t, "INSERT INTO orders (n) VALUES (1)")
 	})
@@ -150,10 +150,10 @@ func TestAnExistingTagKeepsItsSettingsAndItsProcessesFollow(t *testing.T) {
 		expect.NoError(t, a.CreateTag(t.Context(), allocator.Tag{Name: "order", Step: 77, Limit: 1<<53 - 1}))
 		expect.NoError(t, a.Warm(t.Context(), "order"))
 		_, err := f.mover().Begin(t.Context(), adopt.Request{Table: "orders", Tag: "ORDER"})
-		refused(t, err, allot.ErrTagExists, "only by case")
+		expect.Error(t, err, allot.ErrTagExists, "only by case")
 
 		f.begin(adopt.Request{Table: "orders", Tag: "order"})
-		expect.NoError(t, a.Store().Refresh(t.Context())) // its watcher has, unless the machine is slow
+		expect.NoError(t, a.Store().Refresh(t.Context())) // on a slow machine, the allocator may not have polled yet
 		if id, err := a.Next(t.Context(), "order"); id <= 3 {
 			t.Errorf("a process that held IDs from 1 gives %d (%v)", id, err)
 		}
@@ -167,7 +167,7 @@ func TestAnExistingTagKeepsItsSettingsAndItsProcessesFollow(t *testing.T) {
 		if id := f.next("ahead"); id != 5e9 {
 			t.Errorf("a tag that stood at 5e9 gives %d", id)
 		}
-	}, testdb.MySQL, testdb.Postgres)
+	}, oneOfEachFamily...)
 }
 
 func TestWhatCannotBeFencedIsRefusedAndLeftAlone(t *testing.T) {
@@ -204,7 +204,7 @@ func TestWhatCannotBeFencedIsRefusedAndLeftAlone(t *testing.T) {
 			{Table: ""}, {Table: `"orders`}, {Table: "a.b.c"}, {Table: strings.Repeat("x", 1<<20)}, {Table: "missing"},
 		} {
 			_, err := f.mover().Begin(t.Context(), req)
-			refused(t, err, allot.ErrInvalid, "")
+			expect.Error(t, err, allot.ErrInvalid)
 		}
 		if n := f.Int(t, "SELECT (SELECT COUNT(*) FROM id_generator) + (SELECT COUNT(*) FROM allot_adoptions)"); n != 0 {
 			t.Errorf("the refusals left %d rows", n)
@@ -218,7 +218,7 @@ func TestNoStepScansTheTable(t *testing.T) {
 		f.create("orders")
 		f.MustExec(t, "INSERT INTO orders (n) "+f.pick("SELECT seq FROM seq_1_to_20000", "SELECT generate_series(1, 20000)"))
 		f.SetMaxIdleConns(0)
-		// Both count for the store's one connection.
+		// Both servers count the rows that the store's one connection has read.
 		read := func() (n int64) {
 			expect.NoError(t, f.store.Do(t.Context(), sqltx.Read, func(ctx context.Context, tx *sqltx.Tx) error {
 				return tx.ExecAll(ctx, f.pick("DO 0", "SELECT pg_stat_force_next_flush()"))
@@ -253,7 +253,7 @@ func TestPlanWorksBeforeTheMigrationsAndChangesNothing(t *testing.T) {
 		defer r.Close()
 		if db.Kind == testdb.SQLite {
 			_, err := adopt.Prepare(t.Context(), r, orders)
-			refused(t, err, allot.ErrInvalid, "allot tag create")
+			expect.Error(t, err, allot.ErrInvalid, "allot tag create")
 			return
 		}
 		fixture{DB: db, t: t}.create("orders")

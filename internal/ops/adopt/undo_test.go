@@ -19,29 +19,29 @@ func TestUndoAfterFinishLetsOldCodeReturnBesideTheNew(t *testing.T) {
 		f.create("orders")
 		var total atomic.Int64
 		f.begin(orders)
-		fresh := f.deployNew("orders", &total)
-		work(fresh)
+		updated := f.deployNew("orders", &total)
+		awaitInserts(updated)
 		f.finish(orders)
-		work(fresh)
+		awaitInserts(updated)
 
 		fence := f.undo(orders).Fence
 		old, later := f.deployOld("orders", &total), f.deployNew("orders", &total)
-		work(old, fresh, later)
+		awaitInserts(old, updated, later)
 		if again := f.undo(orders); again.Fence != fence || again.Native.Counter < fence || again.Allot.Counter+again.Allot.Room != fence-1 {
 			t.Errorf("with the fence at %d, a second undo gives %+v, %+v, %+v", fence, again, again.Native, again.Allot)
 		}
-		_, err := f.mover().Finish(t.Context(), instant, orders)
-		refused(t, err, allot.ErrInvalid, "has not begun")
+		_, err := f.mover().Finish(t.Context(), shortQuiet, orders)
+		expect.Error(t, err, allot.ErrInvalid, "has not begun")
 		if wrong := f.Int(t, "SELECT COUNT(*) FROM orders WHERE n = 1 AND id < ? OR n = 2 AND id >= ?", fence, fence); wrong > 0 {
 			t.Errorf("%d rows are on the wrong side of the fence", wrong)
 		}
 
 		f.begin(orders) // and once more, with all of them still running
-		work(old, fresh, later)
+		awaitInserts(old, updated, later)
 		old.stop()
 		f.finish(orders)
-		work(fresh, later)
-		fresh.stop()
+		awaitInserts(updated, later)
+		updated.stop()
 		later.stop()
 		if rows, limit := f.Int(t, "SELECT COUNT(*) FROM orders"), f.row("orders").Limit; rows != 3+total.Load() || limit != 0 {
 			t.Errorf("the table has %d rows after %d inserts, and the tag a limit of %d", rows, 3+total.Load(), limit)
@@ -73,7 +73,7 @@ func TestUndoWorksFromEveryStage(t *testing.T) {
 			}
 		}
 		_, err := f.mover().Undo(t.Context(), adopt.Request{Table: "planned"})
-		refused(t, err, allot.ErrInvalid, "has not been adopted")
+		expect.Error(t, err, allot.ErrInvalid, "has not been adopted")
 	})
 }
 
@@ -115,12 +115,12 @@ func TestTwoTablesOfOneTagAreBothUndone(t *testing.T) {
 			}
 		}
 		// Lifting the limit for one would let the tag into the other's native IDs.
-		refused(t, begin(t, both[0])(f.mover()), allot.ErrExhausted, "too few")
+		expect.Error(t, beginStep(t, both[0])(f.mover()), allot.ErrExhausted, "too few")
 		expect.NoError(t, f.store.Set(t.Context(), "doc", func(s *counter.Settings) { s.Limit = 0 }))
 		if s := f.status("quotes"); !strings.Contains(s.Problem, "cross the fence") {
 			t.Errorf("with the limit lifted by hand, status says %q", s.Problem)
 		}
-	})
+	}, oneOfEachFamily...)
 }
 
 func TestAStoredProcedureKeepsTheNativeCounterForGood(t *testing.T) {
@@ -135,23 +135,23 @@ func TestAStoredProcedureKeepsTheNativeCounterForGood(t *testing.T) {
 		})
 		fence := f.begin(adopt.Request{Table: "orders", Fence: 1_000_000}).Fence
 		app := f.deployNew("orders", &total)
-		work(job, app)
+		awaitInserts(job, app)
 
 		// Years later the lower side runs short, and the fence is moved while both run.
 		f.undo(orders)
-		work(job, app)
+		awaitInserts(job, app)
 		if s := f.begin(orders); s.Fence <= fence || s.Native.Room < 1e7 || s.Allot.Room < 1e7 {
 			t.Errorf("the fence went from %d to %d, leaving %+v and %+v", fence, s.Fence, s.Native, s.Allot)
 		}
 		app.stop()
 		app = f.deployNew("orders", &total)
-		work(job, app)
+		awaitInserts(job, app)
 		job.stop()
 		app.stop()
 		if rows, s := f.Int(t, "SELECT COUNT(*) FROM orders"), f.status("orders"); rows != 3+total.Load() || s.Problem != "" {
 			t.Errorf("the table has %d rows after %d inserts; status says %q", rows, 3+total.Load(), s.Problem)
 		}
-	})
+	}, oneOfEachFamily...)
 }
 
 func TestOrderByIDPutsTheUpperSideLastWhateverCameFirst(t *testing.T) {
@@ -168,5 +168,5 @@ func TestOrderByIDPutsTheUpperSideLastWhateverCameFirst(t *testing.T) {
 		if want := f.pick("0,0,0,2,4,1,3,5", "0,0,0,1,3,2,4,5"); got != want {
 			t.Errorf("the rows sort as %s; the manual says %s", got, want)
 		}
-	})
+	}, oneOfEachFamily...)
 }
