@@ -8,15 +8,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/allot/allot/internal/expect"
 )
 
 // The copy is a module with another name, so it cannot import anything internal.
 func TestEveryExampleCompilesOutsideTheRepository(t *testing.T) {
 	dir := t.TempDir()
 	root, err := filepath.Abs("..")
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	err = filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || strings.HasSuffix(path, "_test.go"):
@@ -32,9 +32,7 @@ func TestEveryExampleCompilesOutsideTheRepository(t *testing.T) {
 		}
 		return os.WriteFile(filepath.Join(dir, path), bytes.ReplaceAll(data, []byte("github.com/allot/allot/examples"), []byte("example.com/shop")), 0o600)
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	// go list -export compiles each package, but does not spend time on linking.
 	for _, args := range [][]string{{"mod", "edit", "-replace", "github.com/allot/allot=" + root}, {"list", "-export", "./..."}} {
 		cmd := exec.Command("go", args...)

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/allot/allot/internal/expect"
 )
 
 func TestTheManualQuotesCodeThatCompiles(t *testing.T) {
@@ -15,9 +17,7 @@ func TestTheManualQuotesCodeThatCompiles(t *testing.T) {
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range paths {
 			data, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, err)
 			text += string(data)
 		}
 		return text

@@ -23,28 +23,28 @@ import (
 
 type Note struct{ ID int64 }
 
-// A site is an application's database, and an allocator on the same or another.
-type site struct {
+// A deployment is an application's database, and an allocator on the same or another.
+type deployment struct {
 	t  *testing.T
 	db *testdb.DB
 	a  *allocator.Allocator
 }
 
-func newSite(t *testing.T, db, counters *testdb.DB) site {
+func newDeployment(t *testing.T, db, counters *testdb.DB) deployment {
 	expect.NoError(t, migrations.Up(t.Context(), counters.DB))
 	a, err := allocator.Open(t.Context(), counters.Driver, counters.DSN, allocator.Config{Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)})
 	expect.NoError(t, err)
 	t.Cleanup(func() { _ = a.Close() })
-	return site{t, db, a}
+	return deployment{t, db, a}
 }
 
-func eachSite(t *testing.T, f func(*testing.T, site), kinds ...testdb.Kind) {
+func eachDeployment(t *testing.T, f func(*testing.T, deployment), kinds ...testdb.Kind) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
 		if db.Kind == testdb.SQLite {
 			db.DB = reopen(t, db, "_pragma=busy_timeout(60000)")
 		}
-		f(t, newSite(t, db, db))
+		f(t, newDeployment(t, db, db))
 	}, kinds...)
 }
 
@@ -55,22 +55,23 @@ func reopen(t *testing.T, db *testdb.DB, params string) *sql.DB {
 	return pool
 }
 
-// start stands for a new process of the application, with a new tag for a model.
-func (s site) start(model any, tag allocator.Tag) *gorm.DB {
+// start acts as a new process of the application: it creates a tag if need be, and
+// installs a new plugin that assigns it to model.
+func (s deployment) start(model any, tag allocator.Tag) *gorm.DB {
 	expect.NoError(s.t, s.a.EnsureTag(s.t.Context(), tag))
 	gdb := open(s.t, s.db, gorm.Config{})
 	expect.NoError(s.t, gdb.Use(gormid.New(s.a).Assign(model, tag.Name)))
 	return gdb
 }
 
-func (s site) limit(tag string) int64 {
+func (s deployment) limit(tag string) int64 {
 	info, err := s.a.Tag(s.t.Context(), tag)
 	expect.NoError(s.t, err)
 	return info.Limit
 }
 
 func TestTheFirstInsertLowersTheLimitToTheColumn(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		cases := []struct {
 			table, column string
 			limit, want   int64
@@ -101,7 +102,7 @@ func TestTheGoFieldAndTheAssociationsCountToo(t *testing.T) {
 		ID    int64
 		Pages []Page
 	}
-	eachSite(t, func(t *testing.T, s site) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		s.db.MustExec(t, "CREATE TABLE books (id BIGINT PRIMARY KEY)")
 		s.db.MustExec(t, "CREATE TABLE pages (id BIGINT PRIMARY KEY, book_id INT)")
 		for _, tag := range []string{"book", "page"} {
@@ -118,7 +119,7 @@ func TestTheGoFieldAndTheAssociationsCountToo(t *testing.T) {
 }
 
 func TestATagThatWouldRepeatTheTablesIDsIsRefused(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		s.db.MustExec(t, "CREATE TABLE notes (id BIGINT PRIMARY KEY)")
 		s.db.MustExec(t, "INSERT INTO notes VALUES (2), (3), (5000)")
 		// The warm tag's counter is past the table, but its buffer is not.
@@ -129,8 +130,8 @@ func TestATagThatWouldRepeatTheTablesIDsIsRefused(t *testing.T) {
 			}
 			for range 4 {
 				err := gdb.Create(&Note{}).Error
-				refused(t, err, allot.ErrUnsafe, "`allot adopt")
-				refused(t, err, allot.ErrUnsafe, "allot tag advance "+tag.Name+" --past 5000")
+				expect.Error(t, err, allot.ErrUnsafe, "`allot adopt")
+				expect.Error(t, err, allot.ErrUnsafe, "allot tag advance "+tag.Name+" --past 5000")
 			}
 			expect.NoError(t, s.a.AdvanceTag(t.Context(), tag.Name, 5000))
 			var note Note
@@ -142,7 +143,7 @@ func TestATagThatWouldRepeatTheTablesIDsIsRefused(t *testing.T) {
 }
 
 func TestRowsOfAnotherProcessAreNotMistakenForForeignOnes(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		s.db.MustExec(t, "CREATE TABLE notes (id BIGINT PRIMARY KEY)")
 		gdb := s.start(&Note{}, allocator.Tag{Name: "note"})
 		own, err := s.a.Next(t.Context(), "note")
@@ -157,7 +158,7 @@ func TestRowsOfAnotherProcessAreNotMistakenForForeignOnes(t *testing.T) {
 }
 
 func TestAFailoverStaysInsideAColumnThatThePluginHasSeen(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		s.db.MustExec(t, "CREATE TABLE notes (id INT PRIMARY KEY)")
 		gdb := s.start(&Note{}, allocator.Tag{Name: "note"})
 		expect.NoError(t, s.a.CreateTag(t.Context(), allocator.Tag{Name: "unseen"}))
@@ -173,14 +174,14 @@ func TestAFailoverStaysInsideAColumnThatThePluginHasSeen(t *testing.T) {
 
 		// A tag that is created now may be one that was lost, and starts as if it had jumped.
 		s.db.MustExec(t, "DELETE FROM notes")
-		refused(t, s.start(&Note{}, allocator.Tag{Name: "late"}).Create(&Note{}).Error, allot.ErrExhausted, "created with a limit of 2147483647")
+		expect.Error(t, s.start(&Note{}, allocator.Tag{Name: "late"}).Create(&Note{}).Error, allot.ErrExhausted, "created with a limit of 2147483647")
 		expect.Equal(t, "the refused tag's limit", s.limit("late"), 0)
 		expect.NoError(t, s.start(&Note{}, allocator.Tag{Name: "limited", Limit: math.MaxInt32}).Create(&Note{}).Error)
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
 }
 
 func TestAJumpThatIsDueCoversRowsWhoseReservationWasLost(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		s.db.MustExec(t, "CREATE TABLE notes (id BIGINT PRIMARY KEY)")
 		gdb := s.start(&Note{}, allocator.Tag{Name: "note"})
 		s.db.MustExec(t, "INSERT INTO notes VALUES (5000)")
@@ -192,7 +193,7 @@ func TestAJumpThatIsDueCoversRowsWhoseReservationWasLost(t *testing.T) {
 }
 
 func TestTheFenceOfAnAdoptionIsLeftAlone(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		old := open(t, s.db, gorm.Config{})
 		expect.NoError(t, old.AutoMigrate(&Note{}))
 		mover, req := adopt.Mover{Store: s.a.Store(), DB: s.db.DB}, adopt.Request{Table: "notes"}
@@ -209,7 +210,7 @@ func TestTheFenceOfAnAdoptionIsLeftAlone(t *testing.T) {
 
 func TestABurstOfFirstInsertsDoesNotDeadlockASmallPool(t *testing.T) {
 	type Tiny struct{ ID int32 }
-	eachSite(t, func(t *testing.T, s site) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		s.db.MustExec(t, "CREATE TABLE tinies (id INT PRIMARY KEY)")
 		gdb := s.start(&Tiny{}, allocator.Tag{Name: "tiny"})
 		pool, err := gdb.DB()
@@ -226,9 +227,7 @@ func TestABurstOfFirstInsertsDoesNotDeadlockASmallPool(t *testing.T) {
 				}
 			})
 		}
-		for pool.Stats().WaitCount == 0 {
-			time.Sleep(time.Millisecond)
-		}
+		expect.Eventually(t, "a check to wait for the connection", func() bool { return pool.Stats().WaitCount > 0 })
 		expect.NoError(t, tx.Create(&Tiny{}).Error)
 		expect.NoError(t, tx.Commit().Error)
 		others.Wait()
@@ -239,7 +238,7 @@ func TestABurstOfFirstInsertsDoesNotDeadlockASmallPool(t *testing.T) {
 
 func TestOnSQLiteTheLimitIsSetOnceTheCallersTransactionEnds(t *testing.T) {
 	type Tiny struct{ ID int32 }
-	eachSite(t, func(t *testing.T, s site) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		gdb := s.start(&Tiny{}, allocator.Tag{Name: "tiny"})
 		expect.NoError(t, gdb.AutoMigrate(&Tiny{}, &Note{}))
 		expect.NoError(t, s.a.Warm(t.Context(), "tiny"))
@@ -247,11 +246,7 @@ func TestOnSQLiteTheLimitIsSetOnceTheCallersTransactionEnds(t *testing.T) {
 			expect.NoError(t, tx.Create(&Note{}).Error) // takes the file's write lock
 			return tx.Create(&Tiny{}).Error
 		}))
-		for deadline := time.Now().Add(time.Minute); s.limit("tiny") != math.MaxInt32; time.Sleep(10 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal("the limit was never set")
-			}
-		}
+		expect.Eventually(t, "the limit", func() bool { return s.limit("tiny") == math.MaxInt32 })
 	}, testdb.SQLite)
 }
 
@@ -266,8 +261,8 @@ func (p countingPool) QueryContext(ctx context.Context, query string, args ...an
 	return p.ConnPool.QueryContext(ctx, query, args...)
 }
 
-func TestOnlyTheFirstInsertPaysEvenIfTheCatalogueLacksTheTable(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+func TestOnlyTheFirstInsertPaysEvenIfTheCatalogLacksTheTable(t *testing.T) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		var queries atomic.Int64
 		tx := s.start(&Note{}, allocator.Tag{Name: "note"}).Begin()
 		defer tx.Rollback()
@@ -287,7 +282,7 @@ func TestAUserWhoMayOnlyInsertKeepsItsTransaction(t *testing.T) {
 	type Event struct {
 		ID int64 `gorm:"autoIncrement:false"`
 	}
-	eachSite(t, func(t *testing.T, s site) {
+	eachDeployment(t, func(t *testing.T, s deployment) {
 		s.db.MustExec(t, "CREATE TABLE events (id INT PRIMARY KEY)")
 		user, password := s.db.NewUser(t)
 		s.db.MustExec(t, "GRANT INSERT ON events TO "+user)
@@ -298,11 +293,11 @@ func TestAUserWhoMayOnlyInsertKeepsItsTransaction(t *testing.T) {
 	}, testdb.MySQL, testdb.MariaDB, testdb.Postgres)
 }
 
-func TestBufferedIDsAreServedWhileTheCountersAreAway(t *testing.T) {
+func TestBufferedIDsAreServedWhileTheCountersAreUnavailable(t *testing.T) {
 	t.Parallel()
 	counters := testdb.New(t, testdb.Postgres)
 	proxy := testdb.Proxy(t, counters.Addr)
-	s := newSite(t, testdb.New(t, testdb.SQLite), counters.Via(t, proxy.Addr))
+	s := newDeployment(t, testdb.New(t, testdb.SQLite), counters.Via(t, proxy.Addr))
 	gdb := s.start(&Note{}, allocator.Tag{Name: "note"})
 	expect.NoError(t, gdb.AutoMigrate(&Note{}))
 	expect.NoError(t, s.a.Warm(t.Context(), "note"))

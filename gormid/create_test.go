@@ -29,14 +29,14 @@ func TestCreate(t *testing.T) {
 				s.Session(&gorm.Session{SkipHooks: true}), s.Session(&gorm.Session{FullSaveAssociations: true}), s.Session(&gorm.Session{CreateBatchSize: 1})} {
 				o := fullOrder(fmt.Sprint("o", i))
 				expect.NoError(t, db.Create(&o).Error)
-				s.whole(t, o)
+				s.expectOrderStored(t, o)
 			}
 		}},
 		spec{"works when SkipDefaultTransaction removed the transaction's callbacks", func(t *testing.T, s shop) {
 			bare := newShop(t, s.raw, gorm.Config{SkipDefaultTransaction: true})
 			o := fullOrder("a")
 			expect.NoError(t, bare.Create(&o).Error)
-			bare.whole(t, o)
+			bare.expectOrderStored(t, o)
 			again := Order{Code: "a"}
 			expect.AnyError(t, bare.Create(&again).Error)
 			expect.Equal(t, "ID", again.ID, 0)
@@ -46,7 +46,7 @@ func TestCreate(t *testing.T) {
 			d := []Order{fullOrder("f"), fullOrder("g"), fullOrder("h")}
 			expect.NoError(t, errors.Join(s.Create(a).Error, s.Create(&b).Error, s.Create(&c).Error, s.CreateInBatches(&d, 2).Error))
 			for _, o := range append(append(a, *b[0], c[0], c[1]), d...) {
-				s.whole(t, o)
+				s.expectOrderStored(t, o)
 			}
 		}},
 		spec{"keeps the caller's keys and fills the rest with one call", func(t *testing.T, s shop) {
@@ -54,8 +54,8 @@ func TestCreate(t *testing.T) {
 			calls := s.ids.calls.Load()
 			expect.NoError(t, s.Create(&cs).Error)
 			expect.Equal(t, "calls", s.ids.calls.Load()-calls, 1)
-			s.stored(t, "customers", "email", "a", cs[0].ID)
-			s.stored(t, "customers", "email", "c", cs[2].ID)
+			s.expectStored(t, "customers", "email", "a", cs[0].ID)
+			s.expectStored(t, "customers", "email", "c", cs[2].ID)
 			expect.Equal(t, "ID", cs[1].ID, 7)
 			expect.Equal(t, "email", s.raw.Text(t, "SELECT email FROM customers WHERE id = 7"), "b")
 		}},
@@ -63,22 +63,22 @@ func TestCreate(t *testing.T) {
 			c := &Customer{Email: "a"}
 			orders := []Order{{Code: "a", Customer: c}, {Code: "b", Customer: c}}
 			expect.NoError(t, s.Create(&orders).Error)
-			s.whole(t, orders[0])
-			s.whole(t, orders[1])
+			s.expectOrderStored(t, orders[0])
+			s.expectOrderStored(t, orders[1])
 		}},
 		spec{"mixes stored and new associations", func(t *testing.T, s shop) {
 			a := fullOrder("a")
 			expect.NoError(t, s.Create(&a).Error)
 			b := Order{Code: "b", Customer: a.Customer, Labels: []Label{{Name: "new"}, a.Labels[1], {Name: "newer"}}}
 			expect.NoError(t, s.Create(&b).Error)
-			s.whole(t, b)
+			s.expectOrderStored(t, b)
 			b.Items = []Item{{Serial: "saved"}}
 			expect.NoError(t, s.Save(&b).Error)
 			item := Item{Serial: "appended"}
 			expect.NoError(t, s.Model(&b).Association("Items").Append(&item))
 			expect.NoError(t, s.Model(&b).Association("Labels").Replace(&Label{Name: "other"}))
-			s.stored(t, "items", "serial", "appended", item.ID)
-			s.whole(t, b)
+			s.expectStored(t, "items", "serial", "appended", item.ID)
+			s.expectOrderStored(t, b)
 		}},
 		spec{"serves Save, FirstOrCreate and the generic API", func(t *testing.T, s shop) {
 			a, c := Customer{Email: "a"}, Customer{Email: "c"}
@@ -89,7 +89,7 @@ func TestCreate(t *testing.T) {
 			mixed := []Customer{{Email: "d"}, a}
 			expect.NoError(t, s.Save(&mixed).Error)
 			for _, c := range []Customer{a, b, found, c, mixed[0], mixed[1]} {
-				s.stored(t, "customers", "email", c.Email, c.ID)
+				s.expectStored(t, "customers", "email", c.Email, c.ID)
 			}
 			expect.Equal(t, "name", s.raw.Text(t, "SELECT name FROM customers WHERE email = 'a'"), "renamed")
 		}},
@@ -108,13 +108,13 @@ func TestCreate(t *testing.T) {
 				expect.Equal(t, "maps", len(pointed), 3)
 				for _, row := range all {
 					id, _ := row["id"].(int64)
-					s.stored(t, "customers", "email", row["email"].(string), id)
+					s.expectStored(t, "customers", "email", row["email"].(string), id)
 				}
 			}
 			mixed := []m{{"Email": "x", "ID": 0}, {"Email": "y", "ID": 7}, {"Email": "z"}}
 			expect.NoError(t, s.Model(&Customer{}).Create(&mixed).Error)
-			s.stored(t, "customers", "email", "x", mixed[0]["ID"].(int64))
-			s.stored(t, "customers", "email", "z", mixed[2]["id"].(int64))
+			s.expectStored(t, "customers", "email", "x", mixed[0]["ID"].(int64))
+			s.expectStored(t, "customers", "email", "z", mixed[2]["id"].(int64))
 			expect.Equal(t, "the caller's map", fmt.Sprint(mixed[1]), "map[Email:y ID:7]")
 			expect.Equal(t, "email", s.raw.Text(t, "SELECT email FROM customers WHERE id = 7"), "y")
 		}},
@@ -123,15 +123,15 @@ func TestCreate(t *testing.T) {
 				db = db.Session(&gorm.Session{})
 				c, m := Customer{Email: fmt.Sprint("s", i)}, map[string]any{"email": fmt.Sprint("m", i)}
 				expect.NoError(t, errors.Join(db.Create(&c).Error, db.Model(&Customer{}).Create(m).Error))
-				s.stored(t, "customers", "email", c.Email, c.ID)
-				s.stored(t, "customers", "email", m["email"].(string), m["id"].(int64))
+				s.expectStored(t, "customers", "email", c.Email, c.ID)
+				s.expectStored(t, "customers", "email", m["email"].(string), m["id"].(int64))
 			}
 			o := Order{Code: "a", Note: "left out", Items: []Item{{Serial: "a"}}}
 			expect.NoError(t, s.Omit("Note", "ID", "Items.ID").Create(&o).Error)
-			s.whole(t, o)
+			s.expectOrderStored(t, o)
 			expect.Equal(t, "notes", s.raw.Int(t, "SELECT COUNT(note) FROM orders"), 0)
-			refused(t, s.Omit("ID").Create(&Customer{ID: 7}).Error, allot.ErrInvalid, "zero it")
-			refused(t, s.Omit("*").Create(&Customer{}).Error, allot.ErrInvalid, "name the columns")
+			expect.Error(t, s.Omit("ID").Create(&Customer{ID: 7}).Error, allot.ErrInvalid, "zero it")
+			expect.Error(t, s.Omit("*").Create(&Customer{}).Error, allot.ErrInvalid, "name the columns")
 		}},
 		spec{"covers the table however it is named", func(t *testing.T, s shop) {
 			home := map[string]string{"mysql": s.raw.Name, "postgres": "public", "sqlite": "main"}[s.Name()]
@@ -143,7 +143,7 @@ func TestCreate(t *testing.T) {
 				m := map[string]any{"serial": "a"}
 				expect.NoError(t, db.Create(m).Error)
 				id, _ := m["id"].(int64)
-				s.stored(t, "items", "serial", "a", id)
+				s.expectStored(t, "items", "serial", "a", id)
 				s.raw.MustExec(t, "DELETE FROM items")
 			}
 			type view struct {
@@ -152,9 +152,9 @@ func TestCreate(t *testing.T) {
 			}
 			v := view{Serial: "b"}
 			expect.NoError(t, s.Table("items").Create(&v).Error)
-			s.stored(t, "items", "serial", "b", int64(v.ID))
+			s.expectStored(t, "items", "serial", "b", int64(v.ID))
 			type keyless struct{ Serial string }
-			refused(t, s.Table("items").Create(&keyless{}).Error, allot.ErrInvalid, "has no field for items.id")
+			expect.Error(t, s.Table("items").Create(&keyless{}).Error, allot.ErrInvalid, "has no field for items.id")
 		}},
 		spec{"follows a model into another table, and leaves other models alone", func(t *testing.T, s shop) {
 			type Plain struct{ ID int64 }
@@ -164,7 +164,7 @@ func TestCreate(t *testing.T) {
 			}{}), s.Migrator().CreateTable(&Plain{})))
 			c, p := Customer{Email: "a"}, Plain{}
 			expect.NoError(t, errors.Join(s.Table("old_customers").Create(&c).Error, s.Create(&p).Error))
-			s.stored(t, "old_customers", "email", "a", c.ID)
+			s.expectStored(t, "old_customers", "email", "a", c.ID)
 			expect.Equal(t, "the database's own ID", p.ID, 1)
 		}},
 		spec{"shows a key in a dry run, and stores nothing", func(t *testing.T, s shop) {
@@ -178,11 +178,11 @@ func TestCreate(t *testing.T) {
 			expect.Equal(t, "orders", s.count(t, "orders"), 0)
 		}},
 		spec{"refuses what it cannot set", func(t *testing.T, s shop) {
-			refused(t, s.Create(Customer{}).Error, gorm.ErrInvalidValue, "pass a pointer")
-			refused(t, s.Create([]*Customer{{}, nil}).Error, gorm.ErrInvalidData, "row 1")
-			refused(t, s.Model(&Customer{}).Create(&Item{}).Error, gorm.ErrInvalidData, "neither")
-			refused(t, s.Table("items").Create(map[string]any(nil)).Error, gorm.ErrInvalidData, "nil")
-			refused(t, s.Create([]Customer{}).Error, gorm.ErrEmptySlice, "")
+			expect.Error(t, s.Create(Customer{}).Error, gorm.ErrInvalidValue, "pass a pointer")
+			expect.Error(t, s.Create([]*Customer{{}, nil}).Error, gorm.ErrInvalidData, "row 1")
+			expect.Error(t, s.Model(&Customer{}).Create(&Item{}).Error, gorm.ErrInvalidData, "neither")
+			expect.Error(t, s.Table("items").Create(map[string]any(nil)).Error, gorm.ErrInvalidData, "nil")
+			expect.Error(t, s.Create([]Customer{}).Error, gorm.ErrEmptySlice)
 		}},
 	)
 }
@@ -190,18 +190,18 @@ func TestCreate(t *testing.T) {
 func TestFailure(t *testing.T) {
 	run(t,
 		spec{"then Save does not overwrite another row", func(t *testing.T, s shop) {
-			s.first(t)
+			s.addBystander(t)
 			for _, s := range []shop{s, s.withoutTransactions()} {
 				c := Customer{Email: "taken", Name: "second"}
 				expect.AnyError(t, s.Create(&c).Error)
 				expect.Equal(t, "ID", c.ID, 0)
 				expect.AnyError(t, s.Save(&c).Error)
 				expect.AnyError(t, s.Save([]*Customer{&c}).Error)
-				s.untouched(t)
+				s.expectBystanderUnchanged(t)
 			}
 		}},
 		spec{"clears only the plugin's keys", func(t *testing.T, s shop) {
-			s.first(t)
+			s.addBystander(t)
 			cs := []Customer{{Email: "a"}, {ID: 7, Email: "b"}, {Email: "taken"}}
 			expect.AnyError(t, s.Create(&cs).Error)
 			expect.Equal(t, "IDs", fmt.Sprint(cs[0].ID, cs[1].ID, cs[2].ID), "0 7 0")
@@ -217,7 +217,7 @@ func TestFailure(t *testing.T) {
 			expect.Equal(t, "rows", s.count(t, "orders")+s.count(t, "items")+s.count(t, "order_labels"), 0)
 			o.Labels[1].Name = "free"
 			expect.NoError(t, s.Save(&o).Error)
-			s.whole(t, o)
+			s.expectOrderStored(t, o)
 		}},
 		spec{"of an update clears the keys of its new associations", func(t *testing.T, s shop) {
 			o := fullOrder("a")
@@ -225,7 +225,7 @@ func TestFailure(t *testing.T) {
 			o.Items, o.Labels = append(o.Items, Item{Serial: "new"}), []Label{{Name: "a1"}}
 			expect.AnyError(t, s.Save(&o).Error)
 			expect.Equal(t, "IDs", fmt.Sprint(o.Items[2].ID, o.Labels[0].ID), "0 0")
-			s.stored(t, "items", "serial", "a1", o.Items[0].ID)
+			s.expectStored(t, "items", "serial", "a1", o.Items[0].ID)
 		}},
 		spec{"without a transaction leaves keys on the rows that were stored", func(t *testing.T, s shop) {
 			expect.NoError(t, s.Create(&Label{Name: "a2"}).Error)
@@ -233,19 +233,19 @@ func TestFailure(t *testing.T) {
 			expect.AnyError(t, s.withoutTransactions().Create(&o).Error)
 			expect.Equal(t, "label ID", o.Labels[0].ID, 0)
 			o.Labels = nil
-			s.whole(t, o)
+			s.expectOrderStored(t, o)
 		}},
 		spec{"late in CreateInBatches can be retried, and overwrites nothing", func(t *testing.T, s shop) {
-			s.first(t)
+			s.addBystander(t)
 			cs := []Customer{{Email: "a"}, {Email: "b"}, {Email: "taken", Name: "second"}}
 			expect.AnyError(t, s.CreateInBatches(&cs, 2).Error)
 			expect.Equal(t, "ID", cs[2].ID, 0)
 			expect.AnyError(t, s.Save(&cs).Error)
-			s.untouched(t)
+			s.expectBystanderUnchanged(t)
 			cs[2].Email = "c"
 			expect.NoError(t, s.CreateInBatches(&cs, 2).Error)
 			for _, c := range cs {
-				s.stored(t, "customers", "email", c.Email, c.ID)
+				s.expectStored(t, "customers", "email", c.Email, c.ID)
 			}
 		}},
 		spec{"of the caller's transaction leaves a key that cannot harm another row", func(t *testing.T, s shop) {
@@ -255,32 +255,32 @@ func TestFailure(t *testing.T) {
 				return errors.New("changed my mind")
 			}))
 			id := c.ID
-			s.first(t)
+			s.addBystander(t)
 			for _, s := range []shop{s, s.withoutTransactions()} {
 				err := s.Save(&c).Error
 				if expect.AnyError(t, err); s.Name() == "mysql" {
-					refused(t, err, gorm.ErrDuplicatedKey, "OnConflict.Columns")
+					expect.Error(t, err, gorm.ErrDuplicatedKey, "OnConflict.Columns")
 				}
 				expect.AnyError(t, s.Create(&Order{Code: "a", Customer: &c}).Error)
-				s.untouched(t)
+				s.expectBystanderUnchanged(t)
 				expect.Equal(t, "orders", s.count(t, "orders"), 0)
 			}
 			c.Email = "free"
 			expect.NoError(t, s.Save(&c).Error)
-			s.stored(t, "customers", "email", "free", id)
+			s.expectStored(t, "customers", "email", "free", id)
 		}},
 		spec{"of Save on another's row does not depend on MySQL's strict mode", func(t *testing.T, s shop) {
 			if s.Name() != "mysql" {
 				t.Skip("only MySQL has sql_mode")
 			}
-			s.first(t)
+			s.addBystander(t)
 			expect.AnyError(t, s.Connection(func(tx *gorm.DB) error {
 				tx = tx.Session(&gorm.Session{})
 				expect.NoError(t, tx.Exec("SET sql_mode = ''").Error)
 				defer tx.Exec("SET sql_mode = DEFAULT")
 				return tx.Save(&Customer{ID: 7, Email: "taken", Name: "second"}).Error
 			}))
-			s.untouched(t)
+			s.expectBystanderUnchanged(t)
 		}},
 	)
 }

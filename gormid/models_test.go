@@ -64,7 +64,7 @@ func TestKeysOfEveryType(t *testing.T) {
 	t.Parallel()
 	type named uint32
 	testdb.Each(t, func(t *testing.T, raw *testdb.DB) {
-		db, ids := open(t, raw, gorm.Config{}), &spaced{}
+		db, ids := open(t, raw, gorm.Config{}), &everyThousandth{}
 		expect.NoError(t, db.Use(gormid.New(nil).Define("key", ids).
 			AssignUUID(&keyed[uuids.UUID]{}, uuids.NewV7).AssignUUID(&keyed[uuids.Binary]{}, uuids.NewV7).
 			AssignUUID(&keyed[*uuid.UUID]{}, uuids.NewV4).AssignUUID(&keyed[string]{}, uuids.NewV4)))
@@ -100,24 +100,24 @@ func TestStructTagsAndHooks(t *testing.T) {
 		ID   int64  `gorm:"primaryKey" allot:"key"`
 	}
 	testdb.Each(t, func(t *testing.T, raw *testdb.DB) {
-		s := shop{open(t, raw, gorm.Config{}), raw, &spaced{}}
+		s := shop{open(t, raw, gorm.Config{}), raw, &everyThousandth{}}
 		expect.NoError(t, s.Use(gormid.New(nil).Define("key", s.ids).Register(&hooked{})))
 		raw.MustExec(t, "CREATE TABLE hookeds (id BIGINT PRIMARY KEY, name VARCHAR(40))")
 		m, e, c := map[string]any{"name": "m"}, embedded{Name: "e"}, composite{Name: "c"}
 		expect.NoError(t, errors.Join(s.Table("hookeds").Create(m).Error, s.Table("hookeds").Create(&e).Error, s.Table("hookeds").Create(&c).Error))
-		s.stored(t, "hookeds", "name", "m", m["id"].(int64))
-		s.stored(t, "hookeds", "name", "e", e.ID)
-		s.stored(t, "hookeds", "name", "c", c.ID)
+		s.expectStored(t, "hookeds", "name", "m", m["id"].(int64))
+		s.expectStored(t, "hookeds", "name", "e", e.ID)
+		s.expectStored(t, "hookeds", "name", "c", c.ID)
 
 		sees := hooked{hook: func(h *hooked) error { h.Name = fmt.Sprint("n", h.ID); return nil }}
 		zeroes := hooked{Name: "z", hook: func(h *hooked) error { h.ID = 0; return nil }}
 		expect.NoError(t, errors.Join(s.Create(&sees).Error, s.Create(&zeroes).Error))
-		s.stored(t, "hookeds", "name", fmt.Sprint("n", sees.ID), sees.ID)
-		s.stored(t, "hookeds", "name", "z", zeroes.ID)
+		s.expectStored(t, "hookeds", "name", fmt.Sprint("n", sees.ID), sees.ID)
+		s.expectStored(t, "hookeds", "name", "z", zeroes.ID)
 
 		chooses := []hooked{{Name: "updated", hook: func(h *hooked) error { h.ID = sees.ID; return nil }}}
 		expect.NoError(t, s.Save(&chooses).Error)
-		s.stored(t, "hookeds", "name", "updated", sees.ID)
+		s.expectStored(t, "hookeds", "name", "updated", sees.ID)
 
 		vetoes := hooked{hook: func(*hooked) error { return errors.New("no") }}
 		expect.AnyError(t, s.Create(&vetoes).Error)
@@ -149,7 +149,7 @@ func TestAnAllocatorRefillsUnderConcurrentCreates(t *testing.T) {
 		}
 		wg.Wait()
 		expect.Equal(t, "items", raw.Int(t, "SELECT COUNT(*) FROM items i JOIN orders o ON o.id = i.order_id WHERE i.id >= 5000 AND o.id >= 5000"), 24)
-		refused(t, db.Create(&Customer{}).Error, allot.ErrUnknownTag, "customer")
+		expect.Error(t, db.Create(&Customer{}).Error, allot.ErrUnknownTag, "customer")
 	}, testdb.MySQL, testdb.Postgres)
 }
 
@@ -184,14 +184,14 @@ func TestAssociationsMayFormACycle(t *testing.T) {
 		Friends []*Person `gorm:"many2many:friendships"`
 	}
 	testdb.Each(t, func(t *testing.T, raw *testdb.DB) {
-		s := shop{open(t, raw, gorm.Config{}), raw, &spaced{}}
+		s := shop{open(t, raw, gorm.Config{}), raw, &everyThousandth{}}
 		expect.NoError(t, errors.Join(s.Use(gormid.New(nil).Define("key", s.ids)), s.AutoMigrate(&Person{})))
 		a := &Person{Name: "a"}
 		b := &Person{Name: "b", Friends: []*Person{a}}
 		a.Friends = []*Person{b}
 		expect.NoError(t, s.Create(a).Error)
-		s.stored(t, "people", "name", "a", a.ID)
-		s.stored(t, "people", "name", "b", b.ID)
+		s.expectStored(t, "people", "name", "a", a.ID)
+		s.expectStored(t, "people", "name", "b", b.ID)
 		expect.Equal(t, "friendships", raw.Int(t, "SELECT COUNT(*) FROM friendships WHERE person_id + friend_id = ?", a.ID+b.ID), 2)
 	})
 }
@@ -205,7 +205,7 @@ func TestOtherPluginsKeepTheirPlaces(t *testing.T) {
 		expect.NoError(t, errors.Join(create.Before("gorm:create").Register(name+":before", see), create.After("gorm:create").Register(name+":after", see)))
 	}
 	watch("earlier")
-	expect.NoError(t, db.Use(gormid.New(nil).AssignGenerator(&Item{}, &spaced{})))
+	expect.NoError(t, db.Use(gormid.New(nil).AssignGenerator(&Item{}, &everyThousandth{})))
 	watch("later")
 	expect.NoError(t, db.Create(&item).Error)
 	expect.Equal(t, "ID and SQL", fmt.Sprint(saw), "[1000 false 1000 false 1000 true 1000 true]")
@@ -219,22 +219,22 @@ func offline(t testing.TB) *gorm.DB {
 	return db
 }
 
-func overflows[K any](t *testing.T, largest int64) {
+func expectOverflowAfter[K any](t *testing.T, largest int64) {
 	t.Helper()
-	db, ids := offline(t), &spaced{}
+	db, ids := offline(t), &everyThousandth{}
 	expect.NoError(t, db.Use(gormid.New(nil).Define("key", ids)))
 	ids.last.Store(largest - 1000)
 	expect.NoError(t, db.Create(&keyed[K]{}).Error)
 	ids.last.Store(largest - 999)
-	refused(t, db.Create(&keyed[K]{}).Error, allot.ErrExhausted, "widen")
+	expect.Error(t, db.Create(&keyed[K]{}).Error, allot.ErrExhausted, "widen")
 }
 
 func TestAnIDThatDoesNotFitIsRefused(t *testing.T) {
-	overflows[int8](t, math.MaxInt8)
-	overflows[uint16](t, math.MaxUint16)
-	overflows[*int32](t, math.MaxInt32)
-	overflows[uint32](t, math.MaxUint32)
-	overflows[sql.NullInt32](t, math.MaxInt32)
+	expectOverflowAfter[int8](t, math.MaxInt8)
+	expectOverflowAfter[uint16](t, math.MaxUint16)
+	expectOverflowAfter[*int32](t, math.MaxInt32)
+	expectOverflowAfter[uint32](t, math.MaxUint32)
+	expectOverflowAfter[sql.NullInt32](t, math.MaxInt32)
 }
 
 func TestAUUIDStructTagNamesTheVersion(t *testing.T) {
@@ -273,7 +273,7 @@ func TestUseNamesEachMistake(t *testing.T) {
 		"no single primary key": gormid.New(pool).Assign(&keyless{}, "a"),
 		"<-:create":             gormid.New(pool).Assign(&readOnly{}, "a"),
 		"tag is empty":          gormid.New(pool).Assign(&Item{}, ""),
-		"generator is nil":      gormid.New(pool).AssignGenerator(&Item{}, (*spaced)(nil)),
+		"generator is nil":      gormid.New(pool).AssignGenerator(&Item{}, (*everyThousandth)(nil)),
 		"needs an allocator":    gormid.New((*allocator.Allocator)(nil)).Assign(&Item{}, "a"),
 		"use AssignUUID":        gormid.New(pool).Assign(&keyed[string]{}, "a"),
 		"cannot hold a UUID":    gormid.New(pool).AssignUUID(&Item{}, uuids.NewV7),
@@ -283,17 +283,17 @@ func TestUseNamesEachMistake(t *testing.T) {
 		"keep one":              gormid.New(pool).Register(&twice{}),
 		"move the tag":          gormid.New(pool).Register(&misplaced{}),
 	} {
-		refused(t, offline(t).Use(p), allot.ErrInvalid, remedy)
+		expect.Error(t, offline(t).Use(p), allot.ErrInvalid, remedy)
 	}
 }
 
 func TestAGeneratorThatCannotBeComparedIsAccepted(t *testing.T) {
 	type uncomparable struct {
-		*spaced
+		*everyThousandth
 		_ func()
 	}
 	db := offline(t)
-	expect.NoError(t, db.Use(gormid.New(nil).AssignGenerator(&Item{}, uncomparable{spaced: &spaced{}})))
+	expect.NoError(t, db.Use(gormid.New(nil).AssignGenerator(&Item{}, uncomparable{everyThousandth: &everyThousandth{}})))
 	expect.NoError(t, db.Create(&Item{}).Error)
 }
 
@@ -301,7 +301,7 @@ func TestAssignAfterUseIsNotIgnored(t *testing.T) {
 	db, p := offline(t), gormid.New(newPool(t, "item"))
 	expect.NoError(t, db.Use(p))
 	p.Assign(&Item{}, "item")
-	refused(t, db.Create(&Item{}).Error, allot.ErrInvalid, "after Use")
+	expect.Error(t, db.Create(&Item{}).Error, allot.ErrInvalid, "after Use")
 }
 
 // BenchmarkCreate shows the plugin's own cost: no database is involved.

@@ -2,8 +2,6 @@ package gormid_test
 
 import (
 	"context"
-	"errors"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -49,16 +47,17 @@ type Label struct {
 	Name string `gorm:"size:40;uniqueIndex"`
 }
 
-// spaced issues 1000, 2000 and so on. MySQL's own counter follows explicit IDs,
-// so consecutive ones would hide a row that fell back to it.
-type spaced struct{ last, calls atomic.Int64 }
+// everyThousandth is a generator that issues 1000, 2000 and so on. MySQL's own counter
+// continues after an explicit ID, so with consecutive IDs a row that fell back to that
+// counter would look right.
+type everyThousandth struct{ last, calls atomic.Int64 }
 
-func (g *spaced) Next(context.Context) (int64, error) {
+func (g *everyThousandth) Next(context.Context) (int64, error) {
 	g.calls.Add(1)
 	return g.last.Add(1000), nil
 }
 
-func (g *spaced) Fill(_ context.Context, ids []int64) error {
+func (g *everyThousandth) Fill(_ context.Context, ids []int64) error {
 	g.calls.Add(1)
 	for i := range ids {
 		ids[i] = g.last.Add(1000)
@@ -66,13 +65,13 @@ func (g *spaced) Fill(_ context.Context, ids []int64) error {
 	return nil
 }
 
-func (g *spaced) issued(id int64) bool { return id > 0 && id%1000 == 0 && id <= g.last.Load() }
+func (g *everyThousandth) issued(id int64) bool { return id > 0 && id%1000 == 0 && id <= g.last.Load() }
 
 // A shop is a database with the plugin installed.
 type shop struct {
 	*gorm.DB
 	raw *testdb.DB
-	ids *spaced
+	ids *everyThousandth
 }
 
 func open(t testing.TB, db *testdb.DB, cfg gorm.Config) *gorm.DB {
@@ -95,7 +94,7 @@ func open(t testing.TB, db *testdb.DB, cfg gorm.Config) *gorm.DB {
 }
 
 func newShop(t *testing.T, db *testdb.DB, cfg gorm.Config) shop {
-	s := shop{open(t, db, cfg), db, &spaced{}}
+	s := shop{open(t, db, cfg), db, &everyThousandth{}}
 	expect.NoError(t, s.Use(gormid.New(nil).Define("customer", s.ids).Define("label", s.ids).
 		AssignGenerator(&Order{}, s.ids).AssignGenerator(&Item{}, s.ids)))
 	return s
@@ -107,7 +106,8 @@ type spec struct {
 	check func(t *testing.T, s shop)
 }
 
-// run checks specs on every database. They share its tables, which are slow to make.
+// run checks specs on every database. The specs share their tables, which are slow to
+// create.
 func run(t *testing.T, specs ...spec) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
@@ -135,15 +135,9 @@ func newPool(t testing.TB, tags ...string) *dualbuffer.Pool {
 	return pool
 }
 
-func refused(t testing.TB, err, want error, remedy string) {
-	t.Helper()
-	if !errors.Is(err, want) || !strings.Contains(err.Error(), remedy) {
-		t.Fatalf("got error %v, want %v with %q", err, want, remedy)
-	}
-}
-
-// stored checks that the plugin issued id, and that the row with a value has it.
-func (s shop) stored(t *testing.T, table, column, value string, id int64) {
+// expectStored checks that the generator issued id, and that it is the ID of the row
+// whose column has that value.
+func (s shop) expectStored(t *testing.T, table, column, value string, id int64) {
 	t.Helper()
 	if !s.ids.issued(id) {
 		t.Errorf("%s %s has ID %d, which the generator did not issue", table, value, id)
@@ -151,20 +145,20 @@ func (s shop) stored(t *testing.T, table, column, value string, id int64) {
 	expect.Equal(t, "the stored ID of "+value, s.raw.Int(t, "SELECT id FROM "+table+" WHERE "+column+" = ?", value), id)
 }
 
-// whole checks an order and its associations against the tables.
-func (s shop) whole(t *testing.T, o Order) {
+// expectOrderStored checks an order and its associations against the tables.
+func (s shop) expectOrderStored(t *testing.T, o Order) {
 	t.Helper()
-	s.stored(t, "orders", "code", o.Code, int64(o.ID))
+	s.expectStored(t, "orders", "code", o.Code, int64(o.ID))
 	if o.Customer != nil {
-		s.stored(t, "customers", "email", o.Customer.Email, o.Customer.ID)
+		s.expectStored(t, "customers", "email", o.Customer.Email, o.Customer.ID)
 		expect.Equal(t, "customer_id", s.raw.Int(t, "SELECT customer_id FROM orders WHERE id = ?", o.ID), o.Customer.ID)
 	}
 	for _, item := range o.Items {
-		s.stored(t, "items", "serial", item.Serial, item.ID)
+		s.expectStored(t, "items", "serial", item.Serial, item.ID)
 		expect.Equal(t, "order_id", s.raw.Int(t, "SELECT order_id FROM items WHERE id = ?", item.ID), int64(o.ID))
 	}
 	for _, label := range o.Labels {
-		s.stored(t, "labels", "name", label.Name, int64(label.ID))
+		s.expectStored(t, "labels", "name", label.Name, int64(label.ID))
 		expect.Equal(t, "links", s.raw.Int(t, "SELECT COUNT(*) FROM order_labels WHERE order_id = ? AND label_id = ?", o.ID, label.ID), 1)
 	}
 }
@@ -179,15 +173,16 @@ func (s shop) withoutTransactions() shop {
 	return s
 }
 
-// first stores the customer whose row no test may overwrite.
-func (s shop) first(t *testing.T) Customer {
+// addBystander stores a customer with the email "taken", whose row no test may
+// overwrite.
+func (s shop) addBystander(t *testing.T) Customer {
 	t.Helper()
 	c := Customer{Email: "taken", Name: "first"}
 	expect.NoError(t, s.Create(&c).Error)
 	return c
 }
 
-func (s shop) untouched(t *testing.T) {
+func (s shop) expectBystanderUnchanged(t *testing.T) {
 	t.Helper()
 	expect.Equal(t, "the first customer's name", s.raw.Text(t, "SELECT name FROM customers WHERE email = 'taken'"), "first")
 }

@@ -29,37 +29,37 @@ func TestUpsert(t *testing.T) {
 			expect.NoError(t, s.Clauses(onCode).Create(&orders).Error)
 			expect.Equal(t, "ID", orders[1].ID, old.ID)
 			for _, o := range orders {
-				s.whole(t, o)
+				s.expectOrderStored(t, o)
 			}
 		}},
 		spec{"reports the stored ID when nothing changes, and in maps", func(t *testing.T, s shop) {
-			first := s.first(t)
+			first := s.addBystander(t)
 			same, stale := Customer{Email: "taken", Name: "first"}, Customer{ID: 7, Email: "taken", Name: "first"}
 			maps := []map[string]any{{"email": "a", "name": "a"}, {"email": "taken", "name": "first"}}
 			expect.NoError(t, s.Clauses(onEmail).Create(&same).Error)
 			expect.NoError(t, s.Clauses(onEmail).Create(&stale).Error)
 			expect.NoError(t, s.Table("customers").Clauses(onEmail).Create(maps).Error)
 			expect.Equal(t, "IDs", fmt.Sprint(same.ID, stale.ID, maps[1]["id"]), fmt.Sprint(first.ID, first.ID, first.ID))
-			s.stored(t, "customers", "email", "a", maps[0]["id"].(int64))
+			s.expectStored(t, "customers", "email", "a", maps[0]["id"].(int64))
 		}},
 		spec{"keeps IDs in line when a condition holds an update back", func(t *testing.T, s shop) {
-			s.first(t)
+			s.addBystander(t)
 			never := onEmail
 			never.Where.Exprs = []clause.Expression{gorm.Expr("1 = 0")}
 			cs := []Customer{{Email: "taken"}, {Email: "a"}, {Email: "b"}}
 			expect.NoError(t, s.Clauses(never).Create(&cs).Error)
 			for _, c := range cs {
-				s.stored(t, "customers", "email", c.Email, c.ID)
+				s.expectStored(t, "customers", "email", c.Email, c.ID)
 			}
 		}},
 		spec{"keeps the rows that RETURNING * puts in the slice", func(t *testing.T, s shop) {
-			s.first(t)
+			s.addBystander(t)
 			cs := []Customer{{Email: "taken"}, {Email: "a"}}
 			expect.NoError(t, s.Clauses(skip, clause.Returning{}).Create(&cs).Error)
-			s.stored(t, "customers", "email", "a", cs[len(cs)-1].ID)
+			s.expectStored(t, "customers", "email", "a", cs[len(cs)-1].ID)
 		}},
 		spec{"with DoNothing or IGNORE leaves skipped rows without an ID", func(t *testing.T, s shop) {
-			s.first(t)
+			s.addBystander(t)
 			ways := []clause.Expression{skip, clause.OnConflict{Columns: onEmail.Columns, DoNothing: true}}
 			if modifier, ok := map[string]string{"mysql": "IGNORE", "sqlite": "OR IGNORE"}[s.Name()]; ok {
 				ways = append(ways, clause.Insert{Modifier: modifier})
@@ -69,18 +69,18 @@ func TestUpsert(t *testing.T) {
 				result := s.Clauses(way).Create(&cs)
 				expect.NoError(t, result.Error)
 				expect.Equal(t, "RowsAffected", result.RowsAffected, 1)
-				s.stored(t, "customers", "email", cs[1].Email, cs[1].ID)
+				s.expectStored(t, "customers", "email", cs[1].Email, cs[1].ID)
 				c := Customer{Email: "taken"}
 				result = s.Clauses(way).Create(&c)
 				expect.NoError(t, result.Error)
 				expect.Equal(t, "IDs and RowsAffected", fmt.Sprint(cs[0].ID, c.ID, result.RowsAffected), "0 0 0")
 			}
-			s.untouched(t)
+			s.expectBystanderUnchanged(t)
 		}},
 		spec{"with DoNothing refuses to orphan children", func(t *testing.T, s shop) {
 			expect.NoError(t, s.Create(&Order{Code: "a"}).Error)
 			o := fullOrder("a")
-			refused(t, s.Clauses(skip).Create(&o).Error, gorm.ErrDuplicatedKey, "Items would belong to nothing")
+			expect.Error(t, s.Clauses(skip).Create(&o).Error, gorm.ErrDuplicatedKey, "Items would belong to nothing")
 			expect.Equal(t, "items", s.count(t, "items"), 0)
 			expect.NoError(t, s.Clauses(skip).Omit(clause.Associations).Create(&o).Error)
 		}},
@@ -94,11 +94,11 @@ func TestUpsert(t *testing.T) {
 			} {
 				expect.AnyError(t, s.Create(&o).Error)
 			}
-			s.whole(t, a)
+			s.expectOrderStored(t, a)
 			expect.Equal(t, "orders", s.count(t, "orders"), 1)
 		}},
 		spec{"without columns uses the model's one unique key, or is refused", func(t *testing.T, s shop) {
-			first := s.first(t)
+			first := s.addBystander(t)
 			unnamed := clause.OnConflict{DoUpdates: onEmail.DoUpdates}
 			if s.raw.Kind == testdb.Postgres {
 				unnamed.OnConstraint = "uni_customers_email"
@@ -110,7 +110,7 @@ func TestUpsert(t *testing.T) {
 				ID    int64
 				Email string
 			}
-			refused(t, s.Table("customers").Clauses(unnamed).Create(&bare{}).Error, allot.ErrInvalid, "OnConflict.Columns")
+			expect.Error(t, s.Table("customers").Clauses(unnamed).Create(&bare{}).Error, allot.ErrInvalid, "OnConflict.Columns")
 		}},
 		spec{"on MySQL follows the collation, sees past its snapshot, and refuses the wrong columns", func(t *testing.T, s shop) {
 			if s.Name() != "mysql" {
@@ -118,7 +118,7 @@ func TestUpsert(t *testing.T) {
 			}
 			expect.NoError(t, s.Transaction(func(tx *gorm.DB) error {
 				expect.NoError(t, tx.Find(&[]Customer{}).Error)
-				first := s.first(t)
+				first := s.addBystander(t)
 				c := Customer{Email: "TAKEN", Name: "first"}
 				expect.NoError(t, tx.Clauses(onEmail).Create(&c).Error)
 				expect.Equal(t, "ID", c.ID, first.ID)
@@ -126,9 +126,9 @@ func TestUpsert(t *testing.T) {
 			}))
 			c := Customer{Email: "taken", Name: "second"}
 			wrong := clause.OnConflict{Columns: []clause.Column{{Name: "name"}}, DoUpdates: clause.Assignments(map[string]any{"name": "third"})}
-			refused(t, s.Clauses(wrong).Create(&c).Error, gorm.ErrDuplicatedKey, "does not identify")
-			refused(t, s.Clauses(clause.OnConflict{UpdateAll: true}).Create(&Customer{ID: 7, Email: "taken"}).Error, gorm.ErrDuplicatedKey, "OnConflict.Columns")
-			s.untouched(t)
+			expect.Error(t, s.Clauses(wrong).Create(&c).Error, gorm.ErrDuplicatedKey, "does not identify")
+			expect.Error(t, s.Clauses(clause.OnConflict{UpdateAll: true}).Create(&Customer{ID: 7, Email: "taken"}).Error, gorm.ErrDuplicatedKey, "OnConflict.Columns")
+			s.expectBystanderUnchanged(t)
 		}},
 		spec{"checks more rows than one query holds", func(t *testing.T, s shop) {
 			for _, every := range []int{2, 1} {

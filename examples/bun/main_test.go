@@ -8,6 +8,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/allot/allot/examples/internal/demotest"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -26,14 +27,10 @@ func TestAPlainKeyReportsTheStoredIDsOnATableThatStillHasACounter(t *testing.T) 
 		}
 		a := demotest.Allocator(t, db, "order")
 		bdb, ctx := open(db.DB), context.WithValue(t.Context(), allocatorKey{}, a)
-		if _, err := bdb.NewCreateTable().Model((*counted)(nil)).Exec(ctx); err != nil {
-			t.Fatal(err)
-		}
+		expect.Value(bdb.NewCreateTable().Model((*counted)(nil)).Exec(ctx))
 
 		orders := []Order{{ID: 7, Customer: "a"}, {Customer: "b"}, {Customer: "c"}}
-		if _, err := bdb.NewInsert().Model(&orders).Exec(ctx); err != nil {
-			t.Fatal(err)
-		}
+		expect.Value(bdb.NewInsert().Model(&orders).Exec(ctx))
 		if got, stored := fmt.Sprint(orders), demotest.Lines(t, db, demotest.Orders); got != "[{7 a} {1001 b} {1002 c}]" || stored != "order 7 a\norder 1001 b\norder 1002 c\n" {
 			t.Errorf("got %s, stored:\n%s", got, stored)
 		}

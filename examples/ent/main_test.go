@@ -38,8 +38,8 @@ func setUp(t *testing.T, db *testdb.DB, counter string) *allocator.Allocator {
 	return demotest.Allocator(t, db, "order", "item")
 }
 
-// bulk creates three orders with an item each, one with an ID of the caller's.
-func bulk(ctx context.Context, c *model.Client, prefix string, id int64) {
+// createInBulk creates three orders with an item each, one with an ID of the caller's.
+func createInBulk(ctx context.Context, c *model.Client, prefix string, id int64) {
 	var builders []*model.OrderCreate
 	for i := range 3 {
 		name := fmt.Sprint(prefix, i)
@@ -56,14 +56,14 @@ func TestBulkEdgesReachTheirOwnRows(t *testing.T) {
 		return func(t *testing.T, db *testdb.DB) {
 			ctx, base := t.Context(), entDriver(db.DB)
 			client := newClient(base, setUp(t, db, counter))
-			bulk(ctx, client, "plain", 10)
+			createInBulk(ctx, client, "plain", 10)
 			tx, err := client.Tx(ctx)
 			expect.NoError(t, err)
-			bulk(ctx, tx.Client(), "tx", 20)
+			createInBulk(ctx, tx.Client(), "tx", 20)
 			expect.NoError(t, tx.Commit())
 			tx, err = client.BeginTx(ctx, &sql.TxOptions{})
 			expect.NoError(t, err)
-			bulk(ctx, tx.Client(), "options", 30)
+			createInBulk(ctx, tx.Client(), "options", 30)
 			expect.NoError(t, tx.Commit())
 
 			one := client.Order.Create().SetCustomer("one").AddItems(client.Item.Create().SetProduct("one").SaveX(ctx)).SaveX(ctx)
@@ -92,7 +92,7 @@ func TestAHookAloneWouldWriteWrongEdgesOnMySQL(t *testing.T) {
 			return next.Mutate(ctx, m)
 		})
 	})
-	bulk(t.Context(), client, "plain", 10)
+	createInBulk(t.Context(), client, "plain", 10)
 	if n := db.Int(t, rightEdges); n == 3 {
 		t.Error("ent now keeps given IDs in a bulk insert, so entid.Wrap may no longer be needed")
 	}
@@ -120,8 +120,11 @@ func TestUpsertsThatWouldMisplaceIDsAreRefused(t *testing.T) {
 			}
 		}
 		ids, err := upsert(entsql.ResolveWithIgnore())
-		if db.Kind == testdb.Postgres && (err != nil || ids != "1 11") || db.Kind != testdb.Postgres && !errors.Is(err, allot.ErrUnsafe) {
-			t.Errorf("got IDs %s, error %v", ids, err)
+		if db.Kind == testdb.Postgres {
+			expect.NoError(t, err)
+			expect.Equal(t, "the IDs", ids, "1 11")
+		} else {
+			expect.Error(t, err, allot.ErrUnsafe)
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot/examples/internal/demotest"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -19,9 +20,7 @@ func TestItFailsWhileIDsCannotBeReserved(t *testing.T) {
 		return w.Code
 	}
 	before := status()
-	if err := a.Seal(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, a.Seal(t.Context()))
 	if after := status(); before != http.StatusOK || after != http.StatusServiceUnavailable {
 		t.Fatalf("got %d, and then %d", before, after)
 	}

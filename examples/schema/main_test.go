@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot/examples/internal/demotest"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -14,9 +15,7 @@ func TestOnlyTheApplicationsTableIsInPublic(t *testing.T) {
 	db := testdb.New(t, testdb.Postgres)
 	var out strings.Builder
 	for range 2 {
-		if err := run(t.Context(), db.URL, &out); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, run(t.Context(), db.URL, &out))
 	}
 	if stored := demotest.Lines(t, db, demotest.Orders); stored != "order 1001 north\norder 1002 north\n" || out.String() != stored {
 		t.Errorf("printed:\n%s\nstored:\n%s", &out, stored)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/gormid"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -89,8 +90,9 @@ type traffic struct {
 	whileMoving int64
 }
 
-// serve runs four workers until stop is called. Each transaction reads a row, takes
-// up to 3 ms, and inserts into the same table; about 10 ms later comes the next.
+// serve runs four workers until stop is called. Each transaction reads a row, pauses
+// for up to 3 ms, and inserts into the same table. A worker starts its next one about
+// 10 ms later.
 func (tr *traffic) serve(t *testing.T, gdb *gorm.DB, mayDeadlock bool) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var workers sync.WaitGroup
@@ -110,7 +112,10 @@ func (tr *traffic) serve(t *testing.T, gdb *gorm.DB, mayDeadlock bool) (stop fun
 				})
 				if err == nil {
 					tr.committed.Add(1)
-				} else if tr.failed.Add(1); !mayDeadlock || !strings.Contains(err.Error(), "Error 1213") {
+					continue
+				}
+				tr.failed.Add(1)
+				if !mayDeadlock || !strings.Contains(err.Error(), "Error 1213") {
 					t.Errorf("a transaction on %T failed: %v", row, err)
 					return
 				}
@@ -122,6 +127,7 @@ func (tr *traffic) serve(t *testing.T, gdb *gorm.DB, mayDeadlock bool) (stop fun
 	return stop
 }
 
+// await waits until n more transactions have committed.
 func (tr *traffic) await(t *testing.T, n int64) {
 	for goal := tr.committed.Load() + n; tr.committed.Load() < goal; time.Sleep(time.Millisecond) {
 		if t.Failed() {
@@ -147,20 +153,16 @@ func TestATwelveTableSchemaMovesWithTwoCommandsUnderLiveTransactions(t *testing.
 	}
 }
 
+// moveShop creates the shop in db, and moves all its tables while old and new code
+// run.
 func moveShop(t *testing.T, db *testdb.DB, tr *traffic) {
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	open := func() *gorm.DB {
 		dialector := mysql.New(mysql.Config{Conn: db.DB})
 		if db.Kind == testdb.Postgres {
 			dialector = postgres.New(postgres.Config{Conn: db.DB})
 		}
 		gdb, err := gorm.Open(dialector, &gorm.Config{Logger: logger.Discard})
-		check(err)
+		expect.NoError(t, err)
 		return gdb
 	}
 	adopt := func(stage string, args ...string) {
@@ -172,7 +174,7 @@ func moveShop(t *testing.T, db *testdb.DB, tr *traffic) {
 		c.SetOut(&out)
 		c.SetErr(&out)
 		start, committed := time.Now(), tr.committed.Load()
-		check(c.ExecuteContext(t.Context()))
+		expect.NoError(t, c.ExecuteContext(t.Context()))
 		tr.moving += time.Since(start)
 		tr.whileMoving += tr.committed.Load() - committed
 		if n := strings.Count(out.String(), " "+stage+" "); n != 12 {
@@ -181,20 +183,20 @@ func moveShop(t *testing.T, db *testdb.DB, tr *traffic) {
 	}
 	db.SetMaxIdleConns(8)
 	oldCode, newCode, before := open(), open(), tr.committed.Load()
-	check(migrations.Up(t.Context(), db.DB))
-	check(oldCode.AutoMigrate(shopModels()...))
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
+	expect.NoError(t, oldCode.AutoMigrate(shopModels()...))
 	ids, err := allocator.New(t.Context(), db.DB, allocator.Config{Timeout: time.Minute})
-	check(err)
+	expect.NoError(t, err)
 	defer ids.Close()
 	var tables []string
 	plugin := gormid.New(ids)
 	for _, model := range shopModels() {
 		created := oldCode.Create(model)
-		check(created.Error)
+		expect.NoError(t, created.Error)
 		tables = append(tables, created.Statement.Table)
 		plugin.Assign(model, created.Statement.Table)
 	}
-	check(newCode.Use(plugin))
+	expect.NoError(t, newCode.Use(plugin))
 
 	mayDeadlock := db.Kind == testdb.MySQL || *adoptQueue
 	stopOld := tr.serve(t, oldCode, mayDeadlock)
@@ -207,7 +209,7 @@ func moveShop(t *testing.T, db *testdb.DB, tr *traffic) {
 	tr.await(t, 20)
 	stopNew()
 
-	check(newCode.AutoMigrate(shopModels()...)) // as at the next start, which must not bring the counters back
+	expect.NoError(t, newCode.AutoMigrate(shopModels()...)) // as at the application's next start; it must not bring the native counters back
 
 	var rows int64
 	for i, table := range tables {

@@ -3,14 +3,17 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
+// withServers stops the shared servers after the tests, since testscript.Main exits by itself.
 type withServers struct{ m *testing.M }
 
 func (w withServers) Run() int {
@@ -25,9 +28,9 @@ func TestMain(m *testing.M) {
 	})
 }
 
-// runScript runs one script with a home of its own. With a database, the script
-// finds it in $ALLOT_DSN, can test its kind as in [mysql], and can run
-// `sql STATEMENT` on it.
+// runScript runs one script, with a home directory of its own. If db is not nil, the
+// script finds it in $ALLOT_DSN, can limit a line to one kind as in [mysql], and can
+// run `sql STATEMENT` on it.
 func runScript(t *testing.T, file string, db *testdb.DB) {
 	testscript.Run(t, testscript.Params{
 		Files: []string{file},
@@ -59,7 +62,10 @@ func eachScript(t *testing.T, pattern string, run func(t *testing.T, file string
 		t.Fatalf("no scripts match %s: %v", pattern, err)
 	}
 	for _, file := range files {
-		t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) { run(t, file) })
+		t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) {
+			t.Parallel()
+			run(t, file)
+		})
 	}
 }
 
@@ -67,8 +73,16 @@ func TestScripts(t *testing.T) {
 	eachScript(t, "testdata/*.txtar", func(t *testing.T, file string) { runScript(t, file, nil) })
 }
 
+// A script runs on all four databases, unless it has a line such as
+// "# databases: mariadb postgres".
 func TestScriptsOnEveryDatabase(t *testing.T) {
 	eachScript(t, "testdata/db/*.txtar", func(t *testing.T, file string) {
-		testdb.Each(t, func(t *testing.T, db *testdb.DB) { runScript(t, file, db) })
+		var kinds []testdb.Kind
+		if line := regexp.MustCompile(`(?m)^# databases:(.*)`).FindSubmatch(expect.Value(os.ReadFile(file))); line != nil {
+			for name := range strings.FieldsSeq(string(line[1])) {
+				kinds = append(kinds, testdb.Kind(name))
+			}
+		}
+		testdb.Each(t, func(t *testing.T, db *testdb.DB) { runScript(t, file, db) }, kinds...)
 	})
 }

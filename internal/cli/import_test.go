@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -15,9 +16,7 @@ func TestImportNeedsOnlyToReadItsSourceAndKeepsNoPassword(t *testing.T) {
 		user, password := source.NewUser(t)
 		source.MustExec(t, "GRANT SELECT ON cosid TO "+user)
 		own := testdb.New(t, testdb.SQLite)
-		if err := migrations.Up(t.Context(), own.DB); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, migrations.Up(t.Context(), own.DB))
 
 		var out strings.Builder
 		a := newApp()
@@ -25,9 +24,7 @@ func TestImportNeedsOnlyToReadItsSourceAndKeepsNoPassword(t *testing.T) {
 		c := a.importCommand()
 		c.SetArgs([]string{"cosid", "--from", source.As(t, user, password).URL})
 		c.SetOut(&out)
-		if err := c.ExecuteContext(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, c.ExecuteContext(t.Context()))
 		kept := own.Text(t, "SELECT sources FROM allot_imports")
 		if !strings.Contains(kept, source.Name) || strings.Contains(kept+out.String(), password) {
 			t.Errorf("the source is recorded as %q, and reported as %q", kept, out.String())

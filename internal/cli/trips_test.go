@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -33,9 +34,7 @@ func (c *tripCounter) Write(p []byte) (int, error) {
 func TestNextTakesAtMostTenRoundTripsOnPostgreSQL(t *testing.T) {
 	db := testdb.New(t, testdb.Postgres)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	defer listener.Close()
 	var trips atomic.Int64
 	go func() {
@@ -62,9 +61,7 @@ func TestNextTakesAtMostTenRoundTripsOnPostgreSQL(t *testing.T) {
 		c := a.nextCommand()
 		c.SetArgs(args)
 		c.SetOut(io.Discard)
-		if err := c.ExecuteContext(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, c.ExecuteContext(t.Context()))
 		return trips.Load()
 	}
 	next("order", "--create")

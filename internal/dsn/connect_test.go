@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/allot/allot/internal/dsn"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -21,24 +22,18 @@ const awkward = "p@ss/w#rd: 100%?+(é)"
 func open(t *testing.T, s string) *sql.DB {
 	t.Helper()
 	target, err := dsn.Parse("", s)
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	db, err := target.Open(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }
 
-// postgresWithPasswords stands in for the shared server, which trusts everyone.
+// postgresWithPasswords starts a server that checks passwords, which the shared one does not.
 func postgresWithPasswords(t *testing.T) *testdb.DB {
 	server := testdb.Start(t, testdb.Postgres)
 	const rules = "host all postgres all trust\nhost all all all scram-sha-256\n"
-	if err := os.WriteFile(filepath.Join(server.Data, "pg_hba.conf"), []byte(rules), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(filepath.Join(server.Data, "pg_hba.conf"), []byte(rules), 0o600))
 	server.Restart()
 	return server.NewDB(t)
 }
@@ -71,9 +66,7 @@ func TestEachSpellingLogsInWithAnAwkwardPassword(t *testing.T) {
 			}
 		}
 		for _, statement := range setup {
-			if _, err := db.ExecContext(t.Context(), fill(statement)); err != nil {
-				t.Fatal(err)
-			}
+			expect.Value(db.ExecContext(t.Context(), fill(statement)))
 		}
 		for _, s := range spellings {
 			var got string

@@ -23,10 +23,11 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/dsn"
+	"github.com/allot/allot/internal/expect"
 )
 
-// Every piece of every password in these tests holds this, so that a leak of
-// even a part shows.
+// secret is in every piece of every password in these tests, so that a leak of even
+// one piece shows.
 const secret = "zq"
 
 const (
@@ -161,9 +162,7 @@ func shown[T any](t *testing.T, v T) string {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "%v %+v %#v %v", v, v, v, []T{v})
 	slog.New(slog.NewJSONHandler(&b, nil)).Info("", "target", v)
-	if err := json.NewEncoder(&b).Encode(v); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, json.NewEncoder(&b).Encode(v))
 	return b.String()
 }
 
@@ -216,9 +215,7 @@ func TestANamedDriverKeepsItsOwnFormsAndRefusesAnotherDatabases(t *testing.T) {
 	if !slices.Contains(sql.Drivers(), "traced") {
 		sql.Register("traced", mysql.MySQLDriver{})
 	}
-	if err := mysql.RegisterTLSConfig("private", &tls.Config{}); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, mysql.RegisterTLSConfig("private", &tls.Config{}))
 	for _, c := range []struct{ driver, in, want string }{
 		{"sqlite", "ids.db\n", "ids.db"},
 		{"sqlite", "file::memory:?cache=shared", "file::memory:?cache=shared"},
@@ -335,9 +332,7 @@ func TestSQLiteOpensExactlyTheNamedFileAndWaitsForLocks(t *testing.T) {
 
 func TestThreeSlashesAreRefusedWhenTheRelativeFileExists(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := os.WriteFile("app.db", nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile("app.db", nil, 0o600))
 	_, err := dsn.Parse("", "sqlite:///app.db")
 	checkRefusal(t, "sqlite:///app.db", err, "sqlite:app.db or sqlite:/app.db")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/allot/allot/allocator"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -25,18 +26,12 @@ func Each(t *testing.T, f func(t *testing.T, db *testdb.DB), kinds ...testdb.Kin
 // Allocator migrates db and returns an allocator whose tags start at 1001, as the examples' do.
 func Allocator(t *testing.T, db *testdb.DB, tags ...string) *allocator.Allocator {
 	t.Helper()
-	if err := migrations.Up(t.Context(), db.DB); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, migrations.Up(t.Context(), db.DB))
 	a, err := allocator.Open(t.Context(), "", db.URL, allocator.Config{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = a.Close() })
 	for _, tag := range tags {
-		if err := a.EnsureTag(t.Context(), allocator.Tag{Name: tag, Start: 1001}); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, a.EnsureTag(t.Context(), allocator.Tag{Name: tag, Start: 1001}))
 	}
 	return a
 }
@@ -48,9 +43,7 @@ func Check(t *testing.T, run func(ctx context.Context, url string, out io.Writer
 	Each(t, func(t *testing.T, db *testdb.DB) {
 		var out strings.Builder
 		for range 2 {
-			if err := run(t.Context(), db.URL, &out); err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, run(t.Context(), db.URL, &out))
 		}
 		if stored := Lines(t, db, query); !strings.HasPrefix(out.String(), want) || out.String() != stored {
 			t.Errorf("printed:\n%s\nstored:\n%s\nwant both to start with:\n%s", &out, stored, want)
@@ -62,9 +55,7 @@ func Check(t *testing.T, run func(ctx context.Context, url string, out io.Writer
 func Lines(t *testing.T, db *testdb.DB, query string) string {
 	t.Helper()
 	var lines []string
-	if err := sqlx.NewDb(db.DB, db.Driver).Select(&lines, query); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, sqlx.NewDb(db.DB, db.Driver).Select(&lines, query))
 	return strings.Join(lines, "\n") + "\n"
 }
 

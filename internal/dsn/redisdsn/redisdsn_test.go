@@ -11,6 +11,7 @@ import (
 
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/dsn/redisdsn"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
@@ -69,15 +70,11 @@ func TestRedisSpellingsLogInWithAnAwkwardPassword(t *testing.T) {
 	server := testdb.StartRedis(t)
 	connect := func(s string) *redis.Client {
 		client, err := redisdsn.Open(s)
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		t.Cleanup(func() { _ = client.Close() })
 		return client.(*redis.Client)
 	}
-	if err := connect(server.Addr).Do(t.Context(), "ACL", "SETUSER", "app", "on", ">"+awkward, "+@all").Err(); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, connect(server.Addr).Do(t.Context(), "ACL", "SETUSER", "app", "on", ">"+awkward, "+@all").Err())
 	for _, s := range []string{
 		"redis://app:" + awkward + "@" + server.Addr + "/2",
 		" REDIS://" + url.UserPassword("app", awkward).String() + "@" + server.Addr + "/2\r\n",

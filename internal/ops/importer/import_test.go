@@ -60,7 +60,11 @@ func (f fixture) run(req importer.Request, want map[string]string) {
 	}
 	for _, o := range p.Outcomes {
 		reason, refusal := strings.CutPrefix(want[o.Tag], "refuse: ")
-		if refusal && (o.Action != importer.Refuse || !strings.Contains(o.Reason, reason)) || !refusal && fmt.Sprint(o.Action, " ", o.Fence) != want[o.Tag] {
+		matches := fmt.Sprint(o.Action, " ", o.Fence) == want[o.Tag]
+		if refusal {
+			matches = o.Action == importer.Refuse && strings.Contains(o.Reason, reason)
+		}
+		if !matches {
 			f.t.Errorf("tag %q: got %s %d (%s); want %s", o.Tag, o.Action, o.Fence, o.Reason, want[o.Tag])
 		}
 	}
