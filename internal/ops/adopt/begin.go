@@ -43,7 +43,7 @@ func (mv Mover) Begin(ctx context.Context, requests ...Request) ([]Status, error
 
 // needsBegin reports whether begin has not completed, or the fence has fallen since.
 func (m *move) needsBegin() bool {
-	return m.Stage == Planned || m.Stage == Begun && len(m.fenceDDL()) > 0
+	return m.Stage == Planned || (m.Stage == Begun && len(m.fenceDDL()) > 0)
 }
 
 // keptApartByUndo reports whether the table was moved with the same tag before, and

@@ -60,8 +60,8 @@ func (mv Mover) forEachTable(ctx context.Context, name string, moves []*move, st
 		mv.report("%s: table %d of %d, %s", name, i+1, len(moves), m.Table)
 		oldLimit := m.row.Limit
 		err := step(m)
-		// Set the rate even if the step had nothing left to do, since an earlier run may have
-		// been interrupted between the two.
+		// Set the rate even if the step had nothing left to do: an earlier run may have
+		// completed the step, and been interrupted before it set the rate.
 		hasTag := m.row.Tag != "" || m.Stage == Begun // m.row is from before begin created the tag
 		if err == nil && m.recorded() && hasTag {
 			err = mv.setRate(ctx, m, oldLimit)

@@ -71,7 +71,7 @@ type Plan struct {
 
 	req      Request
 	spec     tableSpec
-	advanced []counter.Row            // the tags that Apply has advanced, as they were before
+	changed []counter.Row // the tags that Apply has written, as they were before
 	counters map[string]sourceCounter // by name
 	earlier  map[string]Record        // by tag: the earlier imports from the same system
 }
@@ -139,7 +139,9 @@ func Prepare(ctx context.Context, r *sqltx.Runner, req Request) (*Plan, error) {
 // choose returns those of the old system's names that the request asks for.
 func (r Request) choose(names []string) ([]string, error) {
 	names = slices.DeleteFunc(names, func(name string) bool {
-		return r.Namespace != "" && r.tagOf(name) == name || len(r.Tags) > 0 && !slices.Contains(r.Tags, r.tagOf(name))
+		inOtherNamespace := r.Namespace != "" && r.tagOf(name) == name
+		notNamed := len(r.Tags) > 0 && !slices.Contains(r.Tags, r.tagOf(name))
+		return inOtherNamespace || notNamed
 	})
 	for _, tag := range r.Tags {
 		if !slices.ContainsFunc(names, func(name string) bool { return r.tagOf(name) == tag }) {
@@ -171,8 +173,8 @@ func (p *Plan) Apply(ctx context.Context, s *counter.Store) error {
 		}
 	}
 	// A process that was using a tag may have IDs in memory that are the old system's.
-	// Wait until it has dropped them.
-	return counter.AwaitWatchers(ctx, p.advanced...)
+	// That is so even if the tag's counter was already ahead. Wait until it has dropped them.
+	return counter.AwaitWatchers(ctx, p.changed...)
 }
 
 // write stores one batch of tags, and their records.
@@ -197,10 +199,8 @@ func (p *Plan) write(ctx context.Context, s *counter.Store, tx *sqltx.Tx, batch 
 	)
 	for _, o := range batch {
 		*o = decide(p.req, o.Name, p.counters[o.Name], rows[o.Tag], p.earlier[o.Tag]).checkStart(p.req, v)
-		if o.Action == Advance {
-			p.advanced = append(p.advanced, rows[o.Tag])
-		}
 		if o.changes {
+			p.changed = append(p.changed, rows[o.Tag])
 			tags = append(tags, o.Tag)
 			claims = append(claims, counter.Claim{Tag: o.Tag, Past: o.Fence, Settings: o.settings})
 			records = append(records, string(p.req.System), o.Tag, sources, p.spec.String(), o.Name, o.Last, o.Fence, v.Now)

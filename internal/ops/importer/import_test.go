@@ -346,19 +346,25 @@ func TestASecondDatabaseWithTheSameCounterIsWatchedOrRefused(t *testing.T) {
 	}, testdb.MariaDB)
 }
 
-func TestATagThatIsFirstUsedAfterThePlanGivesItsProcessesTimeToDropTheirIDs(t *testing.T) {
-	each(t, func(t *testing.T, f fixture) {
-		f.MustExec(t, leafTable)
-		f.MustExec(t, "INSERT INTO leaf_alloc VALUES ('order', 5001, 10)")
-		p := f.prepare(importer.Request{System: importer.Leaf})
-		expect.Value(f.store.Create(t.Context(), counter.NewTag{Name: "order", Settings: counter.Settings{Step: 10}}))
-		f.reserve("order")
-		start := time.Now()
-		expect.NoError(t, p.Apply(t.Context(), f.store))
-		if took := time.Since(start); p.Outcomes[0].Action != importer.Advance || took < counter.WatchInterval {
-			t.Errorf("got %+v after %v", p.Outcomes[0], took)
-		}
-	}, testdb.MariaDB)
+func TestAnImportGivesATagsProcessesTimeToDropTheOldSystemsIDs(t *testing.T) {
+	t.Parallel()
+	// Leaf has reserved up to 5000. The tag's first segment ends below that, or above it.
+	for action, step := range map[string]int64{importer.Advance: 10, importer.Keep: 10_000} {
+		t.Run(action, func(t *testing.T) {
+			each(t, func(t *testing.T, f fixture) {
+				f.MustExec(t, leafTable)
+				f.MustExec(t, "INSERT INTO leaf_alloc VALUES ('order', 5001, 10)")
+				p := f.prepare(importer.Request{System: importer.Leaf, Ahead: new(int64(0))})
+				expect.Value(f.store.Create(t.Context(), counter.NewTag{Name: "order", Settings: counter.Settings{Step: step}}))
+				f.reserve("order")
+				start := time.Now()
+				expect.NoError(t, p.Apply(t.Context(), f.store))
+				if took := time.Since(start); p.Outcomes[0].Action != action || took < counter.WatchInterval {
+					t.Errorf("got %+v after %v", p.Outcomes[0], took)
+				}
+			}, testdb.MariaDB)
+		})
+	}
 }
 
 func TestARegionsHighIDsAreNotTakenForAFailover(t *testing.T) {
