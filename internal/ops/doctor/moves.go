@@ -87,13 +87,13 @@ func (e *exam) imports(ctx context.Context, others []importer.Source) (string, e
 	if len(records) == 0 {
 		return "", unlessDenied(err)
 	}
-	for _, w := range importer.Look(ctx, records, append([]importer.Source{{Runner: e.Runner}}, others...)) {
+	for _, w := range importer.CheckSources(ctx, records, append([]importer.Source{{Runner: e.Runner}}, others...)) {
 		forget := fmt.Sprintf("if %s is retired, run `allot import %[1]s --forget`", w.System)
 		if w.Err != nil {
-			e.add(Warning, string(w.System), fmt.Sprintf("%d imported tag(s) were not checked: %v", len(w.Gaps), w.Err), "give each of its databases with --from; "+forget)
+			e.add(Warning, string(w.System), fmt.Sprintf("%d imported tag(s) were not checked: %v", len(w.Counters), w.Err), "give each of its databases with --from; "+forget)
 			continue
 		}
-		for gaps := range slices.Chunk(w.Gaps, counter.BatchSize) {
+		for gaps := range slices.Chunk(w.Counters, counter.BatchSize) {
 			var tags []string
 			for _, g := range gaps {
 				tags = append(tags, g.Tag)
@@ -111,7 +111,7 @@ func (e *exam) imports(ctx context.Context, others []importer.Source) (string, e
 }
 
 // gap checks the distance between an old system's counter and the fence, where Allot's IDs start.
-func (e *exam) gap(g importer.Gap, row counter.Row, forget string) {
+func (e *exam) gap(g importer.CounterCheck, row counter.Row, forget string) {
 	moved, left := g.Current-g.Last, g.Fence-g.Current
 	elapsed := time.UnixMilli(e.view.Now).Sub(time.UnixMilli(g.At))
 	stop := fmt.Sprintf("move the remaining clients and stop %s; advancing the tag does not help once Allot has issued IDs", g.System)

@@ -194,10 +194,10 @@ func TestTinyidNeedsEveryDatabaseThatSharesACounter(t *testing.T) {
 
 		records, err := importer.Records(t.Context(), f.store.Runner)
 		expect.NoError(t, err)
-		if w := importer.Look(t.Context(), records, sources[:1]); w[0].Err == nil {
+		if w := importer.CheckSources(t.Context(), records, sources[:1]); w[0].Err == nil {
 			t.Error("one database was taken for both")
 		}
-		if w := importer.Look(t.Context(), records, sources); w[0].Err != nil || w[0].Gaps[0].Current != 700 {
+		if w := importer.CheckSources(t.Context(), records, sources); w[0].Err != nil || w[0].Counters[0].Current != 700 {
 			t.Errorf("got %+v", w)
 		}
 	}, testdb.Postgres)
@@ -340,9 +340,9 @@ func TestASecondDatabaseWithTheSameCounterIsWatchedOrRefused(t *testing.T) {
 		f.run(from(west), map[string]string{"order": "refuse: imported from table leaf_alloc in east"})
 		f.run(from(west, east), map[string]string{"order": "keep 1000000000"})
 
-		watches := importer.Look(t.Context(), expect.Value(importer.Records(t.Context(), f.store.Runner)), []importer.Source{east, west})
+		watches := importer.CheckSources(t.Context(), expect.Value(importer.Records(t.Context(), f.store.Runner)), []importer.Source{east, west})
 		expect.NoError(t, watches[0].Err)
-		expect.Equal(t, "the counter that doctor sees", watches[0].Gaps[0].Current, 900_000_000)
+		expect.Equal(t, "the counter that doctor sees", watches[0].Counters[0].Current, 900_000_000)
 	}, testdb.MariaDB)
 }
 

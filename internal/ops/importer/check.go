@@ -7,44 +7,44 @@ import (
 	"slices"
 )
 
-// A Watch is the present state of one old table, for the tags that were imported from
+// A TableCheck is the present state of one old table, for the tags that were imported from
 // it.
-type Watch struct {
-	System System
-	Gaps   []Gap
-	Err    error // why the table could not be read
+type TableCheck struct {
+	System   System
+	Counters []CounterCheck
+	Err      error // why the table could not be read
 }
 
-// A Gap says how close one counter of the old system has come to its fence.
-type Gap struct {
+// A CounterCheck says how close one counter of the old system has come to its fence.
+type CounterCheck struct {
 	Record
 	Found   bool  // the system still has the row
 	Current int64 // the highest ID that it has reserved
 }
 
-// Look rereads the old tables that records were imported from, each table once.
+// CheckSources rereads the old tables that records were imported from, each table once.
 // sources are the databases that the caller can connect to; a table that is in another
-// gets a Watch with an error.
-func Look(ctx context.Context, records []Record, sources []Source) []Watch {
+// gets a TableCheck with an error.
+func CheckSources(ctx context.Context, records []Record, sources []Source) []TableCheck {
 	byTable := func(a, b Record) int {
 		return cmp.Or(cmp.Compare(a.System, b.System), cmp.Compare(a.Sources, b.Sources), cmp.Compare(a.Table, b.Table))
 	}
 	records = slices.SortedFunc(slices.Values(records), func(a, b Record) int { return cmp.Or(byTable(a, b), cmp.Compare(a.Tag, b.Tag)) })
 	var (
-		watches  []Watch
+		checks   []TableCheck
 		counters map[string]sourceCounter
 	)
 	for i, record := range records {
 		if i == 0 || byTable(records[i-1], record) != 0 {
-			w := Watch{System: record.System}
-			counters, w.Err = reread(ctx, record, sources)
-			watches = append(watches, w)
+			check := TableCheck{System: record.System}
+			counters, check.Err = reread(ctx, record, sources)
+			checks = append(checks, check)
 		}
 		c, found := counters[record.Name]
-		w := &watches[len(watches)-1]
-		w.Gaps = append(w.Gaps, Gap{Record: record, Found: found, Current: c.last})
+		check := &checks[len(checks)-1]
+		check.Counters = append(check.Counters, CounterCheck{Record: record, Found: found, Current: c.last})
 	}
-	return watches
+	return checks
 }
 
 // reread reads the table that record was imported from.
