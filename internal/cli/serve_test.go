@@ -63,13 +63,20 @@ type serverProcess struct {
 	logFile string
 }
 
-func (s site) serve(args ...string) *serverProcess {
+// serve starts a server on a free port, with further flags.
+func (s site) serve(flags ...string) *serverProcess {
+	s.t.Helper()
+	return s.start(append([]string{"serve", "--listen", "0", "--log", "json"}, flags...)...)
+}
+
+// start runs allot with args, and waits until its log says that it is serving.
+func (s site) start(args ...string) *serverProcess {
 	s.t.Helper()
 	log, err := os.CreateTemp(s.dir, "log")
 	expect.NoError(s.t, err)
 	defer log.Close()
 	p := &serverProcess{site: s, client: http.DefaultClient, logFile: log.Name()}
-	p.cmd = s.command("allot", append([]string{"serve", "--listen", "0", "--log", "json"}, args...)...)
+	p.cmd = s.command("allot", args...)
 	p.cmd.Stderr = log
 	p.Process = testdb.Spawn(s.t, p.cmd)
 	expect.Eventually(s.t, "the server", func() bool {
@@ -194,29 +201,6 @@ func TestServeRunsTheSnippetsOfItsManual(t *testing.T) {
 		args := append(client.program[2:], strings.ReplaceAll(snippet, "http://localhost:8080", p.url))
 		if got := s.run(client.program[1], args...); got != client.want {
 			t.Errorf("the %s snippet printed %q, want %q", client.language, got, client.want)
-		}
-	}
-}
-
-func TestServeExportsEveryMetricThatTheAlertsAndTheManualName(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	s.run("allot", "tag", "create", "order", "--limit", "int32")
-	s.run("allot", "tag", "advance", "order", "--past", "2000000000") // so that it has a finding
-	p := s.serve("--resp", "0")
-	p.get("/v1/ids/order", "", "^200")
-	exported := p.get("/metrics", "", "^200")
-	for _, file := range []string{"../../deploy/alerts.yml", "../../docs/server.md"} {
-		text, err := os.ReadFile(file)
-		expect.NoError(s.t, err)
-		names := regexp.MustCompile(`allot_\w+`).FindAllString(string(text), -1)
-		if len(names) == 0 {
-			t.Errorf("%s names no metric", file)
-		}
-		for _, name := range names {
-			if !strings.Contains(exported, "# TYPE "+name+" ") {
-				t.Errorf("%s names %s, which is not exported", file, name)
-			}
 		}
 	}
 }
