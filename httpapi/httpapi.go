@@ -23,9 +23,9 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/ops/diagnosis"
+	"github.com/allot/allot/internal/ops/exporter"
 	"github.com/allot/allot/internal/resp"
 	"github.com/allot/allot/internal/service"
-	"github.com/allot/allot/metrics"
 	"github.com/allot/allot/opaque"
 	"github.com/allot/allot/snowflake"
 )
@@ -102,12 +102,13 @@ type Handler struct {
 	cfg     Config
 	service *service.Service
 	alloc   *allocator.Allocator
+	monitor *diagnosis.Monitor // shared by /readyz, the metrics and the dashboard
 	guard   *guard
 	mux     *http.ServeMux
 	hot     []*endpoint
 
 	floors    *allocator.Floors
-	ping      service.Cached[struct{}]
+	lastCheck service.Cached[databaseCheck] // for /readyz
 	dashboard *dashboard
 
 	requests *prometheus.CounterVec
@@ -152,20 +153,19 @@ func New(a *allocator.Allocator, cfg Config) (*Handler, error) {
 	}
 
 	h := &Handler{
-		service: shared, cfg: cfg, alloc: a, guard: guard,
+		service: shared, cfg: cfg, alloc: a, monitor: diagnosis.NewMonitor(a), guard: guard,
+		floors: a.WatchFloors(), commands: resp.NewCommandCounter(),
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "allot_http_requests_total", Help: "Requests answered, by route and status.",
 		}, []string{"route", "code"}),
 	}
-	h.floors = a.WatchFloors()
-	h.commands = resp.NewCommandCounter()
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(h.requests, h.commands, metrics.NewCollector(a),
+	registry.MustRegister(h.requests, h.commands, exporter.New(a, h.monitor),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	h.scrape = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 	h.mount()
 
-	h.dashboard = newDashboard(a, shared, diagnosis.NewMonitor(a))
+	h.dashboard = newDashboard(a, shared, h.monitor)
 	return h, nil
 }
 

@@ -29,7 +29,7 @@ func TestInAnOutageTheServerIsReadyUntilItsBuffersAreEmpty(t *testing.T) {
 
 	s.do("GET /v1/ids/capped?count=7").is(200)
 	expect.Eventually(t, "readiness to fail", func() bool { return s.do("GET /readyz").Code != 200 })
-	if body := s.do("GET /readyz").is(503).Body.String(); strings.Contains(body, "127.0.0.1") {
+	if body := s.do("GET /readyz").is(503, "the database does not answer").Body.String(); strings.Contains(body, "127.0.0.1") {
 		t.Errorf("anyone can read the database's address: %s", body)
 	}
 	if s.do("GET /v1/ids/capped").is(503, "unavailable").Header().Get("Retry-After") != "1" {

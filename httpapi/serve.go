@@ -70,6 +70,8 @@ func (h *Handler) Serve(ctx context.Context, cfg ServeConfig) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go limiter.Run(ctx)
+	// With a million tags the first survey takes seconds, so start it before the first scrape.
+	go h.monitor.Survey(ctx)
 
 	web := &http.Server{
 		Handler: h, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 	"time"
@@ -10,6 +11,15 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/internal/wire"
 )
+
+// An ExplainedError is a server error that has a text which any caller may see.
+type ExplainedError struct {
+	Detail string // for the reply
+	Err    error  // decides the status, and goes only to the log
+}
+
+func (e *ExplainedError) Error() string { return fmt.Sprintf("%s (%v)", e.Detail, e.Err) }
+func (e *ExplainedError) Unwrap() error { return e.Err }
 
 // Report returns what to tell the caller about a failed request, and logs the
 // failure if an operator has to know of it. route and tag are for the log.
@@ -22,7 +32,9 @@ func (s *Service) Report(ctx context.Context, route, tag string, err error) wire
 	if (serverFault || errors.Is(err, allot.ErrExhausted)) && ctx.Err() == nil && s.failures.due(p.Type) {
 		s.cfg.Logger.Error("allot: a request failed", "route", route, "tag", tag, "error", err)
 	}
-	if serverFault && !errors.Is(err, allot.ErrOverBudget) {
+	if explained, ok := errors.AsType[*ExplainedError](err); ok {
+		p.Detail = explained.Detail
+	} else if serverFault && !errors.Is(err, allot.ErrOverBudget) {
 		// Hide the cause: a driver's error can name the database's address and user.
 		p.Detail = p.Title + ": the server's log has the cause"
 	}
