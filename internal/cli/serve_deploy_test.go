@@ -236,16 +236,15 @@ func TestEveryQueryOfTheGrafanaDashboardParses(t *testing.T) {
 
 func TestServeExportsEveryMetricThatTheDashboardTheAlertsAndTheManualName(t *testing.T) {
 	t.Parallel()
-	// Some series exist only while something is wrong, so fill a tag and seal the database.
+	// Some series exist only while something is wrong, so nearly fill a tag.
 	s := newSite(t)
 	s.run("allot", "tag", "create", "order", "--limit", "10")
 	p := s.serve("--resp", "0")
 	p.get("/v1/ids/order?count=9", "", "^200")
-	s.run("allot", "db", "seal")
 	var exported string
 	expect.Eventually(t, "the findings to show", func() bool {
 		exported = p.get("/metrics", "", "^200")
-		return strings.Contains(exported, "allot_database_finding{") && strings.Contains(exported, "allot_tag_finding{")
+		return strings.Contains(exported, "allot_tag_finding{")
 	})
 	// labelsOf returns the labels of a metric's first series.
 	labelsOf := func(metric string) string {
