@@ -24,7 +24,7 @@ func (mv Mover) Begin(ctx context.Context, requests ...Request) ([]Status, error
 		return nil, fmt.Errorf("%w: this database is region %d, and its IDs would not stay below the fence; adopt the tables in region 0", allot.ErrInvalid, view.Region.Number)
 	}
 	var advanced []counter.Row
-	all, err := mv.forEachTable(ctx, "begin", moves, func(m *move) error {
+	all, err := mv.forEachTable(ctx, "begin", moves, mv.reloading(ctx, loadBegin, func(m *move) error {
 		if !m.needsBegin() {
 			return nil
 		}
@@ -32,7 +32,7 @@ func (mv Mover) Begin(ctx context.Context, requests ...Request) ([]Status, error
 			advanced = append(advanced, m.row)
 		}
 		return mv.begin(ctx, m)
-	})
+	}))
 	if err != nil {
 		return nil, err
 	}
@@ -78,17 +78,13 @@ func loadBegin(ctx context.Context, r reader, req Request) (*move, error) {
 // begin records the fence, runs the DDL, and then moves the tag to its side.
 func (mv Mover) begin(ctx context.Context, m *move) error {
 	r := mv.reader()
-	// Read the table again, since the tables before this one may have taken minutes.
-	now, err := loadBegin(ctx, r, m.request)
-	if err != nil {
-		return err
-	}
-	if err := r.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error { return tx.ExecAll(ctx, now.recordStatements()...) }); err != nil {
+	if err := r.Do(ctx, sqltx.Write, func(ctx context.Context, tx *sqltx.Tx) error { return tx.ExecAll(ctx, m.recordStatements()...) }); err != nil {
 		return err
 	}
 	// If two runs race, only the first insert takes effect. Read the record back, so that
 	// both use the same fence.
-	if now, err = loadPlan(ctx, r, m.request); err != nil {
+	now, err := loadPlan(ctx, r, m.request)
+	if err != nil {
 		return err
 	}
 	*m = *now

@@ -48,6 +48,25 @@ type deniedError struct {
 	script string
 }
 
+// reloading returns a step that reads each table again before it calls step, except
+// the first, which has just been read. The earlier tables may have taken minutes, and
+// one of them may have changed the same tag.
+func (mv Mover) reloading(ctx context.Context, load loader, step func(*move) error) func(*move) error {
+	first := true
+	return func(m *move) error {
+		if !first {
+			now, err := load(ctx, mv.reader(), m.request)
+			if err != nil {
+				return err
+			}
+			now.request = m.request
+			*m = *now
+		}
+		first = false
+		return step(m)
+	}
+}
+
 // forEachTable runs step on one table after another, and returns their statuses. name
 // is the step's subcommand. If the user has no DDL rights, the error holds one script
 // for all the tables.

@@ -16,30 +16,26 @@ func (mv Mover) Undo(ctx context.Context, requests ...Request) ([]Status, error)
 	if err != nil {
 		return nil, err
 	}
-	return mv.forEachTable(ctx, "undo", moves, func(m *move) error {
-		// Read the tag again, since undoing an earlier table with the same tag has changed its
-		// limit.
-		now, err := loadUndo(ctx, mv.reader(), m.request)
-		if err != nil {
+	return mv.forEachTable(ctx, "undo", moves, mv.reloading(ctx, loadUndo, func(m *move) error { return mv.undo(ctx, m) }))
+}
+
+// undo limits the tag, and then runs the DDL.
+func (mv Mover) undo(ctx context.Context, m *move) error {
+	if m.Stage == Planned {
+		return mv.undoPlanned(ctx, m)
+	}
+	if !m.stored.undoStarted() {
+		limit := keycheck.Limit(m.row.Limit, m.Fence-1)
+		if err := mv.updateTag(ctx, m, 0, limit, Undoing, m.stored.Stage); err != nil {
 			return err
 		}
-		*m = *now
-		if m.Stage == Planned {
-			return mv.undoPlanned(ctx, m)
-		}
-		if !m.stored.undoStarted() {
-			limit := keycheck.Limit(m.row.Limit, m.Fence-1)
-			if err := mv.updateTag(ctx, m, 0, limit, Undoing, m.stored.Stage); err != nil {
-				return err
-			}
-		}
-		markUndone := updateAdoption(m.d, m.atStage(Undoing), m.atStage(Undone))
-		if err := mv.alter(ctx, m, change{ddl: m.undoDDL(), record: []string{markUndone}}); err != nil {
-			return err
-		}
-		m.Stage = Undone
-		return nil
-	})
+	}
+	markUndone := updateAdoption(m.d, m.atStage(Undoing), m.atStage(Undone))
+	if err := mv.alter(ctx, m, change{ddl: m.undoDDL(), record: []string{markUndone}}); err != nil {
+		return err
+	}
+	m.Stage = Undone
+	return nil
 }
 
 // loadUndo is the [loader] for undo. It chooses the fence that the tag will end at.
