@@ -51,8 +51,11 @@ func down(ctx context.Context, db *sql.DB, force bool) error {
 				return err
 			}
 		}
-		if _, err := p.DownTo(ctx, downTo); err != nil {
-			return err
+		// With nothing applied, goose would only create the version table.
+		if len(s.pending) < len(p.ListSources()) {
+			if _, err := p.DownTo(ctx, downTo); err != nil {
+				return err
+			}
 		}
 		_, err = db.ExecContext(ctx, sqltext.DropVersionTable)
 		return err
