@@ -31,7 +31,8 @@ func BenchmarkScale(b *testing.B) {
 					}
 					before[line] = took
 				}
-				measureServer(s, size.to, at)
+				// A benchmark of its own stops the server before more tags are inserted.
+				b.Run(fmt.Sprint("serve-", size.to), func(b *testing.B) { measureServer(&site{B: b, db: s.db}, size.to, at) })
 			}
 		})
 	}

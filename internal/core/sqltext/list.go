@@ -100,10 +100,10 @@ type Screen struct {
 func (d Dialect) SelectSuspectTags(r TagRange, s Screen) (query string, args []any) {
 	// All arithmetic is in floating point, where it cannot overflow.
 	float, greatest, least := "(? + 0e0)", "GREATEST", "LEAST"
-	switch {
-	case d == Postgres:
+	switch d {
+	case Postgres:
 		float = "?::float8"
-	case d == SQLite:
+	case SQLite:
 		greatest, least = "max", "min"
 	}
 	var columns []string

@@ -37,7 +37,7 @@ func (d Dialect) Statements() []Statement {
 	add("creating tags", d.SimilarTags(1), d.NonASCIITags(), d.InsertTags(1))
 	text := func(query string, _ []any) string { return query }
 	add("listing tags", text(d.SelectTagPage(TagRange{Prefix: "a", After: "a"}, 1001)))
-	add("the metrics and the dashboard", text(d.CountTagPage(TagRange{After: "a"}, 10_000)), text(d.SelectSuspectTags(TagRange{After: "a", Through: "b"}, Screen{})))
+	add("the metrics and the dashboard", text(d.CountTagPage(TagRange{After: "a"}, 2500)), text(d.SelectSuspectTags(TagRange{After: "a", Through: "b"}, Screen{})))
 	add("tickets", d.SelectTicketState(), d.InspectTickets(), d.InsertTicket(lock), mysql(InsertMarkedTickets(2, 1)), mysql(SelectMarkedTickets), mysql(TouchTicketRange),
 		d.InsertTicketsReturning(), d.DeleteOldTickets(), d.UpdateTicketIdentity(), d.SetTicketRange())
 	add("tickets", d.RaiseTicketCounter(1000)...)

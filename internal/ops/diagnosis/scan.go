@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// scanStride is how many tags one statement of a scan covers. It keeps the statement
-	// to some tens of milliseconds, and its result to a few megabytes.
-	scanStride = 10_000
+	// scanStride is how many tags one statement of a scan covers. A reservation may have
+	// to wait for the statement's connection, so it must take only milliseconds.
+	scanStride = 2500
 
 	// maxJumpedTags is how many tags a Jump names.
 	maxJumpedTags = 20

@@ -32,10 +32,14 @@ func randomRow(random *rand.Rand, name string) string {
 	s := counter.Settings{Step: rarely(0, 10), Limit: oneOf(0, 5000, 2e6, 3e7, math.MaxInt32, 1<<53-1), MaxRate: rarely(oneOf(-1, 100, 1e6, 1e15), 0)}
 	share := func() int64 { return int64(float64(s.Highest()) * 0.999 * random.Float64()) }
 	maxID := rarely(oneOf(-1, s.Highest()), oneOf(0, 0, share()))
-	bucket := budget.Bucket{Left: rarely(oneOf(-100, 0, 5000), s.Budget().Burst), At: oneOf(0, now-3000, now-3000, now-1e9)}
+	bucket := budget.Bucket{Left: s.Budget().Burst, At: oneOf(0, now-3000, now-3000, now-1e9)}
+	reserved := rarely(share()/oneOf(10, 1000), 0)
+	if random.IntN(8) == 0 { // a busy tag, whose bucket holds a few seconds of its rate
+		bucket.Left, reserved = oneOf(-1, 0, 6, 8)*s.Budget().Rate, 600*s.Budget().Rate
+	}
 	return fmt.Sprintf("('%s', %d, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d, 9, %d)", name, maxID, s.Step, s.Limit, s.MaxRate,
 		rarely(share(), 0), rarely(share(), 0), rarely(share(), 0), rarely(1, 0), bucket.Left, bucket.At, rarely(share(), s.Budget().Burst), s.Budget().Rate,
-		oneOf(0, now), now-oneOf(0, 1e8), oneOf(3600, 86400), rarely(share()/oneOf(10, 1000), 0))
+		oneOf(0, now), now-oneOf(0, 1e8), oneOf(3600, 86400), reserved)
 }
 
 // The database screens rows with SQL of its own, which must hide no finding.
@@ -71,8 +75,11 @@ func TestAScanFindsWhatDiagnosingEveryRowFinds(t *testing.T) {
 			expect.Equal(t, "the worst", names(got.Attention), names(all[:5]))
 			maps.Copy(seen, want)
 		}
-		if len(seen) < 7 {
-			t.Errorf("the rows have too few kinds of finding to test the screen: %v", seen)
+		for _, code := range diagnosis.TagCodes() {
+			possible := code != diagnosis.Failing && (code != diagnosis.FailoverWouldStop || db.Kind != testdb.SQLite)
+			if possible && seen[code] == 0 {
+				t.Errorf("no row has the finding %s, so the screen is not tested for it", code)
+			}
 		}
 	})
 }
