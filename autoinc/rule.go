@@ -14,7 +14,9 @@ package autoinc
 // These are the ways in which the counter can go back, and how each is noticed:
 //
 //	A failover or a restore      The history's epoch changes.
-//	Reloading only this table    The table's creation time or OID changes.
+//	Reloading only this table    The table's creation time or OID changes. Galera and
+//	                             SQLite have none that can be used, so there only a
+//	                             generator that misses its own last ticket notices.
 //	TRUNCATE                     The range's row is gone.
 //	Deleting every ticket        The highest row is below the range's start.
 //	Setting the counter back     Allot never deletes the highest row. MySQL and SQLite
@@ -46,13 +48,13 @@ func (id tableIdentity) String() string {
 	return id.epoch.String() + "|" + id.server + "|" + id.created
 }
 
-// accepts reports whether a range that was stored under another identity's text may be
-// used on this table.
+// accepts reports whether a range may be used on this table, given the identity that was
+// stored with it.
 func (id tableIdentity) accepts(stored string) bool {
 	rest, sameEpoch := strings.CutPrefix(stored, id.epoch.String()+"|")
 	server, created, _ := strings.Cut(rest, "|")
-	// Another server with no failover means a planned move. Nothing was lost, and the
-	// table is expected to be a new one.
+	// Another server with no failover means a planned move, or the upgrade from schema 5,
+	// which stores none. Nothing was lost, and the creation times cannot be compared.
 	moved := server != id.server
 	return sameEpoch && (moved || created == id.created)
 }

@@ -55,8 +55,9 @@ type memoryDatabase struct {
 	// distort, if set, falsifies what the rule reads.
 	distort func(*leaseTables)
 
-	mu     sync.Mutex
-	tables leaseTables
+	mu      sync.Mutex
+	tables  leaseTables
+	rewinds int // how many have been recorded
 }
 
 func newMemoryDatabase(now func() time.Time, sleep func(time.Duration)) *memoryDatabase {
@@ -97,6 +98,7 @@ func (db *memoryDatabase) recordRewind(context.Context, history.View) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	db.recordFailover(true)
+	db.rewinds++
 	return nil
 }
 

@@ -22,6 +22,9 @@ package snowflake
 // Step 4 alone would put new IDs 12 minutes into the future. So the top quarter of
 // the workers are spares, for which steps 3 and 4 use 30 seconds in place of 12
 // minutes. Spares are leased only while the regular workers are blocked.
+//
+// If rows are lost with no sign of a failover, the first holder that misses its own
+// lease (heldLeaseIsLost) makes the same block, and records a failover.
 
 import (
 	"cmp"
@@ -181,7 +184,7 @@ func (t leaseTables) grant(holder leaseHolder, req request) (grant, error) {
 		p.shared.blockLostLeases(failover)
 		p.shared.AppliedFailover = failover
 	}
-	if p.heldLeaseIsMissing() {
+	if p.heldLeaseIsLost() {
 		p.shared.blockLostLeases(t.view.Now)
 		p.shared.block(req.held.spare, req.held.until)
 		return grant{shared: p.shared, rewound: true}, nil
@@ -209,12 +212,19 @@ func (p *leasePlanner) freeFrom(worker int) int64 {
 	return max(p.leases[worker].Until, p.blockedUntil(worker)) + 1
 }
 
-// heldLeaseIsMissing reports whether the tables show as free a time that the holder
-// has reserved. It skips workers that a change of region has moved.
-func (p *leasePlanner) heldLeaseIsMissing() bool {
+// heldLeaseIsLost reports whether the tables have lost part of the holder's reservation,
+// beyond what the recorded failovers explain.
+func (p *leasePlanner) heldLeaseIsLost() bool {
 	held := p.req.held
 	return slices.ContainsFunc(held.workers, func(worker int) bool {
-		return p.workers.contains(worker) && p.workers.isSpare(worker) == held.spare && held.until >= p.freeFrom(worker)
+		movedByRegion := !p.workers.contains(worker) || p.workers.isSpare(worker) != held.spare
+		if movedByRegion || held.until <= p.blockedUntil(worker) {
+			return false
+		}
+		row := p.leases[worker]
+		shownAsFree := row.Until < held.until
+		leasedAgain := row.Token != p.holder.token && row.From <= held.until
+		return shownAsFree || leasedAgain
 	})
 }
 

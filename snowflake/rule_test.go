@@ -17,14 +17,15 @@ var histories = flag.Int("histories", 500, "how many random histories the lease 
 // A simulation runs real generators and their real lease code on one goroutine, against a
 // database in memory and a clock that it moves itself.
 type simulation struct {
-	random  *rand.Rand
-	layout  Layout
-	now     time.Time
-	db      *memoryDatabase
-	backups []leaseTables
-	running []*process
-	all     []*process
-	noWait  context.Context // cancelled, so that a call fails where it would wait
+	random    *rand.Rand
+	layout    Layout
+	now       time.Time
+	db        *memoryDatabase
+	backups   []leaseTables
+	running   []*process
+	all       []*process
+	deletions int             // how often deleteRowsUnder has emptied the tables
+	noWait    context.Context // cancelled, so that a call fails where it would wait
 }
 
 // A process is one generator, with everything that it has been granted and has issued.
@@ -96,9 +97,14 @@ func (s *simulation) stop(p *process, clean bool) {
 // Only a lease that outlasts the last failover's block can show p that rows are missing.
 func (s *simulation) deleteRowsUnder(p *process) {
 	if len(p.granted) > 0 && p.latest.until > leaseLimit(p.latest.spare, s.db.tables.view.LastFailover) {
-		s.db.tables.shared, s.db.tables.leases = sharedRow{}, map[int]leaseRow{}
+		s.deleteRows()
 		p.renewLease(false)
 	}
+}
+
+func (s *simulation) deleteRows() {
+	s.db.tables.shared, s.db.tables.leases = sharedRow{}, map[int]leaseRow{}
+	s.deletions++
 }
 
 // step makes one random thing happen.
@@ -106,7 +112,7 @@ func (s *simulation) step() {
 	event := s.random.IntN(20)
 	if len(s.running) == 0 || (event < 4 && len(s.running) < 5) {
 		workers := min(pick(s, 1, 2), regularWorkers(1<<s.layout.WorkerBits))
-		s.start(workers, pick[time.Duration](s, minRunway, maxRunway)*time.Millisecond, s.randomSkew())
+		s.start(workers, pick(s, minRunway*time.Millisecond, maxRunway*time.Millisecond), s.randomSkew())
 		return
 	}
 	switch p := pick(s, s.running...); {
@@ -138,7 +144,8 @@ func (r reservation) overlaps(other reservation) bool {
 }
 
 // check returns an error unless each ID lies in a reservation of its own process and is
-// above the one before, and no two processes' reservations overlap.
+// above the one before, no two processes' reservations overlap, and no rewind was
+// recorded without a cause.
 func (s *simulation) check() error {
 	for i, p := range s.all {
 		for n, id := range p.issued {
@@ -157,6 +164,9 @@ func (s *simulation) check() error {
 				}
 			}
 		}
+	}
+	if s.db.distort == nil && s.db.rewinds != s.deletions {
+		return fmt.Errorf("%d rewinds were recorded for %d deletions", s.db.rewinds, s.deletions)
 	}
 	return nil
 }
@@ -213,6 +223,22 @@ func TestTheHistoriesFindAnOverlapWithoutAnyOnePartOfTheRule(t *testing.T) {
 			t.Errorf("no overlap was found without %s", part)
 		}
 	}
+}
+
+// Nothing can keep the newcomer off the first holder's worker. But that holder then sees
+// the overlap, and must not go on to take the second holder's worker.
+func TestAHolderWhoseWorkerWasLeasedAgainRecordsARewind(t *testing.T) {
+	s := newSimulation(0)
+	s.layout = Default()
+	first, second := s.start(1, 0, 0), s.start(1, 0, 0)
+	s.deleteRows()
+	s.wait(time.Second)
+	s.start(1, 0, 0)
+	first.renewLease(false)
+	if first.latest.overlaps(second.latest) || !first.latest.abandonPrevious {
+		t.Errorf("the first holder has %+v, and the second %+v", first.latest, second.latest)
+	}
+	expect.Equal(t, "rewinds", s.db.rewinds, 1)
 }
 
 func TestAGrantWhoseReplyWasLostDoesNotJoinTwoReservations(t *testing.T) {
