@@ -224,6 +224,7 @@ func TestSemiSynchronousMySQLThatTurnedAsynchronousRepeatsNoID(t *testing.T) {
 		primary := startPrimary(t, testdb.MySQL, "--plugin-load-add=semisync_source.so")
 		replica := primary.addReplica("--plugin-load-add=semisync_replica.so", "--rpl-semi-sync-replica-enabled=1")
 		primary.admin.MustExec(t, "SET GLOBAL rpl_semi_sync_source_enabled = 1")
+		replica.catchUp(primary)
 		s := newFullSite(t, primary)
 		if primary.status("Rpl_semi_sync_source_yes_tx") == "0" {
 			t.Fatal("no commit was semi-synchronous")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -51,15 +52,12 @@ func TestGaleraWithWritersOnEveryNodeShowsNoErrorAndNoJump(t *testing.T) {
 		for range byPass(5, 30) {
 			f.draw(all...)
 		}
-		conflicts := 0
-		for _, n := range nodes {
-			if n.status("wsrep_local_cert_failures") != "0" || n.status("wsrep_local_bf_aborts") != "0" {
-				conflicts++
-			}
-		}
-		if conflicts == 0 {
-			t.Error("the nodes never conflicted, so this scenario proves nothing")
-		}
+		expect.Eventually(t, "the nodes to conflict, without which this scenario proves nothing", func() bool {
+			f.draw(all...)
+			return slices.ContainsFunc(nodes, func(n *node) bool {
+				return n.status("wsrep_local_cert_failures") != "0" || n.status("wsrep_local_bf_aborts") != "0"
+			})
+		})
 
 		// A node that is not ready answers every statement with error 1047.
 		l := f.load(all...)

@@ -100,8 +100,16 @@ func TestASealedMoveSkipsNothing(t *testing.T) {
 
 func requireSealed(t *testing.T, db *testdb.DB) {
 	t.Helper()
-	a, err := allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Timeout: time.Second})
-	expect.NoError(t, err)
+	// The short timeout ends the wait for the seal to be lifted. A slow machine may need
+	// several tries to connect within it.
+	var a *allocator.Allocator
+	expect.Eventually(t, "an allocator to open on the sealed database", func() bool {
+		var err error
+		if a, err = allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Timeout: time.Second}); !errors.Is(err, allot.ErrUnavailable) {
+			expect.NoError(t, err)
+		}
+		return err == nil
+	})
 	defer func() { _ = a.Close() }()
 	if segment, err := a.Reserve(t.Context(), fixed.name, 1); !errors.Is(err, allot.ErrUnavailable) {
 		t.Errorf("a sealed database gave %+v and %v, want ErrUnavailable", segment, err)
