@@ -8,6 +8,7 @@ require (
 	github.com/go-sql-driver/mysql v1.11.0
 	github.com/google/uuid v1.6.0
 	github.com/redis/go-redis/v9 v9.24.0
+	github.com/rogpeppe/go-internal v1.16.0
 	github.com/allot/allot v0.0.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/tools v0.53.0

@@ -1,5 +1,6 @@
 //go:build unix
 
+// Package load tests real `allot serve` processes under many connections.
 package load
 
 import (
@@ -7,6 +8,7 @@ import (
 	"flag"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,41 +17,41 @@ import (
 	"testing"
 	"time"
 
+	"github.com/allot/allot/e2e/internal/allotcmd"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
 
 var serveLoad = flag.Duration("serve-load", 2*time.Second, "the least time that the server's load test runs for")
 
-// A loadClient draws over one connection, and moves to the other server if its own is gone.
-type loadClient struct {
-	path     string
-	ids      []int64
-	answered atomic.Int64
-	refused  int
+func TestMain(m *testing.M) { allotcmd.Main(m) }
+
+// A client takes IDs of one tag over one connection. If its server is gone, it moves
+// to the other one.
+type client struct {
+	tag, path string
+	ids       []int64
+	answered  atomic.Int64 // replies that held IDs
+	refused   int          // replies with status 503
 }
 
-func (c *loadClient) run(ctx context.Context, t *testing.T, servers [2]string, at int) {
-	client := http.Client{Transport: &http.Transport{}}
-	defer client.CloseIdleConnections()
+func (c *client) run(ctx context.Context, t *testing.T, server, otherServer string) {
+	connection := &http.Client{Transport: &http.Transport{}}
+	defer connection.CloseIdleConnections()
 	for ctx.Err() == nil {
-		resp, err := client.Get(servers[at] + c.path)
-		var body []byte
-		if err == nil {
-			body, err = io.ReadAll(resp.Body)
-			resp.Body.Close()
-		}
-		switch {
-		case err != nil:
-			at = 1 - at
+		status, body, err := get(connection, server+c.path)
+		if err != nil {
+			server, otherServer = otherServer, server
 			continue
-		case resp.StatusCode == http.StatusServiceUnavailable:
+		}
+		if status == http.StatusServiceUnavailable {
 			c.refused++
 			continue
 		}
-		for word := range strings.FieldsSeq(string(body)) {
+		for word := range strings.FieldsSeq(body) {
 			id, err := strconv.ParseInt(word, 10, 64)
-			if err != nil || id < 1 || resp.StatusCode != http.StatusOK {
-				t.Errorf("%s: status %d: %s", c.path, resp.StatusCode, body)
+			if err != nil || id < 1 || status != http.StatusOK {
+				t.Errorf("%s: status %d: %s", c.path, status, body)
 				return
 			}
 			c.ids = append(c.ids, id)
@@ -58,75 +60,108 @@ func (c *loadClient) run(ctx context.Context, t *testing.T, servers [2]string, a
 	}
 }
 
+func get(connection *http.Client, url string) (status int, body string, err error) {
+	resp, err := connection.Get(url)
+	if err != nil {
+		return 0, "", err
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	return resp.StatusCode, string(data), err
+}
+
+// metric returns the value of a Prometheus metric that has no labels.
+func metric(t *testing.T, server *allotcmd.Server, name string) float64 {
+	t.Helper()
+	status, body, err := get(http.DefaultClient, server.URL+"/metrics")
+	expect.NoError(t, err)
+	match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(body)
+	if match == nil {
+		t.Fatalf("/metrics answered with status %d and no %s", status, name)
+	}
+	return expect.Value(strconv.ParseFloat(match[1], 64))
+}
+
 func TestServeUnderLoadRepeatsNoIDWhileAServerIsKilledAndTheDatabaseRestarts(t *testing.T) {
 	database := testdb.Start(t, testdb.MariaDB)
-	dsn := database.NewDB(t).URL
-	killed, survivor := serve(t, dsn, "--migrate"), serve(t, dsn)
-	// One tag rides the restart out. The other has no runway, and keeps the database busy.
-	run(t, dsn, "tag", "create", "order")
-	run(t, dsn, "tag", "create", "tight", "--step", "200", "--max-step", "200")
-	paths := []string{"/api/segment/get/order", "/v1/ids/order?count=5&format=text", "/api/segment/get/tight"}
+	shell := allotcmd.NewShell(t, "ALLOT_DSN="+database.NewDB(t).URL)
+	killed, survivor := shell.Serve("--migrate"), shell.Serve()
+	// The buffer of "order" outlasts the restart. "tight" has no runway, and keeps the database busy.
+	shell.Run("allot", "tag", "create", "order")
+	shell.Run("allot", "tag", "create", "tight", "--step", "200", "--max-step", "200")
+	routes := []struct{ tag, path string }{
+		{"order", "/api/segment/get/order"},
+		{"order", "/v1/ids/order?count=5&format=text"},
+		{"tight", "/api/segment/get/tight"},
+	}
 
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	clients := make([]loadClient, 1000)
+	clients := make([]*client, 1000)
+	first, second := killed.URL, survivor.URL
 	for i := range clients {
-		clients[i].path = paths[i%len(paths)]
-		running.Go(func() { clients[i].run(ctx, t, [2]string{killed.url, survivor.url}, i%2) })
+		route := routes[i%len(routes)]
+		clients[i] = &client{tag: route.tag, path: route.path}
+		server, otherServer := first, second
+		running.Go(func() { clients[i].run(ctx, t, server, otherServer) })
+		first, second = second, first
 	}
 	// A phase lasts a quarter of the time, and until every client has been served in it.
 	phase := func() {
 		time.Sleep(*serveLoad / 4)
 		before := make([]int64, len(clients))
-		for i := range clients {
-			before[i] = clients[i].answered.Load()
+		for i, c := range clients {
+			before[i] = c.answered.Load()
 		}
-		for i := range clients {
-			eventually(t, "every client to be served", func() bool { return t.Failed() || clients[i].answered.Load() > before[i]+1 })
+		for i, c := range clients {
+			expect.Eventually(t, "every client to be served", func() bool { return t.Failed() || c.answered.Load() > before[i]+1 })
 		}
 	}
 
 	phase()
 	killed.Kill()
 	phase()
-	// The collector's target follows the live heap at once. Resident memory takes longer to settle.
-	measures := map[string]float64{"go_goroutines": 0, "go_memstats_next_gc_bytes": 0}
+	// A request in progress adds a goroutine to its connection's, so that count may double.
+	// The garbage collector's target follows the live heap at once, but resident memory
+	// needs a longer run to settle.
+	allowedGrowth := map[string]float64{"go_goroutines": 2.1, "go_memstats_next_gc_bytes": 2}
 	if *serveLoad >= 30*time.Second {
-		measures["process_resident_memory_bytes"] = 0
+		allowedGrowth["process_resident_memory_bytes"] = 1.3
 	}
-	for name := range measures {
-		measures[name] = survivor.metric(name)
+	before := map[string]float64{}
+	for name := range allowedGrowth {
+		before[name] = metric(t, survivor, name)
 	}
-	reservations := survivor.metric("allot_reservations_total")
+	reservations := metric(t, survivor, "allot_reservations_total")
 	database.Restart()
 	phase()
 	phase()
-	for name, before := range measures {
-		slack := map[string]float64{"go_goroutines": 2.1, "go_memstats_next_gc_bytes": 2, "process_resident_memory_bytes": 1.3}[name] // a request in progress adds a goroutine
-		after := survivor.metric(name)
-		if t.Logf("%s: %.0f before the restart, %.0f at the end", name, before, after); after > slack*before {
-			t.Errorf("%s is not flat", name)
+	for name, factor := range allowedGrowth {
+		after := metric(t, survivor, name)
+		t.Logf("%s: %.0f before the restart, %.0f at the end", name, before[name], after)
+		if after > factor*before[name] {
+			t.Errorf("%s grew more than %v times", name, factor)
 		}
 	}
-	if survivor.metric("allot_reservations_total") <= reservations {
-		t.Error("nothing was reserved after the restart")
-	}
+	expect.Eventually(t, "a reservation after the restart", func() bool {
+		return metric(t, survivor, "allot_reservations_total") > reservations
+	})
 	stop()
 	running.Wait()
 
-	byTag, refused := map[bool][]int64{}, 0
-	for i := range clients {
-		tight := strings.HasSuffix(clients[i].path, "tight")
-		byTag[tight] = append(byTag[tight], clients[i].ids...)
-		refused += clients[i].refused
+	byTag, issued, refused := map[string][]int64{}, 0, 0
+	for _, c := range clients {
+		byTag[c.tag] = append(byTag[c.tag], c.ids...)
+		issued += len(c.ids)
+		refused += c.refused
 	}
-	for _, ids := range byTag {
+	for tag, ids := range byTag {
 		slices.Sort(ids)
 		if repeats := len(ids) - len(slices.Compact(ids)); repeats > 0 {
-			t.Errorf("%d of %d IDs were repeats", repeats, len(ids))
+			t.Errorf("%s: %d of %d IDs were repeats", tag, repeats, len(ids))
 		}
 	}
-	t.Logf("%d IDs, and %d replies with status 503", len(byTag[true])+len(byTag[false]), refused)
+	t.Logf("%d IDs, and %d replies with status 503", issued, refused)
 }
