@@ -16,16 +16,16 @@ import (
 	"github.com/allot/allot/internal/testdb"
 )
 
-// A client is the parent's handle on a client process.
+// A client is the test's handle on a client process. process_test.go is the other side.
 type client struct {
 	*testdb.Process
-	id      int
-	fleet   *fleet
-	rpc     *rpc.Client
-	log     bytes.Buffer // read it only once the process is done
-	retired atomic.Bool
-	mayFail atomic.Bool             // it may return any error, and not just ErrUnavailable
-	turns   map[*scheme]*sync.Mutex // one draw of a scheme at a time, so that draws have an order
+	id           int
+	fleet        *fleet
+	rpc          *rpc.Client
+	log          bytes.Buffer // read it only once the process is done
+	ended        atomic.Bool
+	mayFail      atomic.Bool             // it may return any error, and not just ErrUnavailable
+	requestLocks map[*scheme]*sync.Mutex // one request for each scheme at a time, so that requests have an order
 }
 
 var clientIDs atomic.Int64
@@ -41,9 +41,9 @@ func (f *fleet) startAt(addr string) *client {
 // startOn starts a client that connects as db does.
 func (f *fleet) startOn(db *testdb.DB) *client {
 	t := f.t
-	c := &client{id: int(clientIDs.Add(1)), fleet: f, turns: map[*scheme]*sync.Mutex{}}
+	c := &client{id: int(clientIDs.Add(1)), fleet: f, requestLocks: map[*scheme]*sync.Mutex{}}
 	for _, s := range f.schemes {
-		c.turns[s] = new(sync.Mutex)
+		c.requestLocks[s] = new(sync.Mutex)
 	}
 	self, err := os.Executable()
 	expect.NoError(t, err)
@@ -75,16 +75,17 @@ func (f *fleet) startOn(db *testdb.DB) *client {
 	return c
 }
 
-// draw gets count IDs and records all that arrive.
-func (c *client) draw(s *scheme, count int) error {
-	_, err := c.drawWithin(s, count, 0)
+// take asks for count IDs, and records all that arrive.
+func (c *client) take(s *scheme, count int) error {
+	_, err := c.takeWithin(s, count, 0)
 	return err
 }
 
-// drawWithin also returns the lowest ID of the draw, or 0 if there was none.
-func (c *client) drawWithin(s *scheme, count int, timeout time.Duration) (lowest int64, err error) {
-	c.turns[s].Lock()
-	defer c.turns[s].Unlock()
+// takeWithin is take with a timeout, where 0 means Allot's own. It also returns the
+// lowest ID that arrived, or 0 if none did.
+func (c *client) takeWithin(s *scheme, count int, timeout time.Duration) (lowest int64, err error) {
+	c.requestLocks[s].Lock()
+	defer c.requestLocks[s].Unlock()
 	_, earlier := c.fleet.histories[s].Issued()
 	select {
 	case call := <-c.rpc.Go("Client.Draw", Request{s.name, count, timeout}, new(Reply), nil).Done:
@@ -107,9 +108,9 @@ func (c *client) drawWithin(s *scheme, count int, timeout time.Duration) (lowest
 		if reply.Err != "" {
 			err = errors.New(reply.Err)
 		}
-	case <-time.After(waitLimit):
+	case <-time.After(expect.WaitLimit):
 		err = errors.New("the call hung")
-		c.fleet.t.Errorf("client %d, %s: a call did not return in %v", c.id, s.name, waitLimit)
+		c.fleet.t.Errorf("client %d, %s: a call did not return in %v", c.id, s.name, expect.WaitLimit)
 	}
 	if err != nil {
 		err = fmt.Errorf("client %d, %s: %w", c.id, s.name, err)
@@ -118,17 +119,17 @@ func (c *client) drawWithin(s *scheme, count int, timeout time.Duration) (lowest
 }
 
 func (c *client) kill() {
-	c.retired.Store(true)
+	c.ended.Store(true)
 	c.Kill()
 }
 
 // stop lets the client shut down cleanly, which hands back unused IDs.
 func (c *client) stop() {
-	c.retired.Store(true)
+	c.ended.Store(true)
 	_ = c.rpc.Close()
 	select {
 	case <-c.Done():
-	case <-time.After(waitLimit):
-		c.fleet.t.Fatalf("client %d did not shut down in %v", c.id, waitLimit)
+	case <-time.After(expect.WaitLimit):
+		c.fleet.t.Fatalf("client %d did not shut down in %v", c.id, expect.WaitLimit)
 	}
 }

@@ -1,11 +1,6 @@
 package faults
 
 import (
-	"bytes"
-	"crypto/rand"
-	"fmt"
-	"net"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,193 +8,154 @@ import (
 	"github.com/allot/allot/internal/testdb"
 )
 
-// Clients connect as this user, who can only read and write rows.
-const appUser, appPassword = "app", "secret"
-
-// A node is one server of a cluster.
-type node struct {
-	*testdb.Server
-	t     *testing.T
-	admin *testdb.DB
-	link  *testdb.Network // carries its replication stream, if it has one
+// A cluster is a primary behind a virtual address, with two databases that each have a
+// fleet. The clients of one fleet live through a failover. Those of the other all die
+// with the primary, so that no process is left to notice the loss.
+type cluster struct {
+	t             *testing.T
+	primary       *node
+	address       *testdb.Network
+	living, dying *runningFleet
 }
 
-func newNode(t *testing.T, s *testdb.Server) *node {
-	return &node{Server: s, t: t, admin: s.Admin(t)}
+// A runningFleet is a fleet and its running clients.
+type runningFleet struct {
+	*fleet
+	clients []*client
 }
 
-// startNode starts a server with default settings but for flags.
-func startNode(t *testing.T, k testdb.Kind, flags ...string) *node {
-	if k == testdb.MySQL {
-		flags = append(flags, "--performance-schema=OFF") // it slows every start
+func newCluster(t *testing.T, primary *node, schemes ...*scheme) *cluster {
+	s := &cluster{t: t, primary: primary, address: testdb.Proxy(t, primary.Addr)}
+	s.living, s.dying = &runningFleet{fleet: newFleet(t, primary.NewDB(t), schemes...)}, &runningFleet{fleet: newFleet(t, primary.NewDB(t), schemes...)}
+	for _, c := range s.fleets() {
+		c.addr = s.address.Addr
 	}
-	return newNode(t, testdb.Start(t, k, flags...))
+	return s
 }
 
-// startServer starts a server that clients can use.
-func startServer(t *testing.T, k testdb.Kind, flags ...string) *node {
-	n := startNode(t, k, flags...)
-	n.addAppUser()
-	return n
+// newWarmCluster returns a cluster whose clients have used every scheme and the control.
+func newWarmCluster(t *testing.T, primary *node) *cluster {
+	s := newCluster(t, primary, withControl()...)
+	s.warm()
+	return s
 }
 
-// startPrimary starts a server that replicas can follow.
-func startPrimary(t *testing.T, k testdb.Kind, flags ...string) *node {
-	if k != testdb.Postgres {
-		flags = append(flags, "--log-bin=binlog")
+func (s *cluster) fleets() []*runningFleet { return []*runningFleet{s.living, s.dying} }
+
+func (s *cluster) warm() {
+	for _, c := range s.fleets() {
+		c.clients = append(c.clients, c.start(), c.start())
+		c.take(c.clients...)
+		c.take(c.clients...)
 	}
-	return startServer(t, k, flags...)
 }
 
-// startHost is startServer for scenarios that run on SQLite too, where the server
-// is nil. It also returns the way to make an empty database there.
-func startHost(t *testing.T, k testdb.Kind, flags ...string) (server *node, newDB func(testing.TB) *testdb.DB) {
-	if k == testdb.SQLite {
-		return nil, func(t testing.TB) *testdb.DB { return testdb.New(t, k) }
+// issueAboveReserved issues IDs above all that the primary has reserved so far. It starts a
+// new client for that, because a running one may hold minutes of IDs in its buffer.
+func (s *cluster) issueAboveReserved() {
+	for _, c := range s.fleets() {
+		marks, newcomer := c.marks(c.db), c.start()
+		c.takeUntilAbove(marks, newcomer)
+		c.clients = append(c.clients, newcomer)
+		c.take(c.clients...)
 	}
-	server = startServer(t, k, flags...)
-	return server, server.NewDB
 }
 
-func (n *node) addAppUser() {
-	if n.Kind == testdb.Postgres {
-		n.admin.MustExec(n.t, fmt.Sprintf("CREATE USER %s PASSWORD '%s' IN ROLE pg_read_all_data, pg_write_all_data", appUser, appPassword))
-		return
+// failOver kills the primary under load, calls ready to prepare its successor, and moves
+// the address there. It requires that the successor has lost reservations in every
+// scheme, and that every client then reserves on the successor.
+func (s *cluster) failOver(successor *node, ready func()) {
+	t := s.t
+	t.Helper()
+	controlBefore := map[*runningFleet]int64{}
+	writes := map[*runningFleet]map[*scheme]int64{s.living: s.living.writes(), s.dying: s.dying.writes()}
+	loads := map[*runningFleet]*load{s.living: s.living.load(s.living.clients...), s.dying: s.dying.load(s.dying.clients...)}
+	time.Sleep(requestInterval / 2)
+	s.primary.Kill()
+	for _, c := range s.dying.clients {
+		c.kill()
 	}
-	n.admin.MustExec(n.t, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", appUser, appPassword))
-	n.admin.MustExec(n.t, "GRANT SELECT, INSERT, UPDATE, DELETE ON *.* TO "+appUser)
-}
+	s.dying.clients = nil
+	ready()
 
-// addReplica starts a read-only server that follows n asynchronously.
-func (n *node) addReplica(flags ...string) *node {
-	t := n.t
-	link := testdb.Proxy(t, n.Addr)
-	host, port, err := net.SplitHostPort(link.Addr)
-	expect.NoError(t, err)
-	var replica *node
-	if n.Kind == testdb.Postgres {
-		replica = newNode(t, n.StartStandby(append(flags, fmt.Sprintf("--primary_conninfo=host=%s port=%s user=postgres", host, port), "--wal_retrieve_retry_interval=200ms")...))
-	} else {
-		replica = startNode(t, n.Kind, append(flags, "--log-bin=binlog", "--log-slave-updates", "--read-only", "--server-id="+port)...)
-		change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %s, SOURCE_USER = 'root', SOURCE_CONNECT_RETRY = 1"
-		if n.Kind == testdb.MariaDB {
-			change = strings.NewReplacer("REPLICATION SOURCE", "MASTER", "SOURCE", "MASTER").Replace(change)
+	issued := map[*runningFleet]map[*scheme]int64{}
+	for _, c := range s.fleets() {
+		c.db = c.db.Via(t, successor.Addr)
+		issued[c] = c.issued()
+		c.requireLoss()
+		for scheme, known := range c.writes() {
+			if known >= writes[c][scheme] {
+				t.Fatalf("%s lost nothing: the successor has all its %d writes", scheme.name, known)
+			}
 		}
-		replica.admin.MustExec(t, fmt.Sprintf(change, host, port))
-		replica.admin.MustExec(t, "START REPLICA")
+		controlBefore[c] = c.controlDuplicates()
 	}
-	replica.link = link
-	return replica
+	s.primary = successor
+	s.address.Point(successor.Addr)
+
+	for _, c := range []*runningFleet{s.dying, s.living} {
+		fresh := []*client{c.start(), c.start()}
+		c.takeUntilAbove(issued[c], fresh...)
+		_ = loads[c].stop() // callers may see errors while there is no primary
+		c.clients = append(c.clients, fresh...)
+		c.requireRecovery(c.clients...)
+		for scheme, mark := range c.marks(c.db) {
+			if mark <= issued[c][scheme] {
+				t.Errorf("%s never reserved on the successor", scheme.name)
+			}
+		}
+
+		// What old clients hand back now must not undo the jump.
+		for _, old := range c.clients[:len(c.clients)-1] {
+			old.stop()
+		}
+		c.clients = []*client{fresh[1], c.start()}
+		c.take(c.clients...)
+		c.requireControlDuplicates(controlBefore[c])
+	}
 }
 
-// catchUp waits until n has applied all that primary has committed so far.
-func (n *node) catchUp(primary *node) {
-	n.t.Helper()
-	marker := "marker_" + strings.ToLower(rand.Text())
-	primary.admin.MustExec(n.t, "CREATE SCHEMA "+marker)
-	expect.Eventually(n.t, "the replica to catch up", func() bool {
-		return n.admin.Int(n.t, "SELECT COUNT(*) FROM information_schema.schemata WHERE schema_name = ?", marker) == 1
+// stall stops replication once the replica has caught up, and has traffic go on.
+func (s *cluster) stall(replica *node) {
+	replica.stall(s.primary)
+	s.issueAboveReserved()
+}
+
+// lag keeps the replica half a second behind steady traffic. Replication then breaks,
+// and the primary goes on alone for a moment.
+func (s *cluster) lag(replica *node) {
+	replica.catchUp(s.primary)
+	copied := s.dying.db.Via(s.t, replica.Addr)
+	before := fixed.reserved(s.t, copied)
+	replica.link.Latency(500 * time.Millisecond)
+	loads := []*load{s.living.load(s.living.clients...), s.dying.load(s.dying.clients...)}
+	expect.Eventually(s.t, "the replica to trail the traffic", func() bool {
+		mark := fixed.reserved(s.t, copied)
+		return before < mark && mark < s.dying.issued()[fixed]
 	})
+	replica.link.BlackHole()
+	for _, l := range loads {
+		expect.NoError(s.t, l.stop())
+	}
+	s.issueAboveReserved()
 }
 
-// stall lets n catch up with primary, and then hear nothing more.
-func (n *node) stall(primary *node) {
-	n.t.Helper()
-	n.catchUp(primary)
-	n.link.BlackHole()
+func (s *cluster) promote(replica *node, fault string) {
+	s.t.Helper()
+	s.failOver(replica, replica.promote)
+	countFault(s.t, fault)
 }
 
-// promote makes n a primary. Whatever has not reached it is lost.
-func (n *node) promote() {
-	n.t.Helper()
-	n.link.Cut()
-	if n.Kind == testdb.Postgres {
-		if n.admin.Int(n.t, "SELECT pg_promote()::int") != 1 {
-			n.t.Fatalf("the standby was not promoted:\n%s", n.Log())
+// restore dumps both databases, has traffic go on, and fails over to the dumps.
+func (s *cluster) restore(successor *node, clear func(), fault string) {
+	dumps := [][]byte{s.primary.dump(s.living.db.Name), s.primary.dump(s.dying.db.Name)}
+	s.issueAboveReserved()
+	s.failOver(successor, func() {
+		s.address.Cut()
+		clear()
+		for _, dump := range dumps {
+			successor.load(dump)
 		}
-		return
-	}
-	for _, statement := range []string{"STOP REPLICA", "RESET REPLICA ALL", "SET GLOBAL read_only = 0"} {
-		n.admin.MustExec(n.t, statement)
-	}
-}
-
-// status returns a MySQL or MariaDB status variable.
-func (n *node) status(name string) (value string) {
-	n.t.Helper()
-	expect.NoError(n.t, n.admin.QueryRow("SHOW GLOBAL STATUS LIKE '"+name+"'").Scan(&name, &value))
-	return value
-}
-
-// dump returns a database as its server's own tool backs it up.
-func (n *node) dump(database string) []byte {
-	switch n.Kind {
-	case testdb.Postgres:
-		return n.tool(nil, "pg_dump", "--create", database)
-	case testdb.MySQL:
-		return n.tool(nil, "mysqldump", "--single-transaction", "--set-gtid-purged=OFF", "--databases", database)
-	default:
-		return n.tool(nil, "mariadb-dump", "--single-transaction", "--databases", database)
-	}
-}
-
-func (n *node) load(dump []byte) {
-	if n.Kind == testdb.Postgres {
-		n.tool(dump, "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1")
-		return
-	}
-	n.tool(dump, string(n.Kind))
-}
-
-// drop removes a database, so that a dump can take its place.
-func (n *node) drop(database string) {
-	if n.Kind == testdb.Postgres {
-		database += " WITH (FORCE)"
-	}
-	n.admin.MustExec(n.t, "DROP DATABASE "+database)
-}
-
-// reload replaces a database with a dump of it.
-func (n *node) reload(database string, dump []byte) {
-	n.awaitNextSecond()
-	n.drop(database)
-	n.load(dump)
-}
-
-// coldCopy copies the data directory between a clean shutdown and a restart.
-func (n *node) coldCopy() string {
-	n.Stop()
-	defer n.Restart()
-	return n.CopyData()
-}
-
-// putBack kills the server, and starts it on a snapshot of its data.
-func (n *node) putBack(snapshot string) {
-	n.Kill()
-	n.awaitNextSecond()
-	n.RestartOn(snapshot)
-}
-
-// awaitNextSecond keeps a test from being faster than any real restore. MySQL and
-// MariaDB give their start time, and a table's creation time, in whole seconds.
-func (n *node) awaitNextSecond() {
-	if n.Kind != testdb.Postgres {
-		time.Sleep(time.Second)
-	}
-}
-
-func (n *node) tool(input []byte, name string, args ...string) []byte {
-	n.t.Helper()
-	login := []string{"--no-defaults", "--user=root"}
-	if n.Kind == testdb.Postgres {
-		login = []string{"--username=postgres"}
-	}
-	cmd := testdb.Command(n.t, n.Kind, name, append(append(login, "--host=127.0.0.1", fmt.Sprint("--port=", n.Port)), args...)...)
-	var stderr bytes.Buffer
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		n.t.Fatalf("%s: %v\n%s", name, err, &stderr)
-	}
-	return out
+	})
+	countFault(s.t, fault)
 }

@@ -14,8 +14,8 @@ import (
 // keeps what it has committed, so its duplicates show that a scenario lost writes
 // and that the checker sees what follows.
 var control = &scheme{
-	name:  "control",
-	batch: 100,
+	name:        "control",
+	requestSize: 100,
 	open: func(_ context.Context, p *process) (allot.Generator, error) {
 		dsn := waitingForLocks(p.driver, p.dsn)
 		if p.driver == "pgx" { // for PgBouncer

@@ -13,14 +13,14 @@ func TestADurableServerThatCrashesRepeatsNoIDAndJumpsAtMostOnce(t *testing.T) {
 		server := startServer(t, k)
 		f := newFleet(t, server.NewDB(t), allSchemes...)
 		clients := []*client{f.start(), f.start()}
-		f.draw(clients...)
+		f.take(clients...)
 		for i := range byPass(1, 3) {
 			l := f.load(clients...)
-			time.Sleep(pace)
+			time.Sleep(requestInterval)
 			server.Restart()
-			injected(t, "database killed")
+			countFault(t, "database killed")
 			_ = l.stop()
-			f.recover(append(clients, f.start())...)
+			f.requireRecovery(append(clients, f.start())...)
 			f.requireAFailoverAtMostFor(i + 1)
 		}
 	})
@@ -47,7 +47,7 @@ func TestInnoDBThatDoesNotWriteAtCommitIsRefusedOrRepeatsNoIDAfterACrash(t *test
 	onEach(t, []testdb.Kind{testdb.MySQL, testdb.MariaDB}, func(t *testing.T, k testdb.Kind) {
 		server := startServer(t, k, "--skip-log-bin", "--loose-innodb-log-writer-threads=OFF", "--innodb-flush-log-at-timeout=60")
 		f := newFleet(t, server.NewDB(t), withControl()...)
-		f.draw(f.start())
+		f.take(f.start())
 		server.Stop()
 		server.Restart("--innodb-flush-log-at-trx-commit=0")
 		if refused(t, f.db, "innodb_flush_log_at_trx_commit") {
@@ -63,15 +63,15 @@ func TestInnoDBThatDoesNotWriteAtCommitIsRefusedOrRepeatsNoIDAfterACrash(t *test
 func (f *fleet) crashUntilTheControlForgets(server *node, inspect func()) {
 	for range 5 {
 		c := f.start()
-		f.draw(c)
-		f.draw(c)
-		expect.NoError(f.t, c.draw(control, control.count())) // last, so that no durable commit flushes it
+		f.take(c)
+		f.take(c)
+		expect.NoError(f.t, c.take(control, control.count())) // last, so that no durable commit flushes it
 		server.Kill()
 		c.kill()
 		server.Restart()
-		injected(f.t, "database killed with commits unwritten")
+		countFault(f.t, "database killed with commits unwritten")
 		inspect()
-		f.drawPast(f.issued(), f.start())
+		f.takeUntilAbove(f.issued(), f.start())
 		if f.controlDuplicates() > 0 {
 			break
 		}
@@ -86,14 +86,14 @@ func TestInnoDBThatDoesNotSyncAtCommitIsRefusedOrRepeatsNoIDAfterAPowerCut(t *te
 		server := startServer(t, k)
 		f := newFleet(t, server.NewDB(t), withControl()...)
 		c := f.start()
-		f.draw(c)
+		f.take(c)
 		f.db.MustExec(t, "SET GLOBAL innodb_flush_log_at_trx_commit = 2")
 		if refused(t, f.db, "innodb_flush_log_at_trx_commit") {
 			return
 		}
-		f.recover(c)
+		f.requireRecovery(c)
 		image := server.CopyData()
-		f.recover(c)
+		f.requireRecovery(c)
 		server.Kill()
 		c.kill()
 		server.putBack(image)
@@ -106,21 +106,21 @@ func TestWarmClientsDoNotNoticeAnOutage(t *testing.T) {
 		server := startServer(t, k)
 		f := newFleet(t, server.NewDB(t), buffered)
 		clients := []*client{f.start(), f.start()}
-		// Time is counted in draws, so that a slow machine stretches every phase.
+		// Time is counted in requests, so that a slow machine intervals every phase.
 		traffic := func(d time.Duration) {
-			for range d / pace {
-				next := time.After(pace)
-				f.together(clients, func(c *client, s *scheme) error { return c.draw(s, 200) })
+			for range d / requestInterval {
+				next := time.After(requestInterval)
+				f.inParallel(clients, func(c *client, s *scheme) error { return c.take(s, 200) })
 				<-next
 			}
 		}
 		outage := byPass(4*time.Second, 2*time.Minute)
 		traffic(outage / 2)
 		server.Kill()
-		injected(t, "outage of "+outage.String())
+		countFault(t, "outage of "+outage.String())
 		traffic(outage) // a call that waited for the database would fail
 		server.Restart()
 		traffic(time.Second)
-		f.recover(clients...)
+		f.requireRecovery(clients...)
 	})
 }

@@ -11,25 +11,26 @@ import (
 	"github.com/allot/allot/internal/testdb"
 )
 
-// A cold copy bears no sign of a restore, and no process runs that could notice.
+// A copy of a stopped server shows no sign of having been put back, and no process runs
+// that could notice. So the operator has to declare the restore.
 func TestDeclaringARestoreCoversEverySchemeAfterAColdCopyIsPutBack(t *testing.T) {
 	onEach(t, databases, func(t *testing.T, k testdb.Kind) {
 		server, newDB := startHost(t, k)
 		f := newFleet(t, newDB(t), withControl()...)
-		f.visit()
+		f.runShortLivedClient()
 		for range byPass(1, 3) {
 			putBack := f.takeColdCopy(server)
-			f.visit()
+			f.runShortLivedClient()
 			putBack()
 			f.requireLoss()
-			operate(t, f.db, (*allocator.Allocator).Restored)
+			withAllocator(t, f.db, (*allocator.Allocator).Restored)
 			f.resumeAfter("cold copy put back and declared restored")
 		}
 	})
 }
 
 // takeColdCopy copies the data of a server that is shut down, or the folder of a
-// SQLite file with whatever lies beside that. It returns the way to put it back.
+// SQLite file with whatever lies beside that. The result puts the copy back.
 func (f *fleet) takeColdCopy(server *node) (putBack func()) {
 	if server != nil {
 		data := server.coldCopy()
@@ -54,19 +55,19 @@ func TestAnInt32TagSurvivesAHundredPromptFailovers(t *testing.T) {
 	onEach(t, byPass([]testdb.Kind{testdb.Postgres}, servers), func(t *testing.T, k testdb.Kind) {
 		primary := startPrimary(t, k)
 		f := newFleet(t, primary.NewDB(t), narrow, control)
-		f.visit()
+		f.runShortLivedClient()
 		promotions := byPass(2, 4)
 		for range promotions {
 			replica := primary.addReplica()
 			replica.stall(primary)
-			f.survive("stalled replica promoted", func() { f.failOver(primary, replica) })
+			f.loseCommitsAndResume("stalled replica promoted", func() { f.failOver(primary, replica) })
 			primary = replica
 		}
 
 		c, operator := f.start(), openAllocator(t, f.db)
 		for range failovers - promotions {
 			expect.NoError(t, operator.Restored(t.Context()))
-			f.recover(c)
+			f.requireRecovery(c)
 		}
 		f.requireFailovers(failovers, failovers)
 		// A failover may skip half a percent of the range.

@@ -20,7 +20,7 @@ func TestPromotingALaggingReplicaRepeatsNoID(t *testing.T) {
 	repeatOnEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		primary := startPrimary(t, k)
 		replica := primary.addReplica()
-		s := newFullSite(t, primary)
+		s := newWarmCluster(t, primary)
 		s.lag(replica)
 		s.promote(replica, "lagging replica promoted")
 	})
@@ -30,10 +30,10 @@ func TestPromotingAStalledReplicaRepeatsNoID(t *testing.T) {
 	repeatOnEach(t, byPass([]testdb.Kind{testdb.MariaDB}, servers), func(t *testing.T, k testdb.Kind) {
 		primary := startPrimary(t, k)
 		replica := primary.addReplica()
-		s := newFullSite(t, primary)
+		s := newWarmCluster(t, primary)
 		s.stall(replica)
-		for _, c := range s.crews() { // a tenfold burst that the replica never hears of
-			c.together(c.clients[:1], func(c *client, s *scheme) error { return c.draw(s, 10*s.count()) })
+		for _, c := range s.fleets() { // a tenfold burst that the replica never hears of
+			c.inParallel(c.clients[:1], func(c *client, s *scheme) error { return c.take(s, 10*s.count()) })
 		}
 		s.promote(replica, "stalled replica promoted")
 	})
@@ -44,7 +44,7 @@ func TestTwoFailoversInARowRepeatNoID(t *testing.T) {
 		primary := startPrimary(t, k)
 		second := primary.addReplica()
 		third := second.addReplica()
-		s := newFullSite(t, primary)
+		s := newWarmCluster(t, primary)
 		for _, successor := range []*node{second, third} {
 			s.stall(successor)
 			s.promote(successor, "replica promoted, one of two in a row")
@@ -58,15 +58,15 @@ func TestAReplicaThatMissedABurstAndAFailoverRepeatsNoID(t *testing.T) {
 	repeatOnEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		primary := startPrimary(t, k)
 		second, third := primary.addReplica(), primary.addReplica()
-		s := newFullSite(t, primary)
+		s := newWarmCluster(t, primary)
 		third.stall(primary)
 		s.stall(second)
-		for _, c := range s.crews() {
+		for _, c := range s.fleets() {
 			burst := c.start()
-			expect.NoError(t, burst.draw(buffered, byPass(100_000, 2_000_000)))
-			expect.NoError(t, burst.draw(rated, byPass(100_000, 2_000_000)))
+			expect.NoError(t, burst.take(buffered, byPass(100_000, 2_000_000)))
+			expect.NoError(t, burst.take(rated, byPass(100_000, 2_000_000)))
 			burst.kill()
-			c.visit() // its IDs lie above all that the burst reserved
+			c.runShortLivedClient() // its IDs lie above all that the burst reserved
 		}
 		s.promote(second, "stalled replica promoted")
 		s.promote(third, "replica promoted that missed a failover")
@@ -83,22 +83,22 @@ func TestWhatOnlyTheLostPrimaryKnewIsNotIssuedAgain(t *testing.T) {
 		{"burst on a quiet tag lost", []*scheme{quiet}, func(f *fleet) {
 			c := f.start()
 			for range 10 {
-				expect.NoError(f.t, c.draw(quiet, 10_000))
+				expect.NoError(f.t, c.take(quiet, 10_000))
 				time.Sleep(100 * time.Millisecond)
 			}
 			c.kill() // its buffer has grown, so the next client's IDs lie far higher
 		}},
 		{"three million IDs in one request lost", []*scheme{quiet}, func(f *fleet) {
 			ids := make([]int64, 3_000_000)
-			operate(f.t, f.db, func(a *allocator.Allocator, ctx context.Context) error { return a.Fill(ctx, quiet.name, ids) })
-			f.histories[quiet].Record(int(clientIDs.Add(1)), fold(ids...))
+			withAllocator(f.t, f.db, func(a *allocator.Allocator, ctx context.Context) error { return a.Fill(ctx, quiet.name, ids) })
+			f.histories[quiet].Record(int(clientIDs.Add(1)), runsOf(ids...))
 		}},
 		{"creation of tags and a series lost", []*scheme{ensured, ensuredTickets, serials}, func(*fleet) {}},
 		{"advance under a max rate lost", []*scheme{slow}, func(f *fleet) {
-			operate(f.t, f.db, func(a *allocator.Allocator, ctx context.Context) error { return a.AdvanceTag(ctx, slow.name, 590_000) })
+			withAllocator(f.t, f.db, func(a *allocator.Allocator, ctx context.Context) error { return a.AdvanceTag(ctx, slow.name, 590_000) })
 			c := f.start()
-			f.draw(c)
-			_, _ = c.drawWithin(slow, 100_000, time.Second) // whatever the budget still allows
+			f.take(c)
+			_, _ = c.takeWithin(slow, 100_000, time.Second) // whatever the budget still allows
 			c.kill()
 		}},
 	}
@@ -109,13 +109,13 @@ func TestWhatOnlyTheLostPrimaryKnewIsNotIssuedAgain(t *testing.T) {
 		for i, c := range cases {
 			fleets[i] = newFleet(t, primary.NewDB(t), append(c.schemes, control)...)
 			if len(fleets[i].tags()) > 0 {
-				fleets[i].visit()
+				fleets[i].runShortLivedClient()
 			}
 		}
 		replica.stall(primary)
 		for i, c := range cases {
 			c.lose(fleets[i])
-			fleets[i].visit()
+			fleets[i].runShortLivedClient()
 		}
 		primary.Kill()
 		replica.promote()
@@ -138,14 +138,14 @@ func TestFailingBackToARebuiltPrimaryRepeatsNoID(t *testing.T) {
 		a := startPrimary(t, k, flags...)
 		b := a.addReplica(flags...)
 		f := newFleet(t, a.NewDB(t), withControl()...)
-		f.visit()
+		f.runShortLivedClient()
 		b.stall(a)
-		f.visit()
+		f.runShortLivedClient()
 		f.failOver(a, b)
-		injected(t, "stalled replica promoted")
+		countFault(t, "stalled replica promoted")
 		f.requireLoss()
 		c := f.start()
-		expect.NoError(t, c.draw(fixed, fixed.count()))
+		expect.NoError(t, c.take(fixed, fixed.count()))
 		c.stop()
 
 		a.rebuildFrom(b)
@@ -186,9 +186,9 @@ func TestAPostgresCopyStartedWithoutStandbySignalRepeatsNoID(t *testing.T) {
 		primary := startPrimary(t, testdb.Postgres)
 		standby := primary.addReplica()
 		f := newFleet(t, primary.NewDB(t), withControl()...)
-		f.visit()
+		f.runShortLivedClient()
 		standby.stall(primary)
-		f.survive("lagging standby started without standby.signal", func() {
+		f.loseCommitsAndResume("lagging standby started without standby.signal", func() {
 			primary.Kill()
 			standby.Stop()
 			expect.NoError(t, os.Remove(filepath.Join(standby.Data, "standby.signal")))
@@ -197,7 +197,7 @@ func TestAPostgresCopyStartedWithoutStandbySignalRepeatsNoID(t *testing.T) {
 		})
 
 		backup := standby.BaseBackup()
-		f.survive("base backup started without standby.signal", func() {
+		f.loseCommitsAndResume("base backup started without standby.signal", func() {
 			standby.Kill()
 			f.moveTo(newNode(t, testdb.StartOn(t, testdb.Postgres, backup)))
 		})
@@ -211,11 +211,11 @@ func TestAPostgresDSNWithSeveralHostsFindsAndFollowsThePrimary(t *testing.T) {
 	f := newFleet(t, primary.NewDB(t), fixed, ordered, control)
 	standby.stall(primary)
 	c := f.startAt(standby.Addr + "," + primary.Addr)
-	expect.NoError(t, c.draw(fixed, fixed.count()))
-	expect.NoError(t, c.draw(ordered, ordered.count()))
+	expect.NoError(t, c.take(fixed, fixed.count()))
+	expect.NoError(t, c.take(ordered, ordered.count()))
 
-	f.survive("stalled replica promoted", func() { f.failOver(primary, standby) })
-	f.recover(c)
+	f.loseCommitsAndResume("stalled replica promoted", func() { f.failOver(primary, standby) })
+	f.requireRecovery(c)
 }
 
 func TestSemiSynchronousMySQLThatTurnedAsynchronousRepeatsNoID(t *testing.T) {
@@ -225,7 +225,7 @@ func TestSemiSynchronousMySQLThatTurnedAsynchronousRepeatsNoID(t *testing.T) {
 		replica := primary.addReplica("--plugin-load-add=semisync_replica.so", "--rpl-semi-sync-replica-enabled=1")
 		primary.admin.MustExec(t, "SET GLOBAL rpl_semi_sync_source_enabled = 1")
 		replica.catchUp(primary)
-		s := newFullSite(t, primary)
+		s := newWarmCluster(t, primary)
 		if primary.status("Rpl_semi_sync_source_yes_tx") == "0" {
 			t.Fatal("no commit was semi-synchronous")
 		}
@@ -243,7 +243,7 @@ func TestPgBouncerInTransactionModeShowsNoErrorAndHidesNoFailover(t *testing.T) 
 	repeat(t, func(t *testing.T) {
 		primary := startPrimary(t, testdb.Postgres)
 		replica := primary.addReplica()
-		s := newSite(t, primary, withControl()...)
+		s := newCluster(t, primary, withControl()...)
 		bouncer := testdb.StartPgBouncer(t, s.living.db.Via(t, s.address.Addr).As(t, appUser, appPassword))
 		s.living.addr, s.dying.addr = bouncer.Addr, bouncer.Addr
 		s.warm()

@@ -91,8 +91,8 @@ func (f *fleet) check() {
 		if v.Duplicates > 0 {
 			f.t.Errorf("%s: %d duplicates in %d IDs: %s", s.name, v.Duplicates, ids, v.Example)
 		}
-		if len(v.Falls) > 0 {
-			f.t.Errorf("%s: IDs fell %d times: %s", s.name, len(v.Falls), v.Falls[0])
+		if len(v.OutOfOrder) > 0 {
+			f.t.Errorf("%s: IDs were out of order %d times: %s", s.name, len(v.OutOfOrder), v.OutOfOrder[0])
 		}
 		if s.check != nil {
 			s.check(f.t, h)
@@ -106,8 +106,8 @@ func (f *fleet) check() {
 // controlDuplicates counts the control's duplicates so far.
 func (f *fleet) controlDuplicates() int64 { return f.histories[control].Check().Duplicates }
 
-// requireControlDuplicates shows that a fault would catch a plain allocator, by
-// requiring more duplicates than there were before it.
+// requireControlDuplicates requires that the control has more duplicates than it had
+// before a fault, which shows that the fault would break a plain allocator.
 func (f *fleet) requireControlDuplicates(before int64) {
 	f.t.Helper()
 	if f.controlDuplicates() <= before {
@@ -126,8 +126,7 @@ func (f *fleet) issued() map[*scheme]int64 {
 	return highest
 }
 
-// marks returns each scheme's high-water mark: the highest ID that db knows may
-// have been issued.
+// marks returns each scheme's high-water mark: the highest ID that is reserved in db.
 func (f *fleet) marks(db *testdb.DB) map[*scheme]int64 {
 	marks := map[*scheme]int64{}
 	for _, s := range f.schemes {
@@ -138,7 +137,7 @@ func (f *fleet) marks(db *testdb.DB) map[*scheme]int64 {
 	return marks
 }
 
-// writes returns the commits on the primary of each scheme that has no mark.
+// writes counts the commits on the primary of each scheme that has no high-water mark.
 func (f *fleet) writes() map[*scheme]int64 {
 	writes := map[*scheme]int64{}
 	for _, s := range f.schemes {
@@ -149,8 +148,8 @@ func (f *fleet) writes() map[*scheme]int64 {
 	return writes
 }
 
-// together runs do for every client and scheme at once, and requires success.
-func (f *fleet) together(clients []*client, do func(*client, *scheme) error) {
+// inParallel runs do for every client and scheme at once, and requires success.
+func (f *fleet) inParallel(clients []*client, do func(*client, *scheme) error) {
 	f.t.Helper()
 	errs := make([]error, len(clients)*len(f.schemes))
 	var wg sync.WaitGroup
@@ -161,26 +160,26 @@ func (f *fleet) together(clients []*client, do func(*client, *scheme) error) {
 	expect.NoError(f.t, errors.Join(errs...))
 }
 
-// draw has each client draw once from each scheme. None may see an error.
-func (f *fleet) draw(clients ...*client) {
+// take has each client make one request to each scheme. None may see an error.
+func (f *fleet) take(clients ...*client) {
 	f.t.Helper()
-	f.together(clients, func(c *client, s *scheme) error { return c.draw(s, s.count()) })
+	f.inParallel(clients, func(c *client, s *scheme) error { return c.take(s, s.count()) })
 }
 
-// drawPast has each client draw from each scheme until a whole draw lies above
-// its mark. That outlasts any buffer, so the client has reserved since the marks
-// were taken. Errors are retried, as after a fault they may be.
-func (f *fleet) drawPast(marks map[*scheme]int64, clients ...*client) {
+// takeUntilAbove has each client take IDs from each scheme until all the IDs of one
+// request lie above the scheme's mark. By then the client has used up its buffer, and
+// has reserved since the marks were read. Errors are retried, as a fault may cause some.
+func (f *fleet) takeUntilAbove(marks map[*scheme]int64, clients ...*client) {
 	f.t.Helper()
-	f.together(clients, func(c *client, s *scheme) error {
+	f.inParallel(clients, func(c *client, s *scheme) error {
 		count := s.count()
-		for deadline := time.Now().Add(waitLimit); ; {
-			lowest, err := c.drawWithin(s, count, 0)
+		for deadline := time.Now().Add(expect.WaitLimit); ; {
+			lowest, err := c.takeWithin(s, count, 0)
 			switch {
 			case err == nil && lowest > marks[s]:
 				return nil
 			case time.Now().After(deadline):
-				return errors.Join(fmt.Errorf("client %d, %s: no ID above %d in %v", c.id, s.name, marks[s], waitLimit), err)
+				return errors.Join(fmt.Errorf("client %d, %s: no ID above %d in %v", c.id, s.name, marks[s], expect.WaitLimit), err)
 			case err != nil:
 				time.Sleep(50 * time.Millisecond)
 			case s.bulk:
@@ -190,36 +189,37 @@ func (f *fleet) drawPast(marks map[*scheme]int64, clients ...*client) {
 	})
 }
 
-// drawRetrying is draw after a fault, when the first tries may fail.
-func (f *fleet) drawRetrying(clients ...*client) {
+// takeRetrying is take for the time after a fault, when the first requests may fail.
+func (f *fleet) takeRetrying(clients ...*client) {
 	f.t.Helper()
-	f.drawPast(nil, clients...)
+	f.takeUntilAbove(nil, clients...)
 }
 
-// recover requires that each client can reserve again without a restart. It empties
-// default buffers at full speed, and they grow to ten minutes of that speed, so do
-// not use it on one client again and again.
-func (f *fleet) recover(clients ...*client) {
+// requireRecovery requires that each client can reserve again without a restart.
+// Call it only a few times on one client: it empties the buffers at full speed, and
+// a default buffer then grows to hold ten minutes of that speed.
+func (f *fleet) requireRecovery(clients ...*client) {
 	f.t.Helper()
-	f.drawPast(f.marks(f.db), clients...)
+	f.takeUntilAbove(f.marks(f.db), clients...)
 }
 
-// visit has a new client reserve in every scheme, and shut down. No process is left
-// that could notice a later loss, nor any trace of one that died.
-func (f *fleet) visit() {
+// runShortLivedClient starts a client, has it reserve in every scheme, and shuts it
+// down cleanly. So no process is left that could notice a later loss of commits, and no
+// lease either.
+func (f *fleet) runShortLivedClient() {
 	f.t.Helper()
-	f.visitPast(f.marks(f.db))
+	f.runShortLivedClientAbove(f.marks(f.db))
 }
 
-func (f *fleet) visitPast(marks map[*scheme]int64) {
+func (f *fleet) runShortLivedClientAbove(marks map[*scheme]int64) {
 	f.t.Helper()
 	c := f.start()
-	f.drawPast(marks, c)
+	f.takeUntilAbove(marks, c)
 	c.stop()
 }
 
-// requireLoss requires that the database knows less than has been issued, in
-// every scheme that has a mark.
+// requireLoss requires that commits were lost: in every scheme that has a high-water
+// mark, a client has received an ID above it.
 func (f *fleet) requireLoss() {
 	f.t.Helper()
 	issued := f.issued()
@@ -230,21 +230,22 @@ func (f *fleet) requireLoss() {
 	}
 }
 
-// resumeAfter follows a fault that has lost commits. A new client draws until it
-// is above all that was issued before, and on the way the control must repeat IDs.
+// resumeAfter follows a fault that has lost commits. A new client takes IDs until they
+// are above all that were issued before. On the way the control must repeat some.
 func (f *fleet) resumeAfter(fault string) {
 	f.t.Helper()
-	injected(f.t, fault)
+	countFault(f.t, fault)
 	before := f.controlDuplicates()
-	f.visitPast(f.issued())
+	f.runShortLivedClientAbove(f.issued())
 	f.requireControlDuplicates(before)
 }
 
-// survive issues IDs that an earlier copy of the database lacks, has goBack put
-// that copy in its place while no process runs, and resumes.
-func (f *fleet) survive(fault string, goBack func()) {
+// loseCommitsAndResume issues IDs that an earlier copy of the database knows nothing of.
+// Then, with no process running, goBack puts that copy in the database's place, and a
+// new client takes IDs from it.
+func (f *fleet) loseCommitsAndResume(fault string, goBack func()) {
 	f.t.Helper()
-	f.visit()
+	f.runShortLivedClient()
 	goBack()
 	f.requireLoss()
 	f.resumeAfter(fault)

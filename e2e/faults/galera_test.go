@@ -50,10 +50,10 @@ func TestGaleraWithWritersOnEveryNodeShowsNoErrorAndNoJump(t *testing.T) {
 		moved := f.startAt(address.Addr)
 		all := append(steady, moved)
 		for range byPass(5, 30) {
-			f.draw(all...)
+			f.take(all...)
 		}
 		expect.Eventually(t, "the nodes to conflict, without which this scenario proves nothing", func() bool {
-			f.draw(all...)
+			f.take(all...)
 			return slices.ContainsFunc(nodes, func(n *node) bool {
 				return n.status("wsrep_local_cert_failures") != "0" || n.status("wsrep_local_bf_aborts") != "0"
 			})
@@ -66,33 +66,34 @@ func TestGaleraWithWritersOnEveryNodeShowsNoErrorAndNoJump(t *testing.T) {
 		for _, setting := range []string{"ALL", "NONE"} {
 			_, err := control.ExecContext(t.Context(), "SET GLOBAL wsrep_reject_queries = '"+setting+"'")
 			expect.NoError(t, err)
-			time.Sleep(3 * pace)
+			time.Sleep(3 * requestInterval)
 		}
 		expect.NoError(t, control.Close())
-		injected(t, "Galera node not ready")
+		countFault(t, "Galera node not ready")
 		expect.NoError(t, l.stop())
 
 		l, orphaned := f.load(steady...), f.load(moved)
-		time.Sleep(pace)
+		time.Sleep(requestInterval)
 		nodes[2].Kill()
-		injected(t, "Galera node killed")
+		countFault(t, "Galera node killed")
 		address.Point(nodes[0].Addr)
 		expect.Eventually(t, "the cluster to drop the node", func() bool { return nodes[0].status("wsrep_cluster_size") == "2" })
 		expect.NoError(t, l.stop())
 		_ = orphaned.stop()
-		f.recover(append(all, f.startAt(nodes[1].Addr))...)
+		f.requireRecovery(append(all, f.startAt(nodes[1].Addr))...)
 		f.requireNoJump()
 	})
 }
 
-// MariaDB does not report an abort that meets a statement being prepared: it goes
-// on outside the transaction, and acknowledges the COMMIT. Statements are prepared
-// at their first use, so this starts allocators over and over on every node.
+// If Galera aborts a transaction while a statement is being prepared, MariaDB reports
+// nothing: it goes on outside the transaction, and acknowledges the COMMIT.
+// Statements are prepared at their first use, so this starts allocators over and over
+// on every node.
 func TestGaleraAbortsThatMeetANewConnectionAreNotMissed(t *testing.T) {
 	t.Parallel()
 	nodes := startGalera(t)
 	f := newFleet(t, nodes[0].NewDB(t), ordered, tickets, serials, snowflakes)
-	f.draw(f.start())
+	f.take(f.start())
 	var group errgroup.Group
 	for _, n := range append(nodes, nodes...) {
 		n.catchUp(nodes[0])
@@ -142,8 +143,8 @@ func TestAGaleraClusterSeededFromAnotherAndPromotedRepeatsNoID(t *testing.T) {
 		follower.admin.MustExec(t, fmt.Sprintf("CHANGE MASTER TO MASTER_HOST = '%s', MASTER_PORT = %s, MASTER_USER = 'root', MASTER_USE_GTID = slave_pos", host, port))
 		follower.admin.MustExec(t, "START REPLICA")
 
-		f.visit()
+		f.runShortLivedClient()
 		follower.stall(primary)
-		f.survive("Galera cluster promoted that followed another", func() { f.failOver(primary, follower) })
+		f.loseCommitsAndResume("Galera cluster promoted that followed another", func() { f.failOver(primary, follower) })
 	})
 }

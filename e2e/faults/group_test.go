@@ -76,22 +76,22 @@ func TestGroupReplicationSurvivesAnElectionAndARejoin(t *testing.T) {
 	f := newFleet(t, first.NewDB(t), allSchemes...)
 	f.addr = address.Addr
 	clients := []*client{f.start(), f.start()}
-	f.draw(clients...)
+	f.take(clients...)
 	members[1].catchUp(first)
 	requireRefusal(t, f.db.Via(t, members[1].Addr), "primary")
 
 	// underLoad moves the address to the member that elect returns.
 	underLoad := func(fault string, elect func() *node) {
 		traffic := f.load(clients...)
-		time.Sleep(pace)
+		time.Sleep(requestInterval)
 		primary := elect()
 		address.Point(primary.Addr)
-		injected(t, fault)
+		countFault(t, fault)
 		f.db = f.db.Via(t, primary.Addr)
 		f.db.SetMaxIdleConns(0)
-		f.visit()
+		f.runShortLivedClient()
 		_ = traffic.stop() // callers may see errors while there is no primary
-		f.drawRetrying(clients...)
+		f.takeRetrying(clients...)
 	}
 	for range byPass(1, 3) {
 		underLoad("Group Replication primary killed", func() *node {

@@ -1,16 +1,3 @@
-// Package faults holds the fault suite. Its tests start real clusters on
-// loopback, break them while real client processes draw IDs, and check every ID
-// that any client received.
-//
-// A plain UPDATE-and-SELECT allocator runs in the same processes as a control.
-// Wherever a scenario loses committed writes, the checker must find the
-// control's duplicates, and none of Allot's.
-//
-// go test runs a short pass of every scenario. scripts/faults runs the long pass,
-// which repeats them, on every kind of database and under more traffic.
-//
-// To read the tests, start with fleet_test.go, which drives the clients of one
-// database, and schemes_test.go, which lists the ways that they get IDs.
 package faults
 
 import (
@@ -23,10 +10,11 @@ import (
 	"github.com/allot/allot"
 )
 
-// Runs is a series of IDs in the order received, with consecutive ones folded.
+// Runs is a list of IDs in the order received, with consecutive IDs stored as
+// one range: 1, 2, 3, 7 is 1-3 and 7-7.
 type Runs []allot.Segment
 
-// Add appends id to the series.
+// Add appends id to the list.
 func (r *Runs) Add(id int64) {
 	if n := len(*r) - 1; n >= 0 && (*r)[n].Last == id-1 && id != math.MinInt64 {
 		(*r)[n].Last = id
@@ -38,12 +26,12 @@ func (r *Runs) Add(id int64) {
 // A History is every ID that was issued for one tag. Its zero value is empty,
 // and it is safe for concurrent use.
 type History struct {
-	mu      sync.Mutex // guards the fields below
-	runs    []issued
-	latest  map[int]int64 // the highest ID of each process
-	highest int64
-	ids     int64
-	falls   []string
+	mu         sync.Mutex // guards the fields below
+	runs       []issued
+	latest     map[int]int64 // the highest ID of each process
+	highest    int64
+	ids        int64
+	outOfOrder []string
 }
 
 type issued struct {
@@ -51,9 +39,9 @@ type issued struct {
 	process int
 }
 
-// Record adds what concurrent callers in one process received. They began after
-// all that process's earlier callers had returned, so each one's IDs must rise
-// from above all of those, and at first from above zero.
+// Record adds the IDs that concurrent callers in one process received. They must
+// have begun after all of that process's earlier callers had returned. Each caller's
+// IDs are then expected to rise, and to lie above zero and above all those earlier IDs.
 func (h *History) Record(process int, callers ...Runs) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -65,7 +53,7 @@ func (h *History) Record(process int, callers ...Runs) {
 		previous := before
 		for _, run := range runs {
 			if run.First <= previous {
-				h.falls = append(h.falls, fmt.Sprintf("process %d got %d after %d", process, run.First, previous))
+				h.outOfOrder = append(h.outOfOrder, fmt.Sprintf("process %d got %d after %d", process, run.First, previous))
 			}
 			previous = run.Last
 			h.runs = append(h.runs, issued{run, process})
@@ -83,29 +71,29 @@ func (h *History) Issued() (count, highest int64) {
 	return h.ids, h.highest
 }
 
-// A Verdict says how a History breaks the promise, if it does.
-type Verdict struct {
-	Duplicates int64    // IDs issued, less distinct IDs
+// Violations says how a History breaks the promise of unique, rising IDs, if it does.
+type Violations struct {
+	Duplicates int64    // the number of IDs issued minus the number of distinct ones
 	Example    string   // the lowest duplicate and who got it
-	Falls      []string // each ID that was not positive or did not rise
+	OutOfOrder []string // each ID that was not positive or did not rise
 }
 
 // Check examines the whole history. It samples nothing.
-func (h *History) Check() Verdict {
+func (h *History) Check() Violations {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	v := Verdict{Falls: slices.Clone(h.falls)}
+	v := Violations{OutOfOrder: slices.Clone(h.outOfOrder)}
 	slices.SortFunc(h.runs, func(a, b issued) int { return cmp.Compare(a.First, b.First) })
-	var reach issued // of the runs so far, the one that ends highest
+	var highest issued // of the runs so far, the one that ends highest
 	for i, run := range h.runs {
-		if i > 0 && run.First <= reach.Last {
+		if i > 0 && run.First <= highest.Last {
 			if v.Duplicates == 0 {
-				v.Example = fmt.Sprintf("%d went to processes %d and %d", run.First, reach.process, run.process)
+				v.Example = fmt.Sprintf("%d went to processes %d and %d", run.First, highest.process, run.process)
 			}
-			v.Duplicates += min(run.Last, reach.Last) - run.First + 1
+			v.Duplicates += min(run.Last, highest.Last) - run.First + 1
 		}
-		if i == 0 || run.Last > reach.Last {
-			reach = run
+		if i == 0 || run.Last > highest.Last {
+			highest = run
 		}
 	}
 	return v

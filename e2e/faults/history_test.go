@@ -6,7 +6,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func fold(ids ...int64) (runs Runs) {
+func runsOf(ids ...int64) (runs Runs) {
 	for _, id := range ids {
 		runs.Add(id)
 	}
@@ -22,7 +22,7 @@ func TestTheCheckerAgreesWithCountingOneByOne(t *testing.T) {
 			duplicates int64
 			fell       bool
 		)
-		for range rapid.IntRange(0, 8).Draw(t, "draws") {
+		for range rapid.IntRange(0, 8).Draw(t, "requests") {
 			process := rapid.IntRange(0, 5).Draw(t, "process")
 			var ids []int64
 			id := rapid.Int64Range(-1, 200).Draw(t, "start")
@@ -35,10 +35,10 @@ func TestTheCheckerAgreesWithCountingOneByOne(t *testing.T) {
 				fell = fell || id <= latest[process]
 				seen[id], latest[process] = true, id
 			}
-			h.Record(process, fold(ids...))
+			h.Record(process, runsOf(ids...))
 		}
 		v := h.Check()
-		if count, _ := h.Issued(); v.Duplicates != duplicates || count != int64(len(seen))+duplicates || fell != (len(v.Falls) > 0) {
+		if count, _ := h.Issued(); v.Duplicates != duplicates || count != int64(len(seen))+duplicates || fell != (len(v.OutOfOrder) > 0) {
 			t.Fatalf("%d IDs and %+v, want %d distinct, %d duplicates, fell = %v", count, v, len(seen), duplicates, fell)
 		}
 	})
@@ -46,12 +46,12 @@ func TestTheCheckerAgreesWithCountingOneByOne(t *testing.T) {
 
 func TestConcurrentCallersMayInterleaveButNotFallBehindEarlierOnes(t *testing.T) {
 	var h History
-	h.Record(1, fold(2, 3, 9), fold(1, 4))
-	if v := h.Check(); v.Duplicates != 0 || len(v.Falls) != 0 {
+	h.Record(1, runsOf(2, 3, 9), runsOf(1, 4))
+	if v := h.Check(); v.Duplicates != 0 || len(v.OutOfOrder) != 0 {
 		t.Fatalf("interleaved callers: %+v", v)
 	}
-	h.Record(1, fold(10), fold(8))
-	if v := h.Check(); v.Duplicates != 0 || len(v.Falls) != 1 {
+	h.Record(1, runsOf(10), runsOf(8))
+	if v := h.Check(); v.Duplicates != 0 || len(v.OutOfOrder) != 1 {
 		t.Fatalf("8 after 9: %+v", v)
 	}
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/allot/allot/snowflake"
 )
 
-// A jump skips at least this many IDs. A scheme with small ranges never loses as
-// many to dropped ones.
+// A jump skips at least this many IDs. A scheme with small segments never skips as
+// many by dropping segments, so a larger gap there must be a jump.
 const smallestJump = 100_000
 
 // requireFailovers requires that the history lists from least to most failovers,
 // and returns how many.
 func (f *fleet) requireFailovers(least, most int) (n int) {
 	f.t.Helper()
-	operate(f.t, f.db, func(a *allocator.Allocator, ctx context.Context) error {
+	withAllocator(f.t, f.db, func(a *allocator.Allocator, ctx context.Context) error {
 		history, err := a.History(ctx)
 		if n = len(history.Failovers); err == nil && (n < least || n > most) {
 			f.t.Errorf("the history has %d failovers, want %d to %d: %+v", n, least, most, history.Failovers)
@@ -58,7 +58,7 @@ func (f *fleet) requireResumesAt(marks map[*scheme]int64, c *client) {
 	t := f.t
 	t.Helper()
 	for _, s := range f.schemes {
-		id, err := c.drawWithin(s, 1, 0)
+		id, err := c.takeWithin(s, 1, 0)
 		expect.NoError(t, err)
 		switch s {
 		case snowflakes:

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// pace is the pause between a client's draws under steady load.
-const pace = 150 * time.Millisecond
+// requestInterval is the pause between a client's requests under steady load.
+const requestInterval = 150 * time.Millisecond
 
 // A load is steady traffic in the background.
 type load struct {
@@ -27,12 +27,12 @@ func (f *fleet) load(clients ...*client) *load {
 	return l
 }
 
-// add keeps c drawing until the load stops or c is retired.
+// add has c take IDs until the load stops or c has ended.
 func (l *load) add(c *client) {
 	for _, s := range c.fleet.schemes {
 		l.wg.Go(func() {
-			for !c.retired.Load() {
-				if err := c.draw(s, s.count()); err != nil && !c.retired.Load() {
+			for !c.ended.Load() {
+				if err := c.take(s, s.count()); err != nil && !c.ended.Load() {
 					l.mu.Lock()
 					l.errs = append(l.errs, err)
 					l.mu.Unlock()
@@ -40,14 +40,14 @@ func (l *load) add(c *client) {
 				select {
 				case <-l.done:
 					return
-				case <-time.After(pace):
+				case <-time.After(requestInterval):
 				}
 			}
 		})
 	}
 }
 
-// stop waits for the draws under way, and returns the first errors that callers
+// stop waits for the requests under way, and returns the first errors that callers
 // saw.
 func (l *load) stop() error {
 	select {

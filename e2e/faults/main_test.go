@@ -26,9 +26,6 @@ const (
 	longIDs    = 100_000_000
 )
 
-// waitLimit bounds a wait that must end, however slow the machine.
-const waitLimit = 90 * time.Second
-
 var (
 	servers   = []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres}
 	databases = []testdb.Kind{testdb.MySQL, testdb.MariaDB, testdb.Postgres, testdb.SQLite}
@@ -48,7 +45,7 @@ func TestMain(m *testing.M) {
 		serveClient(os.Getenv(clientDriver), dsn, os.Getenv(clientRedis))
 		return
 	}
-	_ = flag.Set("test.parallel", "5") // scenarios mostly wait; the command line overrides this
+	_ = flag.Set("test.parallel", "5") // scenarios mostly wait, so run more of them than there are processors
 	code := testdb.Run(m)
 	faults := totals.print()
 	if *long && flag.Lookup("test.run").Value.String() == "" && (faults < longFaults || totals.ids < longIDs) {
@@ -58,6 +55,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
+// A tally sums up what all scenarios did.
 type tally struct {
 	mu                                 sync.Mutex // guards the fields below
 	faults                             map[string]int
@@ -83,8 +81,8 @@ func (s *tally) print() (faults int) {
 	return faults
 }
 
-// injected counts a fault that has taken effect.
-func injected(t *testing.T, fault string) {
+// countFault counts a fault that has taken effect.
+func countFault(t *testing.T, fault string) {
 	t.Helper()
 	t.Log("fault:", fault)
 	totals.add(func(s *tally) { s.faults[fault]++ })
@@ -101,8 +99,7 @@ func onEach(t *testing.T, kinds []testdb.Kind, scenario func(*testing.T, testdb.
 	}
 }
 
-// repeat runs a scenario once in the short pass, and twice in the
-// long one.
+// repeat runs a scenario once in the short pass, and twice in the long one.
 func repeat(t *testing.T, scenario func(*testing.T)) {
 	for i := range byPass(1, 2) {
 		t.Run(fmt.Sprint(i+1), scenario)

@@ -35,12 +35,12 @@ func TestMaintenanceAndACleanRestartAreNoFailover(t *testing.T) {
 		server, newDB := startHost(t, k, flags...)
 		f := newFleet(t, newDB(t), allSchemes...)
 		c := f.start()
-		f.draw(c)
+		f.take(c)
 		if server != nil {
 			server.awaitNextSecond()
 		}
 		check := func(event string) {
-			f.draw(c)
+			f.take(c)
 			if f.requireNoJump(); t.Failed() { // its new allocator looks at the server afresh
 				t.Fatal("after", event)
 			}
@@ -52,13 +52,13 @@ func TestMaintenanceAndACleanRestartAreNoFailover(t *testing.T) {
 		if server != nil {
 			traffic := f.load(c)
 			server.Stop()
-			time.Sleep(byPass(pace, 30*time.Second))
+			time.Sleep(byPass(requestInterval, 30*time.Second))
 			server.Restart()
 			_ = traffic.stop() // callers may see errors while the server is down
-			f.recover(c)
+			f.requireRecovery(c)
 			check("a clean restart")
 		}
-		f.visit()
+		f.runShortLivedClient()
 		f.requireNoJump()
 	})
 }
@@ -69,14 +69,14 @@ func TestASealedMoveSkipsNothing(t *testing.T) {
 		address := testdb.Proxy(t, from.Addr)
 		f := newFleet(t, from.NewDB(t), allSchemes...)
 		running := f.startAt(address.Addr)
-		f.draw(running)
+		f.take(running)
 
 		old := f.db
-		operate(t, old, (*allocator.Allocator).Seal)
-		expect.NoError(t, running.draw(buffered, 2)) // buffers keep serving
-		f.together([]*client{running}, func(c *client, s *scheme) error {
+		withAllocator(t, old, (*allocator.Allocator).Seal)
+		expect.NoError(t, running.take(buffered, 2)) // buffers keep serving
+		f.inParallel([]*client{running}, func(c *client, s *scheme) error {
 			if s == ordered || s == tickets || s == serials {
-				if id, _ := c.drawWithin(s, 1, time.Second); id != 0 {
+				if id, _ := c.takeWithin(s, 1, time.Second); id != 0 {
 					t.Errorf("%s issued %d on a sealed database", s.name, id)
 				}
 			}
@@ -86,12 +86,12 @@ func TestASealedMoveSkipsNothing(t *testing.T) {
 		to.load(from.dump(old.Name))
 		f.moveTo(to)
 		requireSealed(t, f.db)
-		operate(t, f.db, (*allocator.Allocator).Unseal)
-		injected(t, "sealed move to a new server")
+		withAllocator(t, f.db, (*allocator.Allocator).Unseal)
+		countFault(t, "sealed move to a new server")
 
 		f.requireResumesAt(marks, f.start())
 		address.Point(to.Addr)
-		f.recover(running)
+		f.requireRecovery(running)
 		f.requireNoJump()
 		requireNewOnesStartAtOne(t, f.db)
 		requireSealed(t, old)
@@ -114,7 +114,7 @@ func requireSealed(t *testing.T, db *testdb.DB) {
 	if segment, err := a.Reserve(t.Context(), fixed.name, 1); !errors.Is(err, allot.ErrUnavailable) {
 		t.Errorf("a sealed database gave %+v and %v, want ErrUnavailable", segment, err)
 	}
-	operate(t, db, func(a *allocator.Allocator, ctx context.Context) error {
+	withAllocator(t, db, func(a *allocator.Allocator, ctx context.Context) error {
 		history, err := a.History(ctx)
 		if err == nil && !history.Sealed {
 			t.Error("the history does not say that the database is sealed")

@@ -16,8 +16,8 @@ func await(t *testing.T, what string, event <-chan struct{}) {
 	t.Helper()
 	select {
 	case <-event:
-	case <-time.After(waitLimit):
-		t.Fatalf("waited %v for %s", waitLimit, what)
+	case <-time.After(expect.WaitLimit):
+		t.Fatalf("waited %v for %s", expect.WaitLimit, what)
 	}
 }
 
@@ -26,7 +26,7 @@ func TestASegmentWhoseReplyIsLostIsDropped(t *testing.T) {
 		f := newFleet(t, startServer(t, k).NewDB(t), fixed)
 		network := testdb.Proxy(t, f.addr)
 		c := f.startAt(network.Addr)
-		f.draw(c)
+		f.take(c)
 		skipped := func() int64 {
 			ids, highest := f.histories[fixed].Issued()
 			return highest - ids
@@ -35,12 +35,12 @@ func TestASegmentWhoseReplyIsLostIsDropped(t *testing.T) {
 			before := skipped()
 			expect.Eventually(t, "a segment to be dropped", func() bool { // the trap may catch a mere read
 				dropped := network.DropReply(fixed.name)
-				f.draw(c)
+				f.take(c)
 				await(t, "a request that names the tag", dropped)
-				f.draw(c)
+				f.take(c)
 				return skipped() > before
 			})
-			injected(t, "reservation's reply lost")
+			countFault(t, "reservation's reply lost")
 			if n := skipped() - before; n != 10 {
 				t.Fatalf("%d IDs were skipped, want one segment of 10", n)
 			}
@@ -48,16 +48,16 @@ func TestASegmentWhoseReplyIsLostIsDropped(t *testing.T) {
 	})
 }
 
-// A reservation holds no lock across a round trip, but a change of settings does.
-// The server never hears the COMMIT nor the close, so to it the transaction is
-// open and the row locked for as long as the black hole lasts.
+// A reservation holds no lock across a round trip, but a change of settings does. Here
+// neither its COMMIT nor the closing of its connection reaches the server. So the row
+// stays locked until the server itself gives up on the transaction.
 func TestAProcessThatVanishesHoldingTheRowBlocksNobodyForLong(t *testing.T) {
 	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		f := newFleet(t, startServer(t, k).NewDB(t), fixed)
 		network := testdb.Proxy(t, f.addr)
 		victim, other := openAllocator(t, f.db.Via(t, network.Addr)), f.start()
 		defer network.Heal() // or the victim would wait as it closes
-		f.draw(other)
+		f.take(other)
 
 		var change sync.WaitGroup
 		var changeErr error
@@ -73,9 +73,9 @@ func TestAProcessThatVanishesHoldingTheRowBlocksNobodyForLong(t *testing.T) {
 			_, err := f.db.Exec("SELECT max_id FROM id_generator FOR UPDATE NOWAIT")
 			return err != nil
 		})
-		injected(t, "black hole at COMMIT")
+		countFault(t, "black hole at COMMIT")
 
-		f.draw(other)
+		f.take(other)
 		if change.Wait(); !errors.Is(changeErr, allot.ErrUnavailable) {
 			t.Errorf("a change through a black hole gave %v, want ErrUnavailable", changeErr)
 		}
@@ -83,17 +83,17 @@ func TestAProcessThatVanishesHoldingTheRowBlocksNobodyForLong(t *testing.T) {
 		expect.Eventually(t, "the victim to recover", func() bool {
 			id, err := victim.Next(t.Context(), fixed.name)
 			if err == nil {
-				f.histories[fixed].Record(0, fold(id))
+				f.histories[fixed].Record(0, runsOf(id))
 			}
 			return err == nil
 		})
-		f.draw(other)
+		f.take(other)
 	})
 }
 
 func TestAPoolOfDeadConnectionsCostsOneTimeoutNotOneEach(t *testing.T) {
 	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		const dead = 30 // a timeout for each would outlast waitLimit
+		const dead = 30 // a timeout for each would outlast expect.WaitLimit
 		f := newFleet(t, startServer(t, k).NewDB(t), fixed)
 		network := testdb.Proxy(t, f.addr)
 		pool := f.db.Via(t, network.Addr)
@@ -113,12 +113,12 @@ func TestAPoolOfDeadConnectionsCostsOneTimeoutNotOneEach(t *testing.T) {
 		}
 
 		network.Strand()
-		injected(t, "pooled connections silenced")
+		countFault(t, "pooled connections silenced")
 		start := time.Now()
 		expect.Eventually(t, "a live connection", func() bool {
 			id, err := a.Next(t.Context(), fixed.name)
 			if err == nil {
-				f.histories[fixed].Record(0, fold(id))
+				f.histories[fixed].Record(0, runsOf(id))
 			}
 			return err == nil
 		})

@@ -22,7 +22,7 @@ const (
 )
 
 // A process is the inside of a client: an app that uses Allot with default
-// settings, and draws IDs when its parent says so.
+// settings, and takes IDs when the test says so.
 type process struct {
 	driver, dsn, redis string
 
@@ -64,7 +64,7 @@ func (p *process) close() {
 type Request struct {
 	Scheme  string
 	Count   int
-	Timeout time.Duration // zero leaves the bound to Allot
+	Timeout time.Duration // zero means Allot's own timeout
 }
 
 // A Reply holds every ID that was received, even if there was an error later.
@@ -81,7 +81,8 @@ func (r *Reply) fail(err error) {
 	}
 }
 
-// Draw races a caller of Next against a caller of Fill.
+// Draw takes half of the IDs with Next and, at the same time, half with Fill. Its name
+// and those in Request and Reply must not change: the released client has them too.
 func (p *process) Draw(req Request, reply *Reply) error {
 	ctx := context.Background()
 	if req.Timeout > 0 {

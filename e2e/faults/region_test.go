@@ -14,7 +14,7 @@ func TestARegionThatFailsOverWhileAnotherIsDownSharesNoIDWithIt(t *testing.T) {
 		schemes := []*scheme{buffered, fixed, rated, ordered, tickets, viaRedis, snowflakes, regionalSerials, control}
 		newRegion := func(server *node, number int64) *fleet {
 			f := newFleet(t, server.NewDB(t), schemes...)
-			operate(t, f.db, func(a *allocator.Allocator, ctx context.Context) error {
+			withAllocator(t, f.db, func(a *allocator.Allocator, ctx context.Context) error {
 				return a.SetRegion(ctx, allocator.Region{Number: number, FirstWorker: 512 * number, LastWorker: 512*number + 511})
 			})
 			return f
@@ -23,19 +23,19 @@ func TestARegionThatFailsOverWhileAnotherIsDownSharesNoIDWithIt(t *testing.T) {
 		westReplica, westAddress := westPrimary.addReplica(), testdb.Proxy(t, westPrimary.Addr)
 		east, west := newRegion(eastServer, 0), newRegion(westPrimary, 1)
 		inEast, inWest := east.start(), west.startAt(westAddress.Addr)
-		east.draw(inEast)
-		west.draw(inWest)
+		east.take(inEast)
+		west.take(inWest)
 		traffic := east.load(inEast, inWest)
 
 		eastServer.Kill()
-		injected(t, "one region's database killed")
+		countFault(t, "one region's database killed")
 		westReplica.stall(westPrimary)
-		west.survive("stalled replica promoted in the other region", func() { west.failOver(westPrimary, westReplica) })
+		west.loseCommitsAndResume("stalled replica promoted in the other region", func() { west.failOver(westPrimary, westReplica) })
 		westAddress.Point(westReplica.Addr)
-		west.drawRetrying(inWest)
+		west.takeRetrying(inWest)
 		eastServer.Restart()
-		east.visit()
-		east.drawRetrying(inEast)
+		east.runShortLivedClient()
+		east.takeRetrying(inEast)
 		_ = traffic.stop() // callers may see errors while their region has no database
 
 		for _, s := range schemes {

@@ -15,7 +15,7 @@ import (
 func TestLoadingAnOldDumpOnANewServerRepeatsNoID(t *testing.T) {
 	repeatOnEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		fresh := startServer(t, k)
-		newFullSite(t, startServer(t, k)).restore(fresh, func() {}, "old dump loaded on a new server")
+		newWarmCluster(t, startServer(t, k)).restore(fresh, func() {}, "old dump loaded on a new server")
 	})
 }
 
@@ -24,11 +24,11 @@ func TestLoadingAnOldDumpOnANewServerRepeatsNoID(t *testing.T) {
 func TestLoadingAnOldDumpOnAMariaDBThatLooksTheSameRepeatsNoID(t *testing.T) {
 	t.Parallel()
 	server := startServer(t, testdb.MariaDB)
-	s := newFullSite(t, server)
+	s := newWarmCluster(t, server)
 	server.awaitNextSecond()
 	s.restore(server, func() {
 		server.Restart()
-		for _, c := range s.crews() {
+		for _, c := range s.fleets() {
 			server.drop(c.db.Name)
 		}
 	}, "old dump loaded on a server that looks the same")
@@ -38,13 +38,13 @@ func TestLoadingAnOldDumpOnTheSameServerRepeatsNoID(t *testing.T) {
 	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
 		server := startServer(t, k)
 		f := newFleet(t, server.NewDB(t), withControl()...)
-		f.visit()
+		f.runShortLivedClient()
 		var dump []byte
 		for i := range byPass(2, 8) {
 			if i%2 == 0 { // each dump is loaded twice, as when a restore has to be redone
 				dump = server.dump(f.db.Name)
 			}
-			f.survive("old dump loaded on the same server", func() { server.reload(f.db.Name, dump) })
+			f.loseCommitsAndResume("old dump loaded on the same server", func() { server.reload(f.db.Name, dump) })
 		}
 	})
 }
@@ -57,10 +57,10 @@ func TestADumpPassedAlongServersFromOneInitdbRepeatsNoID(t *testing.T) {
 		server := startServer(t, testdb.Postgres)
 		image := server.coldCopy()
 		f := newFleet(t, server.NewDB(t), withControl()...)
-		f.visit()
+		f.runShortLivedClient()
 		for range 2 {
 			dump := server.dump(f.db.Name)
-			f.survive("old dump loaded on a server from the same initdb", func() {
+			f.loseCommitsAndResume("old dump loaded on a server from the same initdb", func() {
 				server.Kill()
 				server = newNode(t, testdb.StartOn(t, testdb.Postgres, image))
 				server.load(dump)
@@ -75,10 +75,10 @@ func TestGoingBackToATemplateCopyRepeatsNoID(t *testing.T) {
 	t.Parallel()
 	server := startServer(t, testdb.Postgres)
 	f := newFleet(t, server.NewDB(t), withControl()...)
-	f.visit()
+	f.runShortLivedClient()
 	for range byPass(1, 5) {
 		server.admin.MustExec(t, "CREATE DATABASE saved TEMPLATE "+f.db.Name)
-		f.survive("database replaced by a TEMPLATE copy", func() {
+		f.loseCommitsAndResume("database replaced by a TEMPLATE copy", func() {
 			server.drop(f.db.Name)
 			server.admin.MustExec(t, "ALTER DATABASE saved RENAME TO "+f.db.Name)
 		})
@@ -92,8 +92,8 @@ func TestPuttingBackASnapshotOfARunningServerRepeatsNoID(t *testing.T) {
 		leases := newFleet(t, server.NewDB(t), snowflakes)
 		for range byPass(1, 5) {
 			running, leasing := f.start(), leases.start()
-			f.draw(running)
-			leases.draw(leasing)
+			f.take(running)
+			leases.take(leasing)
 			snapshot := server.CopyData()
 			running.kill() // or it would hand back IDs that the snapshot shows as reserved
 			leasing.stop()
@@ -101,14 +101,14 @@ func TestPuttingBackASnapshotOfARunningServerRepeatsNoID(t *testing.T) {
 			// The snapshot lacks this lease. Its holder is paused so that another
 			// process is sure to lease before the holder can notice the restore.
 			holder := leases.start()
-			leases.draw(holder)
+			leases.take(holder)
 			holder.Pause()
-			f.survive("snapshot of a running server put back", func() { server.putBack(snapshot) })
+			f.loseCommitsAndResume("snapshot of a running server put back", func() { server.putBack(snapshot) })
 			other := leases.start()
-			leases.draw(other)
+			leases.take(other)
 			holder.Resume()
-			leases.draw(holder)
-			leases.draw(other)
+			leases.take(holder)
+			leases.take(other)
 			holder.stop()
 			other.stop()
 		}
@@ -122,10 +122,10 @@ func TestAProcessThatDiesWhileRecordingAFailoverHidesNothing(t *testing.T) {
 		server := startServer(t, k)
 		f := newFleet(t, server.NewDB(t), fixed, serials, control)
 		running := f.start()
-		f.draw(running)
+		f.take(running)
 		snapshot := server.CopyData()
 		running.kill()
-		f.survive("process killed while recording a failover", func() {
+		f.loseCommitsAndResume("process killed while recording a failover", func() {
 			server.putBack(snapshot)
 			network := testdb.Proxy(t, server.Addr)
 			stranded := network.StrandAt(testdb.Commit)
@@ -149,11 +149,11 @@ func TestPuttingBackAnOldSQLiteFileRepeatsNoID(t *testing.T) {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
 			f := newFleet(t, testdb.New(t, testdb.SQLite), withControl()...)
-			f.visit()
+			f.runShortLivedClient()
 			for range byPass(3, 8) {
 				backup, err := os.ReadFile(f.db.DSN)
 				expect.NoError(t, err)
-				f.survive("SQLite file put back by "+how, func() { expect.NoError(t, putBack(f.db.DSN, backup)) })
+				f.loseCommitsAndResume("SQLite file put back by "+how, func() { expect.NoError(t, putBack(f.db.DSN, backup)) })
 			}
 		})
 	}
@@ -167,10 +167,10 @@ func TestADumpLoadedTableByTableUnderRunningProcessesRepeatsNoID(t *testing.T) {
 		server := startServer(t, k)
 		f := newFleet(t, server.NewDB(t), withControl()...)
 		clients := []*client{f.start(), f.start()}
-		f.draw(clients...)
-		dump := pauseBefore(t, server.dump(f.db.Name), "", byPass(2*pace, heartbeatAndABit))
+		f.take(clients...)
+		dump := pauseBefore(t, server.dump(f.db.Name), "", byPass(2*requestInterval, heartbeatAndABit))
 		dump = pauseBefore(t, dump, "id_generator", heartbeatAndABit)
-		f.visit()
+		f.runShortLivedClient()
 		server.awaitNextSecond()
 
 		for _, c := range clients {
@@ -182,9 +182,9 @@ func TestADumpLoadedTableByTableUnderRunningProcessesRepeatsNoID(t *testing.T) {
 		for _, c := range clients {
 			c.mayFail.Store(false)
 		}
-		injected(t, "dump loaded table by table under running processes")
-		f.drawPast(f.issued(), f.start())
-		f.recover(clients...)
+		countFault(t, "dump loaded table by table under running processes")
+		f.takeUntilAbove(f.issued(), f.start())
+		f.requireRecovery(clients...)
 		f.requireControlDuplicates(0)
 	})
 }

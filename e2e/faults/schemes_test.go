@@ -17,27 +17,27 @@ import (
 	"github.com/allot/allot/redisid"
 )
 
-// A scheme is one way to get IDs. Each client process draws from several.
+// A scheme is one way to get IDs. Each client process uses several.
 type scheme struct {
-	name   string
-	batch  int  // IDs in one draw
-	bulk   bool // the long pass draws far more
-	strict bool // its IDs rise across processes too
+	name        string
+	requestSize int  // IDs in one request
+	bulk        bool // the long pass asks for 100 times as many
+	strict      bool // its IDs rise across processes too
 
 	// tag, if it has a name, is created before any client starts.
 	tag  allocator.Tag
 	open func(context.Context, *process) (allot.Generator, error)
-	// reserved returns the highest ID that db knows may have been issued. A scheme
-	// with no such number has writes, which counts its commits on db.
+	// reserved returns the highest ID that is reserved in db. A scheme that has no such
+	// number sets writes instead, which counts its commits on db.
 	reserved, writes func(*testing.T, *testdb.DB) int64
-	// check, if set, holds the history to more than uniqueness.
+	// check, if set, tests the history for more than uniqueness.
 	check func(*testing.T, *History)
 }
 
 var (
 	// Default settings hold minutes of traffic, so they seldom reserve.
 	buffered = segments(allocator.Tag{Name: "buffered"}, 100, true)
-	// A fixed step reserves in every draw, so that faults strike reservations.
+	// A fixed step reserves during every request, so that faults hit reservations.
 	fixed = segments(allocator.Tag{Name: "fixed", Step: 10, MaxStep: 10}, 30, false)
 	// A declared rate replaces the default budget.
 	rated = segments(allocator.Tag{Name: "rated", MaxStep: 50_000, MaxRate: 1_000_000}, 100, false)
@@ -85,8 +85,8 @@ func createdByClient(s *scheme) *scheme {
 // withControl returns every scheme and the control.
 func withControl() []*scheme { return append(slices.Clone(allSchemes), control) }
 
-func segments(tag allocator.Tag, batch int, bulk bool) *scheme {
-	s := onTag(tag, batch, func(_ context.Context, p *process) (allot.Generator, error) {
+func segments(tag allocator.Tag, requestSize int, bulk bool) *scheme {
+	s := onTag(tag, requestSize, func(_ context.Context, p *process) (allot.Generator, error) {
 		return p.allocator.Sequence(tag.Name), nil
 	})
 	s.bulk = bulk
@@ -94,7 +94,7 @@ func segments(tag allocator.Tag, batch int, bulk bool) *scheme {
 }
 
 // sharedRange describes a scheme whose processes share one range. The range is kept
-// small, so that faults strike its renewals.
+// small, so that faults hit its renewals.
 func sharedRange(name string, open func(context.Context, *process) (allot.Generator, error)) *scheme {
 	s := onTag(allocator.Tag{Name: name, Step: 20, MaxStep: 20}, 6, open)
 	s.strict = true
@@ -102,26 +102,26 @@ func sharedRange(name string, open func(context.Context, *process) (allot.Genera
 }
 
 // onTag describes a scheme whose IDs are first reserved in a tag's row.
-func onTag(tag allocator.Tag, batch int, open func(context.Context, *process) (allot.Generator, error)) *scheme {
+func onTag(tag allocator.Tag, requestSize int, open func(context.Context, *process) (allot.Generator, error)) *scheme {
 	return &scheme{
-		name: tag.Name, batch: batch, tag: tag, open: open,
+		name: tag.Name, requestSize: requestSize, tag: tag, open: open,
 		reserved: func(t *testing.T, db *testdb.DB) int64 {
 			return db.Int(t, "SELECT COALESCE(MAX(max_id), 0) FROM id_generator WHERE biz_tag = ?", tag.Name)
 		},
 	}
 }
 
-// count is the size of one draw.
+// count is the number of IDs in one request.
 func (s *scheme) count() int {
 	if s.bulk {
-		return s.batch * byPass(1, 100)
+		return s.requestSize * byPass(1, 100)
 	}
-	return s.batch
+	return s.requestSize
 }
 
-// operate runs one operator's command, on an allocator that is closed at once
-// and so witnesses nothing later.
-func operate(t *testing.T, db *testdb.DB, command func(*allocator.Allocator, context.Context) error) {
+// withAllocator runs one operator's command, on an allocator that is closed at
+// once, so that it cannot notice a later fault.
+func withAllocator(t *testing.T, db *testdb.DB, command func(*allocator.Allocator, context.Context) error) {
 	t.Helper()
 	a := openAllocator(t, db)
 	expect.NoError(t, command(a, t.Context()))

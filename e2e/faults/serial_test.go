@@ -15,10 +15,10 @@ import (
 const serialsPerDate = 1e9
 
 var serials = &scheme{
-	name:   "serial",
-	batch:  4,
-	strict: true,
-	open:   openSeries("{date}{n:9}"),
+	name:        "serial",
+	requestSize: 4,
+	strict:      true,
+	open:        openSeries("{date}{n:9}"),
 	reserved: func(t *testing.T, db *testdb.DB) int64 {
 		return db.Int(t, "SELECT COALESCE(MAX(last_date), 0) FROM allot_serials WHERE tag = 'serial'")*serialsPerDate +
 			db.Int(t, "SELECT COALESCE(MAX(last_number), 0) FROM allot_serials WHERE tag = 'serial'")
@@ -27,11 +27,11 @@ var serials = &scheme{
 
 // Outside region 0 a serial must show its region. Here that is one more digit.
 var regionalSerials = &scheme{
-	name:     "regional serial",
-	batch:    4,
-	strict:   true,
-	open:     openSeries("{date}{n:9}-{region}"),
-	reserved: func(t *testing.T, db *testdb.DB) int64 { return 10*serials.reserved(t, db) + 9 },
+	name:        "regional serial",
+	requestSize: 4,
+	strict:      true,
+	open:        openSeries("{date}{n:9}-{region}"),
+	reserved:    func(t *testing.T, db *testdb.DB) int64 { return 10*serials.reserved(t, db) + 9 },
 }
 
 func openSeries(format string) func(context.Context, *process) (allot.Generator, error) {

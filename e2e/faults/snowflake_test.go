@@ -12,8 +12,8 @@ import (
 )
 
 var snowflakes = &scheme{
-	name:  "snowflake",
-	batch: 100,
+	name:        "snowflake",
+	requestSize: 100,
 	open: func(ctx context.Context, p *process) (allot.Generator, error) {
 		return snowflake.Lease(ctx, p.allocator, snowflake.Config{})
 	},
@@ -23,28 +23,29 @@ var snowflakes = &scheme{
 	check: requireOneHolderAtATime,
 }
 
-// Two holders of a worker repeat an ID only if they meet in one millisecond. So
-// that luck cannot hide them, their stretches of time must not even overlap.
+// Two processes that hold one worker repeat an ID only if both issue in the same
+// millisecond, which may not happen by luck. So this requires more: the intervals in
+// which they used the worker must not overlap.
 func requireOneHolderAtATime(t *testing.T, h *History) {
-	type stretch struct {
+	type interval struct {
 		process, worker int
 		from, until     time.Time
 	}
 	var (
-		stretches []*stretch
-		current   = map[int]*stretch{} // by process
+		intervals []*interval
+		current   = map[int]*interval{} // by process
 	)
 	for _, run := range h.runs { // Check has sorted them, and so by time
 		parts, err := snowflake.Default().Decode(run.First)
 		expect.NoError(t, err)
 		if s := current[run.process]; s == nil || s.worker != parts.Worker {
-			current[run.process] = &stretch{process: run.process, worker: parts.Worker, from: parts.Time}
-			stretches = append(stretches, current[run.process])
+			current[run.process] = &interval{process: run.process, worker: parts.Worker, from: parts.Time}
+			intervals = append(intervals, current[run.process])
 		}
 		current[run.process].until = parts.Time
 	}
-	latest := map[int]*stretch{} // by worker
-	for _, s := range stretches {
+	latest := map[int]*interval{} // by worker
+	for _, s := range intervals {
 		if before := latest[s.worker]; before != nil && !s.from.After(before.until) {
 			t.Errorf("snowflake: clients %d and %d both held worker %d at %v", before.process, s.process, s.worker, s.from)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/allot/allot/internal/testdb"
 )
 
-// A storm strikes a fleet under steady load with faults in random order.
+// A storm injects faults in random order into a fleet under steady load.
 type storm struct {
 	*fleet
 	rand    *rand.Rand
@@ -22,7 +22,7 @@ type storm struct {
 
 type fault struct {
 	name   string
-	strike func(*storm)
+	inject func(*storm)
 }
 
 // These need no database server.
@@ -53,7 +53,7 @@ func (s *storm) pause(most time.Duration) { time.Sleep(time.Duration(s.rand.Int6
 
 func (s *storm) during(begin, end func()) {
 	begin()
-	time.Sleep(pace) // long enough to meet a draw
+	time.Sleep(requestInterval) // long enough to meet a request
 	s.pause(500 * time.Millisecond)
 	end()
 }
@@ -79,13 +79,13 @@ func TestAStormOfCrashesPausesAndPartitionsRepeatsNoID(t *testing.T) {
 			faults = append(faults, serverFaults...)
 		}
 		s.clients = []*client{s.start(), s.start(), s.start()}
-		s.draw(s.clients...)
+		s.take(s.clients...)
 		s.traffic = s.load(s.clients...)
 		for range byPass(1, 5) {
 			for _, i := range s.rand.Perm(len(faults)) {
-				s.pause(pace)
-				faults[i].strike(s)
-				injected(t, faults[i].name)
+				s.pause(requestInterval)
+				faults[i].inject(s)
+				countFault(t, faults[i].name)
 				for scheme, before := range s.issued() {
 					expect.Eventually(t, scheme.name+" to resume after: "+faults[i].name, func() bool {
 						return s.issued()[scheme] > before+int64(scheme.count())
@@ -94,7 +94,7 @@ func TestAStormOfCrashesPausesAndPartitionsRepeatsNoID(t *testing.T) {
 			}
 		}
 		_ = s.traffic.stop()
-		s.recover(s.clients...)
+		s.requireRecovery(s.clients...)
 		s.requireAFailoverAtMostFor(s.crashes)
 	})
 }

@@ -18,16 +18,16 @@ func TestASynchronousStandbyHoldsEveryIssuedID(t *testing.T) {
 		f := newFleet(t, primary.NewDB(t), allSchemes...)
 		f.addr = address.Addr
 		clients := []*client{f.start(), f.start()}
-		f.draw(clients...)
+		f.take(clients...)
 
 		standby.link.BlackHole()
-		injected(t, "synchronous standby cut off")
-		if _, err := clients[0].drawWithin(fixed, fixed.count(), byPass(time.Second, 20*time.Second)); err == nil {
+		countFault(t, "synchronous standby cut off")
+		if _, err := clients[0].takeWithin(fixed, fixed.count(), byPass(time.Second, 20*time.Second)); err == nil {
 			t.Error("a reservation was used that the standby had not confirmed")
 		}
 		primary.Kill()
 		standby.promote()
-		injected(t, "synchronous standby promoted")
+		countFault(t, "synchronous standby promoted")
 
 		f.db = f.db.Via(t, standby.Addr)
 		issued := f.issued()
@@ -37,7 +37,7 @@ func TestASynchronousStandbyHoldsEveryIssuedID(t *testing.T) {
 			}
 		}
 		address.Point(standby.Addr)
-		f.recover(append(clients, f.start())...)
+		f.requireRecovery(append(clients, f.start())...)
 	})
 }
 
@@ -53,7 +53,7 @@ func TestAStrongerCommitSettingIsNotWeakened(t *testing.T) {
 	standby.admin.MustExec(t, "SELECT pg_reload_conf()")
 	copied, c := f.db.Via(t, standby.Addr), f.start()
 	for range 3 {
-		expect.NoError(t, c.draw(fixed, 10))
+		expect.NoError(t, c.take(fixed, 10))
 		if issued, applied := f.issued()[fixed], fixed.reserved(t, copied); issued > applied {
 			t.Fatalf("%d was issued when the standby had applied only %d", issued, applied)
 		}

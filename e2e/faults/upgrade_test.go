@@ -53,15 +53,15 @@ func upgradeAHealthyDatabase(f *fleet) {
 	t := f.t
 	for range 2 {
 		c := f.start()
-		expect.NoError(t, c.draw(snowflakes, snowflakes.count()))
+		expect.NoError(t, c.take(snowflakes, snowflakes.count()))
 		c.kill() // so that its lease stands
 	}
-	f.visit()
+	f.runShortLivedClient()
 	marks := f.marks(f.db)
 	leaseEnds := f.db.Int(t, "SELECT COALESCE(SUM(until_ms), 0) FROM allot_leases WHERE token <> ''")
 
 	f.upgrade()
-	operate(t, f.db, func(a *allocator.Allocator, ctx context.Context) error {
+	withAllocator(t, f.db, func(a *allocator.Allocator, ctx context.Context) error {
 		for _, want := range f.tags() {
 			got, err := a.Tag(ctx, want.Name)
 			expect.NoError(t, err)
@@ -86,24 +86,24 @@ func upgradeAHealthyDatabase(f *fleet) {
 func upgradeUnderLoad(f *fleet, server *node) {
 	released := f.released
 	old := []*client{f.start(), f.start()}
-	f.draw(old...)
+	f.take(old...)
 	for _, c := range old {
 		c.mayFail.Store(true)
 	}
 	traffic := f.load(old...)
 	f.upgrade()
 
-	drawFromOld := func(batches int) {
-		f.together(old, func(c *client, s *scheme) error {
-			_, _ = c.drawWithin(s, batches*s.batch, time.Second)
+	takeFromOld := func(requests int) {
+		f.inParallel(old, func(c *client, s *scheme) error {
+			_, _ = c.takeWithin(s, requests*s.requestSize, time.Second)
 			return nil
 		})
 	}
 	// runBoth has the released clients use up their buffers beside a new client.
 	runBoth := func(current *client) {
 		for range 3 {
-			f.drawRetrying(current)
-			drawFromOld(20)
+			f.takeRetrying(current)
+			takeFromOld(20)
 		}
 	}
 	current := f.start()
@@ -112,7 +112,7 @@ func upgradeUnderLoad(f *fleet, server *node) {
 	old[2].mayFail.Store(true)
 	f.released = ""
 	runBoth(current)
-	injected(f.t, "upgrade under released processes")
+	countFault(f.t, "upgrade under released processes")
 	_ = traffic.stop()
 
 	if server != nil {
@@ -121,10 +121,10 @@ func upgradeUnderLoad(f *fleet, server *node) {
 		runBoth(current)
 		current.kill()
 		server.reload(f.db.Name, dump)
-		injected(f.t, "old dump loaded under released processes")
-		drawFromOld(1)
+		countFault(f.t, "old dump loaded under released processes")
+		takeFromOld(1)
 		current = f.start()
-		f.drawPast(f.issued(), current)
+		f.takeUntilAbove(f.issued(), current)
 		runBoth(current)
 		f.requireControlDuplicates(0)
 	}
@@ -133,14 +133,14 @@ func upgradeUnderLoad(f *fleet, server *node) {
 	for _, c := range old {
 		c.stop()
 	}
-	f.visit()
-	f.draw(current)
+	f.runShortLivedClient()
+	f.take(current)
 }
 
 func upgradeAnOldDump(f *fleet, server *node) {
-	f.visit()
+	f.runShortLivedClient()
 	dump := server.dump(f.db.Name)
-	f.visit()
+	f.runShortLivedClient()
 	server.reload(f.db.Name, dump)
 	f.requireLoss()
 	f.upgrade()

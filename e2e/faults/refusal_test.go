@@ -66,14 +66,14 @@ func TestAReplicaIsRefusedEvenToRoot(t *testing.T) {
 		f := newFleet(t, primary.NewDB(t), fixed)
 		address := testdb.Proxy(t, primary.Addr)
 		running := openAllocator(t, f.db.Via(t, address.Addr))
-		f.draw(f.start())
+		f.take(f.start())
 		replica.catchUp(primary)
 		copied := f.db.Via(t, replica.Addr)
 		requireRefusal(t, copied, "primary")
 
 		address.Point(replica.Addr)
-		injected(t, "address moved to a replica")
-		ctx, cancel := context.WithTimeout(t.Context(), byPass(2*time.Second, waitLimit))
+		countFault(t, "address moved to a replica")
+		ctx, cancel := context.WithTimeout(t.Context(), byPass(2*time.Second, expect.WaitLimit))
 		defer cancel()
 		if id, err := running.Next(ctx, fixed.name); err == nil {
 			t.Errorf("a running allocator reserved %d on the replica", id)

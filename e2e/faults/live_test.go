@@ -18,70 +18,70 @@ import (
 	"github.com/allot/allot/migrations"
 )
 
-// promised is the bound that the docs give for an advance or a repair to reach
-// every process.
-const promised = 3 * time.Second
+// promisedDelay is the time within which, as the manual says, an advance or a repair
+// reaches every process.
+const promisedDelay = 3 * time.Second
 
-// requirePrompt requires that one of a few tries takes no longer than promised, so
-// that a stall of the machine does not fail the test. Each try should start just
-// after the processes have polled, which is the worst moment.
-func requirePrompt(t *testing.T, what string, try func() time.Duration) {
+// requireWithinPromisedDelay requires that one of six tries takes no longer than
+// promisedDelay, so that a stall of the machine does not fail the test. Each try should
+// start just after the processes have polled, which is the worst moment.
+func requireWithinPromisedDelay(t *testing.T, what string, try func() time.Duration) {
 	t.Helper()
 	var took []time.Duration
 	for len(took) < 6 {
-		if took = append(took, try()); slices.Min(took) <= promised {
+		if took = append(took, try()); slices.Min(took) <= promisedDelay {
 			return
 		}
 	}
-	t.Errorf("%s took %v, want at most %v", what, took, promised)
+	t.Errorf("%s took %v, want at most %v", what, took, promisedDelay)
 }
 
-// A witness is a live process that holds far more IDs than a test draws one by one,
-// so that it leaves its segment only by dropping it.
-type witness struct {
+// A liveProcess stands for a running process. Its segment holds far more IDs than a test
+// takes one by one, so an ID from beyond the segment shows that it was dropped.
+type liveProcess struct {
 	*allocator.Allocator
 	t   *testing.T
 	log bytes.Buffer // read it only after Close
 }
 
-const roomyStep = 100_000
+const largeStep = 100_000
 
-var roomy = allocator.Tag{Name: "roomy", Step: roomyStep, MaxStep: roomyStep}
+var largeStepTag = allocator.Tag{Name: "large", Step: largeStep, MaxStep: largeStep}
 
-// newRoomyDB returns a database that holds just the roomy tag.
-func newRoomyDB(t *testing.T, k testdb.Kind) *testdb.DB {
+// newLargeStepDB returns a database that holds just that tag.
+func newLargeStepDB(t *testing.T, k testdb.Kind) *testdb.DB {
 	db := testdb.New(t, k)
 	expect.NoError(t, migrations.Up(t.Context(), db.DB))
-	operate(t, db, func(a *allocator.Allocator, ctx context.Context) error { return a.CreateTag(ctx, roomy) })
+	withAllocator(t, db, func(a *allocator.Allocator, ctx context.Context) error { return a.CreateTag(ctx, largeStepTag) })
 	return db
 }
 
-func newWitness(t *testing.T, db *testdb.DB) *witness {
-	w := &witness{t: t}
+func newLiveProcess(t *testing.T, db *testdb.DB) *liveProcess {
+	w := &liveProcess{t: t}
 	var err error
-	w.Allocator, err = allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Warm: []string{roomy.Name}, Logger: slog.New(slog.NewTextHandler(&w.log, nil))})
+	w.Allocator, err = allocator.Open(t.Context(), db.Driver, db.DSN, allocator.Config{Warm: []string{largeStepTag.Name}, Logger: slog.New(slog.NewTextHandler(&w.log, nil))})
 	expect.NoError(t, err)
 	t.Cleanup(func() { _ = w.Close() })
 	return w
 }
 
-func (w *witness) next() int64 {
-	id, err := w.Next(w.t.Context(), roomy.Name)
+func (w *liveProcess) next() int64 {
+	id, err := w.Next(w.t.Context(), largeStepTag.Name)
 	expect.NoError(w.t, err)
 	return id
 }
 
-// awaitAbove returns how long it took until every witness issued an ID above past.
-func awaitAbove(past int64, witnesses ...*witness) time.Duration {
+// awaitAbove returns how long it took until every process issued an ID above past.
+func awaitAbove(past int64, processes ...*liveProcess) time.Duration {
 	start := time.Now()
-	for _, w := range witnesses {
+	for _, w := range processes {
 		expect.Eventually(w.t, "a process to drop its buffer", func() bool { return w.next() > past })
 	}
 	return time.Since(start)
 }
 
 // awaitHeartbeat returns just after the database has recorded a new heartbeat.
-func (w *witness) awaitHeartbeat() {
+func (w *liveProcess) awaitHeartbeat() {
 	heartbeat := func() time.Time {
 		history, err := w.History(w.t.Context())
 		expect.NoError(w.t, err)
@@ -91,12 +91,12 @@ func (w *witness) awaitHeartbeat() {
 	expect.Eventually(w.t, "a heartbeat", func() bool { return heartbeat().After(last) })
 }
 
-func roomyMark(t *testing.T, db *testdb.DB) int64 {
-	return db.Int(t, "SELECT max_id FROM id_generator WHERE biz_tag = ?", roomy.Name)
+func largeStepMark(t *testing.T, db *testdb.DB) int64 {
+	return db.Int(t, "SELECT max_id FROM id_generator WHERE biz_tag = ?", largeStepTag.Name)
 }
 
-// backUpRows saves the rows of the tags and the history, and returns the way to
-// put them back into the same tables. Only a live process can notice that.
+// backUpRows saves the rows of the tags and the history, and returns a function that
+// puts them back into the same tables. Only a running process can notice such a restore.
 func backUpRows(t *testing.T, db *testdb.DB) (restore func()) {
 	var statements []string
 	for _, table := range []string{"allot_history", "allot_failovers", "id_generator"} {
@@ -135,39 +135,39 @@ func backUpRows(t *testing.T, db *testdb.DB) (restore func()) {
 
 func TestAnAdvanceReachesEveryProcessWithinThreeSeconds(t *testing.T) {
 	onEach(t, databases, func(t *testing.T, k testdb.Kind) {
-		db := newRoomyDB(t, k)
-		first, second, operator := newWitness(t, db), newWitness(t, db), openAllocator(t, db)
+		db := newLargeStepDB(t, k)
+		first, second, operator := newLiveProcess(t, db), newLiveProcess(t, db), openAllocator(t, db)
 		advance := func() time.Duration {
-			past := roomyMark(t, db) + 1<<30
-			expect.NoError(t, operator.AdvanceTag(t.Context(), roomy.Name, past))
+			past := largeStepMark(t, db) + 1<<30
+			expect.NoError(t, operator.AdvanceTag(t.Context(), largeStepTag.Name, past))
 			return awaitAbove(past, first, second)
 		}
 		advance() // it ends with a poll
-		requirePrompt(t, "an advance", advance)
+		requireWithinPromisedDelay(t, "an advance", advance)
 	})
 }
 
 func TestAnIdleProcessRepairsRestoredRowsWithinThreeSeconds(t *testing.T) {
 	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		db := newRoomyDB(t, k)
-		idle := newWitness(t, db)
-		requirePrompt(t, "a repair", func() time.Duration {
+		db := newLargeStepDB(t, k)
+		idle := newLiveProcess(t, db)
+		requireWithinPromisedDelay(t, "a repair", func() time.Duration {
 			restore := backUpRows(t, db)
 			var lost allot.Segment // above all that the idle process knows of
-			operate(t, db, func(a *allocator.Allocator, ctx context.Context) (err error) {
-				lost, err = a.Reserve(ctx, roomy.Name, 1)
+			withAllocator(t, db, func(a *allocator.Allocator, ctx context.Context) (err error) {
+				lost, err = a.Reserve(ctx, largeStepTag.Name, 1)
 				return err
 			})
 			idle.awaitHeartbeat()
 			failovers := idle.Stats().Failovers
 			restore()
-			injected(t, "rows restored under an idle process")
+			countFault(t, "rows restored under an idle process")
 			start := time.Now()
 			expect.Eventually(t, "the process to notice", func() bool { return idle.Stats().Failovers > failovers })
 			took := time.Since(start)
 
-			operate(t, db, func(a *allocator.Allocator, ctx context.Context) error {
-				segment, err := a.Reserve(ctx, roomy.Name, 1)
+			withAllocator(t, db, func(a *allocator.Allocator, ctx context.Context) error {
+				segment, err := a.Reserve(ctx, largeStepTag.Name, 1)
 				if err == nil && segment.First <= lost.Last {
 					t.Errorf("a new process reserved %+v, and %+v had been reserved before", segment, lost)
 				}
@@ -178,31 +178,32 @@ func TestAnIdleProcessRepairsRestoredRowsWithinThreeSeconds(t *testing.T) {
 	})
 }
 
-// If the second process gets the first one's segment, the counter is again where
-// the first left it, and its own row tells that process nothing.
+// After the restore, the second process may reserve the segment that the first one
+// holds. The counter is then back where the first left it, so the tag's row alone
+// cannot tell the first process that anything has happened.
 func TestTwoProcessesThatMayShareASegmentAfterARestoreBothDropIt(t *testing.T) {
 	onEach(t, servers, func(t *testing.T, k testdb.Kind) {
-		requirePrompt(t, "dropping the segment", func() time.Duration {
-			db := newRoomyDB(t, k)
-			second := newWitness(t, db)
+		requireWithinPromisedDelay(t, "dropping the segment", func() time.Duration {
+			db := newLargeStepDB(t, k)
+			second := newLiveProcess(t, db)
 			restore := backUpRows(t, db)
-			first := newWitness(t, db)
+			first := newLiveProcess(t, db)
 			first.next()
-			end := roomyMark(t, db)
+			end := largeStepMark(t, db)
 			first.awaitHeartbeat()
 
 			restore()
-			injected(t, "rows restored under two processes")
+			countFault(t, "rows restored under two processes")
 			start := time.Now()
 			// This empties the second's own segment, so it asks for the next: the first one's.
-			expect.NoError(t, second.Fill(t.Context(), roomy.Name, make([]int64, roomyStep)))
+			expect.NoError(t, second.Fill(t.Context(), largeStepTag.Name, make([]int64, largeStep)))
 			awaitAbove(end, first, second)
 			took := time.Since(start)
 
 			if a, b := first.Stats(), second.Stats(); a.Failovers != 1 || b.Failovers != 1 || a.Jumps+a.Repairs+b.Jumps+b.Repairs == 0 {
 				t.Errorf("want one failover and a jump or repair, got %+v and %+v", a, b)
 			}
-			for _, w := range []*witness{first, second} {
+			for _, w := range []*liveProcess{first, second} {
 				expect.NoError(t, w.Close())
 				if log := w.log.String(); !strings.Contains(log, "level=ERROR") {
 					t.Errorf("a process logged no error:\n%s", log)
