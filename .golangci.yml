@@ -89,8 +89,6 @@ linters:
             - github.com/allot/allot/dualbuffer
             - github.com/allot/allot/internal/core
             - github.com/allot/allot/internal/dsn$
-            - github.com/allot/allot/internal/core/sqltext
-            - github.com/allot/allot/internal/core/sqlerr
             - github.com/allot/allot/migrations/schema
             - github.com/jmoiron/sqlx
             - golang.org/x/text

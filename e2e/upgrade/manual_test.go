@@ -17,7 +17,9 @@ import (
 	"github.com/allot/allot/internal/testdb"
 )
 
-func readFile(path ...string) string { return string(expect.Value(os.ReadFile(filepath.Join(path...)))) }
+func readFile(path ...string) string {
+	return string(expect.Value(os.ReadFile(filepath.Join(path...))))
+}
 
 func writeFile(t *testing.T, content string, path ...string) {
 	t.Helper()

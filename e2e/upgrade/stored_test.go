@@ -49,7 +49,9 @@ func readPairs(t *testing.T, name string) map[string]string {
 	return pairs
 }
 
-func number(text string) int64 { return expect.Value(strconv.ParseInt(strings.TrimSpace(text), 10, 64)) }
+func number(text string) int64 {
+	return expect.Value(strconv.ParseInt(strings.TrimSpace(text), 10, 64))
+}
 
 func TestEverythingInAStoredDatabaseIsKeptAndGoesOnAboveWhatWasIssued(t *testing.T) {
 	t.Parallel()

@@ -9,8 +9,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// innodbFlags keep a data directory small enough to copy for each server. They
-// leave commits as durable as the defaults do, short of a power cut.
+// innodbFlags keep a data directory small enough to copy for each server. Commits
+// still survive a crash of the server, though not a power cut.
 func innodbFlags(k Kind) []string {
 	flags := []string{"--innodb-buffer-pool-size=32M", "--innodb-log-buffer-size=2M", "--innodb-doublewrite=0", "--innodb-use-native-aio=0"}
 	if k == MySQL {
@@ -19,7 +19,7 @@ func innodbFlags(k Kind) []string {
 	return append(flags, "--innodb-log-file-size=8M")
 }
 
-// initialise gives s the data directory of a server that is related to no other.
+// initialise gives s a new data directory, with a server identity of its own.
 func (s *Server) initialise() error {
 	switch s.Kind {
 	case Postgres: // a copy would share its system identifier
@@ -69,7 +69,7 @@ func (s *Server) template() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// Without auto.cnf each copy draws a server_uuid of its own.
+	// Without auto.cnf each copy generates a server_uuid of its own.
 	if err := os.RemoveAll(filepath.Join(draft, "auto.cnf")); err != nil {
 		return "", err
 	}

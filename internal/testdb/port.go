@@ -21,9 +21,9 @@ func Port(t testing.TB) int {
 	return port
 }
 
-// reservePort picks a port that stays free while its server is down. It lies
-// below the range that the kernel hands out, and this process holds the UDP port
-// of the same number as its claim against other test processes.
+// reservePort picks a port that stays free while its server is down. It lies below
+// the range from which the kernel picks ports. To keep other test processes off it,
+// this one holds the UDP port of the same number, which they would need too.
 func reservePort() (port int, err error) {
 	for range 100 {
 		port = 10_000 + rand.IntN(12_000)

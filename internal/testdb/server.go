@@ -14,7 +14,7 @@ import (
 	"testing"
 )
 
-// A Server belongs to one test, which may abuse it. It listens on loopback, and
+// A Server belongs to one test, which may kill or reconfigure it. It listens on loopback, and
 // is removed when the test ends. Its methods are not for concurrent use.
 type Server struct {
 	Kind Kind
@@ -155,7 +155,7 @@ func launch(k Kind, flags []string, prepare func(*Server) error) (*Server, error
 	if err != nil {
 		return nil, err
 	}
-	// A test's own folder is closed to other users, and too deep for a socket.
+	// Not t.TempDir: other users cannot enter that, and its path is too long for a socket.
 	dir, err := os.MkdirTemp("", "allot-"+string(k)+"-")
 	if err != nil {
 		return nil, err
@@ -248,7 +248,7 @@ func (s *Server) start() error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	if s.Kind == Postgres { // it takes a predecessor that nobody has reaped for a live one
+	if s.Kind == Postgres { // it would mistake a killed server that is still a zombie for a running one
 		_ = os.Remove(filepath.Join(s.Data, "postmaster.pid"))
 	}
 	cmd := s.command(s.program, s.args()...)

@@ -13,8 +13,8 @@ import (
 	"testing"
 )
 
-// errMissing marks the one failure that skips a test. A server that is there
-// but does not start fails it.
+// errMissing says that a program is not installed, which skips a test. A server
+// that is installed but does not start fails the test.
 var errMissing = errors.New("not installed")
 
 // process is what the tests of one binary share.
@@ -40,8 +40,9 @@ func Run(m *testing.M) int {
 }
 
 // announce prints a line that must be seen although the package passes. Without
-// -v, go test hides such a package's output, so the line goes to go test's own
-// terminal or pipe. In a file it would be overwritten.
+// -v, go test hides such a package's output, so the line is written straight to go
+// test's own terminal or pipe. If go test writes to a file, that is left alone,
+// because its next write would overwrite the line.
 func announce(line string) {
 	for _, path := range []string{fmt.Sprintf("/proc/%d/fd/2", os.Getppid()), "/dev/tty"} {
 		if info, err := os.Stat(path); !testing.Verbose() && err == nil && !info.Mode().IsRegular() && os.WriteFile(path, []byte(line), 0) == nil {
@@ -51,8 +52,8 @@ func announce(line string) {
 	fmt.Print(line)
 }
 
-// Share gets a shared server of every kind that is to be had, and returns the
-// environment variables that lead other processes to them. Follow it with
+// Share gets a shared server of every kind that is available, and returns the
+// environment variables with which other processes find them. Follow it with
 // [StopShared].
 func Share() ([]string, error) {
 	kinds := []Kind{MySQL, MariaDB, Postgres, redisKind}

@@ -7,9 +7,9 @@
 // With none of these the test is skipped, or fails if CI or ALLOT_TEST_REQUIRE
 // is set. A package that uses them calls [Main] from its TestMain.
 //
-// [Start], [StartRedis] and [StartPgBouncer] run a private server that a test
-// may kill, reconfigure or put back on a copy of its data, and [Proxy] puts a
-// faulty network in front of any.
+// [Start], [StartGalera], [StartRedis] and [StartPgBouncer] run a private server
+// that a test may kill, reconfigure or restart on a copy of its data. [Proxy] puts
+// a faulty network in front of any server.
 package testdb
 
 import (
@@ -48,10 +48,10 @@ const (
 	pgBouncerKind Kind = "pgbouncer"
 )
 
-// waitLimit bounds waits that a loaded machine stretches but that always end.
+// waitLimit bounds a wait for a server, which may be slow on a loaded machine.
 const waitLimit = 2 * time.Minute
 
-// A DB is an open pool on a test's own database, and the ways to name it.
+// A DB is an open pool on a test's own database, with its connection strings.
 type DB struct {
 	*sql.DB
 	Kind   Kind
@@ -104,7 +104,7 @@ func Redis(t testing.TB) string {
 // MustExec runs a statement with ? placeholders, and fails the test on error.
 func (db *DB) MustExec(t testing.TB, query string, args ...any) {
 	t.Helper()
-	db.must(t, query, len(args), func(ctx context.Context, query string) error {
+	db.runOrFail(t, query, len(args), func(ctx context.Context, query string) error {
 		_, err := db.ExecContext(ctx, query, args...)
 		return err
 	})
@@ -124,15 +124,16 @@ func (db *DB) Text(t testing.TB, query string, args ...any) string {
 
 func selectOne[T int64 | string](t testing.TB, db *DB, query string, args []any) (v T) {
 	t.Helper()
-	db.must(t, query, len(args), func(ctx context.Context, query string) error {
+	db.runOrFail(t, query, len(args), func(ctx context.Context, query string) error {
 		return db.QueryRowContext(ctx, query, args...).Scan(&v)
 	})
 	return v
 }
 
-// must waits out SQLite's locks itself, so that the pool can stay as plain as an
-// app's. It does not use the test's context, which has ended by cleanup time.
-func (db *DB) must(t testing.TB, query string, nargs int, run func(context.Context, string) error) {
+// runOrFail runs a query, and fails the test on error. It retries while SQLite is
+// locked, so that the pool needs no busy timeout and stays as plain as an app's. It
+// does not use the test's context, which has ended by the time that cleanups run.
+func (db *DB) runOrFail(t testing.TB, query string, nargs int, run func(context.Context, string) error) {
 	t.Helper()
 	if nargs > 0 {
 		query = sqlx.Rebind(sqlx.BindType(db.Driver), query)
