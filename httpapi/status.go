@@ -6,7 +6,6 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -48,31 +47,6 @@ type status struct {
 	panels
 	Events     []event   `json:"events"`
 	LayoutEnds time.Time `json:"layout_ends,omitzero"` // of this server's Snowflake IDs
-}
-
-type serverTraffic struct {
-	Issued  int64        `json:"issued"`
-	Rate    float64      `json:"rate"`
-	Rates   []float32    `json:"rates"`
-	Schemes []schemeRate `json:"schemes"` // those that have issued an ID
-}
-
-type schemeRate struct {
-	Scheme string  `json:"scheme"`
-	Rate   float64 `json:"rate"`
-}
-
-type runway struct {
-	Tag     string  `json:"tag"`
-	Seconds float64 `json:"seconds"`
-}
-
-type tagCounts struct {
-	TagCount  int64   `json:"tag_count"`
-	Errors    int64   `json:"errors"`
-	Warnings  int64   `json:"warnings"`
-	Counting  bool    `json:"counting"`           // the first survey is still running, so the counts are too low
-	SurveyAge float64 `json:"survey_age_seconds"` // 0 if the counts are of this moment
 }
 
 // status works through an outage, which is when people look at the page.
@@ -136,7 +110,7 @@ func (d *dashboard) status(ctx context.Context, caller *service.Grant, q pageQue
 	r.survey, r.err = d.survey.Get(cacheWait, func(ctx context.Context) (diagnosis.Survey, error) { return d.monitor.Survey(ctx), nil })
 
 	s := status{
-		Now: time.Now().UTC(), Database: r.survey.Dialect, CanAdmin: caller.Has(Admin), Limited: caller.Limited(),
+		Now: time.Now().UTC(), Database: d.monitor.Dialect(), CanAdmin: caller.Has(Admin), Limited: caller.Limited(),
 		SampleSeconds: sampleEvery.Seconds(),
 	}
 	if problems := r.survey.Database; len(problems) > 0 {
@@ -149,7 +123,7 @@ func (d *dashboard) status(ctx context.Context, caller *service.Grant, q pageQue
 	all := r.readFirstTags(ctx)
 	r.addFailures(ctx, all)
 	s.tagCounts, s.tagPage = r.count(all), r.readPage(ctx, all, q)
-	s.InUse, s.ShortestRunway = len(r.inUse), r.shortestRunway(all)
+	s.InUse, s.ShortestRunway = len(r.inUse), r.shortestRunway()
 	if r.err != nil {
 		s.Outage = r.explain(r.err)
 		s.Problem = cmp.Or(s.Problem, new(r.findingOf(r.monitor.Explain(r.err))))
@@ -157,72 +131,4 @@ func (d *dashboard) status(ctx context.Context, caller *service.Grant, q pageQue
 	reading.Wait()
 	s.Region, s.panels = stored.history.Region, r.describePanels(stored, all)
 	return s
-}
-
-// readTraffic sums what the server has issued to the caller's tags, and sets r.inUse.
-func (r *statusReader) readTraffic() serverTraffic {
-	t := serverTraffic{Rates: append([]float32{}, r.sample.chart...), Schemes: []schemeRate{}}
-	if r.caller.Limited() {
-		t.Rates = r.sample.chartOf(r.caller.Tags())
-	}
-	r.inUse = map[string]tagUsage{}
-	byScheme := map[string]float64{}
-	buffers := r.alloc.Stats().Tags
-	for source, issued := range totalsOf(buffers, r.others) {
-		if !r.caller.Reaches(source.tag) {
-			continue
-		}
-		rate := r.sample.rates[source]
-		t.Issued += issued
-		t.Rate += rate
-		byScheme[source.scheme] += rate
-		if source.ofTag() {
-			usage := r.inUse[source.tag]
-			usage.rate += rate
-			usage.schemes = append(usage.schemes, source.scheme)
-			r.inUse[source.tag] = usage
-		}
-	}
-	for i, buffer := range buffers {
-		if usage, reached := r.inUse[buffer.Tag]; reached && buffer.Reservations > 0 {
-			usage.buffer = &buffers[i]
-			r.inUse[buffer.Tag] = usage
-		}
-	}
-	for _, scheme := range slices.Sorted(maps.Keys(byScheme)) {
-		t.Schemes = append(t.Schemes, schemeRate{scheme, byScheme[scheme]})
-	}
-	return t
-}
-
-// count counts the tags themselves if all are at hand, so that the headline agrees
-// with the rows. Otherwise it gives the survey's counts.
-func (r *statusReader) count(all tagSet) tagCounts {
-	if !all.complete && !r.survey.At.IsZero() {
-		return tagCounts{TagCount: r.survey.Tags, Errors: r.survey.Errors, Warnings: r.survey.Warnings, SurveyAge: time.Since(r.survey.At).Seconds()}
-	}
-	counts := tagCounts{TagCount: int64(len(all.tags)), Counting: !all.complete}
-	for _, tag := range all.tags {
-		switch tag.Severity {
-		case diagnosis.Error:
-			counts.Errors++
-		case diagnosis.Warning:
-			counts.Warnings++
-		}
-	}
-	return counts
-}
-
-// shortestRunway returns nil if no tag that can issue IDs has a buffer.
-func (r *statusReader) shortestRunway(all tagSet) (shortest *runway) {
-	for name, usage := range r.inUse {
-		if usage.buffer == nil || all.tags[name].Retired {
-			continue
-		}
-		seconds := usage.buffer.Runway.Seconds()
-		if shortest == nil || cmp.Or(cmp.Compare(seconds, shortest.Seconds), cmp.Compare(name, shortest.Tag)) < 0 {
-			shortest = &runway{name, seconds}
-		}
-	}
-	return shortest
 }

@@ -86,6 +86,9 @@ func TestEveryPagingOfTheStatusGivesTheSameOrder(t *testing.T) {
 		expect.Equal(t, "tags past the end", len(s.status("offset=9").Tags), 0)
 	}
 	expect.Equal(t, "the headline rate", s.status("").Traffic.Rate, 190)
+	expect.Value(s.alloc.Next(t.Context(), "b1"))
+	expect.NoError(t, s.alloc.RetireTag(t.Context(), "b1"))
+	expect.Equal(t, "the tag with the shortest runway", s.status("").ShortestRunway.Tag, "Busy")
 	s.do("GET /v1/status?limit=201").is(400)
 	s.do("GET /v1/status?after=order").is(400, "previous page")
 }

@@ -105,6 +105,7 @@ function showListNote(status, view) {
   if (status.outage) text = "The tags cannot be read now, so this list may be old or incomplete.";
   else if (empty && view.q) text = `No tag starts with “${view.q}”.`;
   else if (empty && status.limited) text = "None of the tags that this token is limited to exists yet.";
+  else if (status.counting) text = "The server is still checking the tags, so some that need attention may not be listed first yet.";
   else if (status.rough_order) text = "With this many tags, only the first 100 are sure to be in this order. A search that finds at most 1,000 is sorted exactly.";
   setText($("#list-note"), text);
 }
