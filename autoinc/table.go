@@ -61,16 +61,21 @@ func (t *table) check(ctx context.Context) error {
 // fetch is a [coalesce.Fetch]. It takes tickets, and reserves a new range first if it must.
 func (t *table) fetch(ctx context.Context, _ string, ids []int64) (int, error) {
 	ids = ids[:min(len(ids), maxBatch)]
-	for start := time.Now(); time.Since(start) < t.store.Timeout(); {
+	start := time.Now()
+	for refills := 0; ; refills++ {
 		n, state, err := t.take(ctx, ids)
 		if n > 0 || err != nil {
 			return n, err
+		}
+		// However slow the database is, reserve one range and try it before giving up.
+		if refills > 0 && time.Since(start) >= t.store.Timeout() {
+			return 0, fmt.Errorf("%w: each range that was reserved for allot_tickets was used up or lost before a ticket could be taken; "+
+				"check whether the database is overloaded, and that nothing else writes to that table or sets its counter", allot.ErrUnavailable)
 		}
 		if err := t.refill(ctx, state, len(ids)); err != nil {
 			return 0, err
 		}
 	}
-	return 0, fmt.Errorf("%w: the counter of allot_tickets kept leaving the range reserved for it; check that nothing else writes to that table or sets its counter", allot.ErrUnavailable)
 }
 
 // take sets the first n of ids to tickets. If n is 0, a new range is needed, and state
