@@ -7,10 +7,9 @@ import (
 	"github.com/allot/allot"
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/core/numbering"
+	"github.com/allot/allot/internal/core/sqltext"
 	"github.com/allot/allot/internal/core/sqltx"
 )
-
-const listSeries = "SELECT name, pattern, digits FROM allot_gapless_series ORDER BY name_key"
 
 // Info describes a stored series.
 type Info struct {
@@ -18,7 +17,7 @@ type Info struct {
 	Format string `json:"format"`
 }
 
-// ListSeries returns every series in an allocator's database, by name. For the
+// ListSeries returns every series in an allocator's database, sorted by name. For the
 // counters of one series, see [Series.List].
 func ListSeries(ctx context.Context, a *allocator.Allocator) ([]Info, error) {
 	if a == nil {
@@ -30,7 +29,7 @@ func ListSeries(ctx context.Context, a *allocator.Allocator) ([]Info, error) {
 		Digits  int    `db:"digits"`
 	}
 	err := a.Store().Do(ctx, sqltx.Read|sqltx.Autocommit, func(ctx context.Context, tx *sqltx.Tx) error {
-		return tx.Select(ctx, &rows, listSeries)
+		return tx.Select(ctx, &rows, sqltext.ListGaplessSeries)
 	})
 	if err != nil {
 		return nil, err

@@ -89,6 +89,9 @@ func (d Dialect) SelectGaplessSeries() string {
 	return d.bind("SELECT name, pattern, digits, zone_name, reset_each, year_starts FROM allot_gapless_series WHERE name_key = ?")
 }
 
+// ListGaplessSeries reads the name and the format of every series.
+const ListGaplessSeries = "SELECT name, pattern, digits FROM allot_gapless_series ORDER BY name_key"
+
 // InsertGaplessSeries adds a definition. Parameters: name_key, name, pattern, digits,
 // zone_name, reset_each, year_starts.
 func (d Dialect) InsertGaplessSeries() string {
@@ -102,7 +105,7 @@ func (d Dialect) ResizeGaplessSeries() string {
 
 // gaplessStatements lists what package gapless sends.
 func (d Dialect) gaplessStatements() []string {
-	list := []string{SelectRegion, d.SelectGaplessSeries(), d.InsertGaplessSeries(), d.ResizeGaplessSeries(), d.TakeGapless(), d.HandBackGapless(),
+	list := []string{SelectRegion, d.SelectGaplessSeries(), ListGaplessSeries, d.InsertGaplessSeries(), d.ResizeGaplessSeries(), d.TakeGapless(), d.HandBackGapless(),
 		d.LockGapless(), d.StartGapless(), d.DeleteGapless(), d.ListGapless(false), d.ListGapless(true)}
 	if d.IsMySQL() {
 		example := GaplessKey{"invoice", "acme", "2027"}
