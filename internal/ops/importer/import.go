@@ -71,7 +71,7 @@ type Plan struct {
 
 	req      Request
 	spec     tableSpec
-	changed []counter.Row // the tags that Apply has written, as they were before
+	changed  []counter.Row            // the tags that Apply has written, as they were before
 	counters map[string]sourceCounter // by name
 	earlier  map[string]Record        // by tag: the earlier imports from the same system
 }
