@@ -46,9 +46,9 @@ func expectNext(t *testing.T, db *testdb.DB, want int64) {
 	}
 }
 
-// Migrating is slow, so one database goes through all of these in order.
+// Migrating is slow, so one database goes through all of these in order. It does not
+// run beside other tests, because it writes to goose's global registry.
 func TestADatabaseFromItsFirstUpToItsLastDown(t *testing.T) {
-	t.Parallel()
 	goose.AddNamedMigrationContext("00001_app.go", func(context.Context, *sql.Tx) error { return errors.New("the app's migration ran") }, nil)
 	t.Cleanup(goose.ResetGlobalMigrations)
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
