@@ -20,9 +20,10 @@ const (
 	// scanned in the background.
 	smallTable = 2000
 
-	// After a background scan, the database gets this multiple of its duration as rest.
-	// So scans take at most 5% of one connection's time.
+	// After a background scan, the database gets this multiple of its duration as rest,
+	// so that scans take 5% of one connection's time. The rest is never longer than maxRest.
 	restFactor = 19
+	maxRest    = 5 * time.Minute
 
 	// retryScan is the rest after a background scan that failed.
 	retryScan = 5 * time.Second
@@ -192,7 +193,7 @@ func (m *Monitor) refresh(ctx context.Context, rules Rules) error {
 func (m *Monitor) scanInBackground(rules Rules) {
 	start := time.Now()
 	err := m.scan(context.Background(), rules)
-	rest := restFactor * time.Since(start)
+	rest := min(restFactor*time.Since(start), maxRest)
 	if err != nil {
 		rest = retryScan
 	}
