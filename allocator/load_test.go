@@ -2,6 +2,7 @@ package allocator_test
 
 import (
 	"context"
+	"flag"
 	"math"
 	"net"
 	"regexp"
@@ -19,6 +20,8 @@ import (
 	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
+
+var tagsInUse = flag.Int("tags-in-use", 600, "how many tags the test of the load on the database uses")
 
 // A meteredConn counts the bytes that the database sends.
 type meteredConn struct {
@@ -76,10 +79,11 @@ func TestTheLoadOnTheDatabaseDoesNotGrowWithTheTags(t *testing.T) {
 			}
 		}
 		few := measure()
-		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id) SELECT 'é' || i, 0 FROM generate_series(1010, 1599) i")
+		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id) SELECT 'é' || i, 0 FROM generate_series(1010, ?::int) i", 999+*tagsInUse)
 		for work, many := range measure() {
+			t.Logf("%s: %d bytes with 10 tags in use, and %d with %d", work, few[work], many, *tagsInUse)
 			if many == 0 || many > few[work]*12/10 {
-				t.Errorf("%s: %d bytes with 10 tags in use, and %d with 600", work, few[work], many)
+				t.Errorf("%s costs more with more tags in use", work)
 			}
 		}
 	}, testdb.Postgres)
