@@ -4,12 +4,15 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pressly/goose/v3"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/internal/core/counter"
 	"github.com/allot/allot/internal/core/sqltext"
 )
 
@@ -47,6 +50,11 @@ func down(ctx context.Context, db *sql.DB, force bool) error {
 		downTo := int64(0)
 		if !created {
 			downTo = 1
+			if force && len(s.pending) == 0 && s.hasAllotColumns() {
+				if err := applyDueJumps(ctx, db); err != nil {
+					return err
+				}
+			}
 			if err := removeAdditions(ctx, db, s); err != nil {
 				return err
 			}
@@ -85,6 +93,20 @@ func refuseIfInUse(ctx context.Context, db *sql.DB, v versions, hasAllotColumns,
 		}
 	}
 	return nil
+}
+
+// applyDueJumps moves up the counters that have not been used since a failover. They stay
+// in the table, and the list of failovers is about to go.
+func applyDueJumps(ctx context.Context, db *sql.DB) error {
+	store, err := counter.Open(ctx, db, counter.Config{Conns: 1, Timeout: time.Minute, Logger: slog.New(slog.DiscardHandler)})
+	if allot.IsFinal(err) {
+		return nil // no allocator can use this database, so its history says nothing
+	}
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	return store.ApplyAllJumps(ctx)
 }
 
 // removeAdditions removes Allot's columns and indexes from an id_generator that is to

@@ -246,6 +246,17 @@ func TestDownKeepsATableThatMayHaveBeenThereBeforeAndUpTakesItAgain(t *testing.T
 	})
 }
 
+func TestACounterThatDownKeepsMakesItsDueJumpFirst(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
+		execAll(t, db, create(usual)+";"+insertRow+"('idle', 5000, 10)")
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
+		db.PretendFailover(t)
+		expect.NoError(t, migrations.ForceDown(t.Context(), db.DB))
+		expect.Equal(t, "the counter has jumped", db.Int(t, "SELECT max_id FROM id_generator") > 9e9, true)
+	}, testdb.MariaDB, testdb.Postgres, testdb.SQLite)
+}
+
 func TestDownKeepsAColumnThatTheReleaseTookOverOnPostgreSQL(t *testing.T) {
 	t.Parallel()
 	db := testdb.New(t, testdb.Postgres)

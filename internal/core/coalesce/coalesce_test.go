@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/allot/allot/internal/core/coalesce/ordertest"
+	"github.com/allot/allot/internal/expect"
 )
 
 // A counter is a store that takes the IDs as a batch starts, and whose answer takes a second to arrive.
@@ -138,7 +139,7 @@ func TestAShortBatchServesWhomItCan(t *testing.T) {
 func TestALargeFillGoesInBoundedBatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := new(counter)
-		ordertest.Must(t, c.generator().Fill(t.Context(), nil))
+		expect.NoError(t, c.generator().Fill(t.Context(), nil))
 		if last := ordertest.Above(t, c.generator(), 2*maxPerCall+5, 0); last != 2*maxPerCall+5 {
 			t.Fatalf("the last ID is %d", last)
 		}

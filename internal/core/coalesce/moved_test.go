@@ -18,6 +18,7 @@ import (
 	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/autoinc"
 	"github.com/allot/allot/internal/core/coalesce/ordertest"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 )
@@ -83,7 +84,7 @@ func TestAFailoverBetweenAReadAndAWriteWithNoTransactionRepeatsNoID(t *testing.T
 		"ordered": func(_ *testing.T, a *allocator.Allocator) allot.Generator { return a.Ordered("t") },
 		"ticket": func(t *testing.T, a *allocator.Allocator) allot.Generator {
 			gen, err := autoinc.New(t.Context(), a, autoinc.Config{})
-			ordertest.Must(t, err)
+			expect.NoError(t, err)
 			return gen
 		},
 	} {
@@ -91,11 +92,11 @@ func TestAFailoverBetweenAReadAndAWriteWithNoTransactionRepeatsNoID(t *testing.T
 			t.Parallel()
 			primary := testdb.Start(t, testdb.Postgres)
 			db := primary.NewDB(t)
-			ordertest.Must(t, migrations.Up(t.Context(), db.DB))
+			expect.NoError(t, migrations.Up(t.Context(), db.DB))
 			db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id) VALUES ('t', 0)")
 			on := func(pool *sql.DB) allot.Generator {
 				a, err := allocator.New(t.Context(), pool, allocator.Config{Timeout: 5 * time.Minute, Logger: slog.New(slog.DiscardHandler)})
-				ordertest.Must(t, err)
+				expect.NoError(t, err)
 				t.Cleanup(func() { _ = a.Close() })
 				return open(t, a)
 			}

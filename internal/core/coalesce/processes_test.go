@@ -25,6 +25,7 @@ import (
 	"github.com/allot/allot/autoinc"
 	"github.com/allot/allot/internal/core/coalesce/ordertest"
 	"github.com/allot/allot/internal/dsn/redisdsn"
+	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 	"github.com/allot/allot/migrations"
 	"github.com/allot/allot/redisid"
@@ -103,17 +104,17 @@ func (j job) run(ctx context.Context) error {
 
 func TestTheStrictSchemesKeepOrderAcrossProcessesAndRanges(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db *testdb.DB) {
-		ordertest.Must(t, migrations.Up(t.Context(), db.DB))
+		expect.NoError(t, migrations.Up(t.Context(), db.DB))
 		db.MustExec(t, "INSERT INTO id_generator (biz_tag, max_id, step, max_step) VALUES ('t', 0, 50, 50), (?, 0, 50, 50)", autoinc.Tag)
 		j := job{db.Driver, db.DSN, testdb.StartRedis(t).URL, filepath.Join(t.TempDir(), "memory"), false}
-		ordertest.Must(t, os.WriteFile(j.MemoryFile, make([]byte, unsafe.Sizeof(sharedMemory{})), 0o600))
+		expect.NoError(t, os.WriteFile(j.MemoryFile, make([]byte, unsafe.Sizeof(sharedMemory{})), 0o600))
 
 		var histories [processes][4][]ordertest.Call
 		group, ctx := errgroup.WithContext(t.Context())
 		for i := range processes {
 			j.Lone = i == 0
 			text, err := json.Marshal(j)
-			ordertest.Must(t, err)
+			expect.NoError(t, err)
 			group.Go(func() error {
 				var stderr bytes.Buffer
 				cmd := exec.CommandContext(ctx, os.Args[0])
@@ -125,7 +126,7 @@ func TestTheStrictSchemesKeepOrderAcrossProcessesAndRanges(t *testing.T) {
 				return json.Unmarshal(out, &histories[i])
 			})
 		}
-		ordertest.Must(t, group.Wait())
+		expect.NoError(t, group.Wait())
 
 		var ofTag []int64
 		for i, scheme := range []string{"segment", "ordered", "redis", "ticket"} {

@@ -221,3 +221,20 @@ func (s *Store) sweep(ctx context.Context, tags []string) (refusal, err error) {
 	}
 	return refusal, s.afterCommit(ctx, c)
 }
+
+// ApplyAllJumps makes the jumps that are due in every row. Otherwise a tag jumps only
+// when it is next used.
+func (s *Store) ApplyAllJumps(ctx context.Context) error {
+	for rows, err := range s.Reader().Pages(ctx, "") {
+		if err != nil {
+			return err
+		}
+		for batch := range slices.Chunk(rows, BatchSize) {
+			refusal, err := s.sweep(ctx, slices.Sorted(maps.Keys(ByTag(batch))))
+			if err := cmp.Or(err, refusal); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

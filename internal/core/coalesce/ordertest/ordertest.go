@@ -109,7 +109,7 @@ func During(t *testing.T, disturb func(progress func()), gens ...allot.Generator
 	progress()
 	stop.Store(true)
 	<-done
-	Must(t, cmp.Or(err, Check(calls)))
+	expect.NoError(t, cmp.Or(err, Check(calls)))
 }
 
 // Singly returns a generator that asks gen for one ID at a time, as a lone caller does.
@@ -134,7 +134,7 @@ func (s *singly) Fill(ctx context.Context, ids []int64) (err error) {
 func Above(t *testing.T, gen allot.Generator, n int, floor int64) int64 {
 	t.Helper()
 	ids := make([]int64, n)
-	Must(t, gen.Fill(t.Context(), ids))
+	expect.NoError(t, gen.Fill(t.Context(), ids))
 	for _, id := range ids {
 		if id <= floor {
 			t.Fatalf("got %d after %d", id, floor)
@@ -158,12 +158,4 @@ func Refuses(t *testing.T, gen allot.Generator, want error, words ...string) {
 	t.Helper()
 	_, err := gen.Next(t.Context())
 	expect.Error(t, err, want, words...)
-}
-
-// Must ends the test on an error.
-func Must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
