@@ -130,7 +130,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		}
 		select {
 		case slots <- struct{}{}:
-			c := &Conn{Conn: inner, limiter: l.limiter}
+			c := &Conn{Conn: direct(inner), limiter: l.limiter}
 			c.ctx, c.cancel = context.WithCancel(context.Background())
 			l.limiter.open.Store(c, nil)
 			return c, nil

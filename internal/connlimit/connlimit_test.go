@@ -56,9 +56,10 @@ func TestAnHTTPConnectionThatOverstaysAnyStateIsClosed(t *testing.T) {
 				t.Error("closed early")
 			}
 			limiter.sweep()
-			if _, err := conn.Write(nil); err == nil || len(limiter.slots) != 0 {
-				t.Errorf("%d connections are left, and a write gave %v", len(limiter.slots), err)
-			}
+			_, err := conn.Write(nil)
+			expect.Error(t, err, net.ErrClosed)
+			// The HTTP server closes the connection too, and may be the one that frees its place.
+			expect.Eventually(t, "the connection's place to be free", func() bool { return len(limiter.slots) == 0 })
 		})
 	}
 }
