@@ -159,7 +159,7 @@ func TestServeGivesEverySchemeOnEveryDatabase(t *testing.T) {
 		p.get("/v1/serials/bill", "", `^200 {"ids":\["B-\d{4}-0002"\]}`)
 		id := p.get("/api/snowflake/get/order", "", `^200 \d{19}$`)
 		p.get("/decodeSnowflakeId?snowflakeId="+id, "", `^200 .*"workerId":"\d+"`)
-		expect.Eventually(p.t, "the lease", func() bool { return strings.Contains(p.get("/v1/status", "", "^200"), `"leases":[{"worker"`) })
+		expect.Eventually(p.t, "the lease", func() bool { return strings.Contains(p.get("/v1/status", "", "^200"), `"leases":{"items":[{"worker"`) })
 	})
 }
 
