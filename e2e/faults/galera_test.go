@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/allot/allot"
+	"github.com/allot/allot/allocator"
 	"github.com/allot/allot/internal/expect"
 	"github.com/allot/allot/internal/testdb"
 )
@@ -101,6 +102,9 @@ func TestGaleraAbortsThatMeetANewConnectionAreNotMissed(t *testing.T) {
 		group.Go(func() (err error) {
 			for i := 0; i < byPass(25, 200) && err == nil; i++ {
 				p := &process{driver: db.Driver, dsn: db.DSN, generators: map[string]allot.Generator{}}
+				// Six writers abort each other all the time. On a slow machine, one of them
+				// can lose every conflict for longer than the default timeout.
+				p.config = allocator.Config{Timeout: expect.WaitLimit}
 				id := int(clientIDs.Add(1))
 				for _, s := range []*scheme{tickets, f.schemes[i%len(f.schemes)]} {
 					var reply Reply

@@ -25,6 +25,7 @@ const (
 // settings, and takes IDs when the test says so.
 type process struct {
 	driver, dsn, redis string
+	config             allocator.Config // the zero value, in a real client process
 
 	mu         sync.Mutex // guards the fields below
 	allocator  *allocator.Allocator
@@ -131,7 +132,7 @@ func (p *process) generator(ctx context.Context, name string) (allot.Generator, 
 		return g, nil
 	}
 	if p.allocator == nil {
-		a, err := allocator.Open(ctx, p.driver, p.dsn, allocator.Config{})
+		a, err := allocator.Open(ctx, p.driver, p.dsn, p.config)
 		if err != nil {
 			return nil, err
 		}
