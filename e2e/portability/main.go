@@ -23,10 +23,9 @@ func main() {
 	}
 	for _, target := range []struct{ os, arch string }{{"darwin", "arm64"}, {"windows", "amd64"}} {
 		loaded, err := packages.Load(&packages.Config{
-			Mode:       packages.LoadAllSyntax,
-			Dir:        os.Args[1],
-			Env:        append(os.Environ(), "CGO_ENABLED=0", "GOOS="+target.os, "GOARCH="+target.arch),
-			BuildFlags: []string{"-race=false"},
+			Mode: packages.LoadAllSyntax,
+			Dir:  os.Args[1],
+			Env:  append(os.Environ(), "CGO_ENABLED=0", "GOOS="+target.os, "GOARCH="+target.arch),
 		}, "./...")
 		if err != nil {
 			log.Fatal(err)
