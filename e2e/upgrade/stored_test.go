@@ -150,7 +150,7 @@ func checkOperatorsRecords(t *testing.T, db *testdb.DB, shell *allotcmd.Shell) {
 	if db.Kind != testdb.SQLite {
 		var adoptions []struct{ Tag, Stage, Fence string }
 		expect.NoError(t, json.Unmarshal([]byte(shell.Run("allot", "adopt", "status", "--json")), &adoptions))
-		if len(adoptions) != 1 || adoptions[0].Tag != "adopted" || adoptions[0].Stage != "begun" || adoptions[0].Fence != "5000000" {
+		if len(adoptions) != 1 || adoptions[0].Tag != "adopted" || adoptions[0].Stage != "begun" || adoptions[0].Fence != "7000000000000000000" {
 			t.Errorf("the adoption has become %+v", adoptions)
 		}
 	}

@@ -29,7 +29,8 @@ record() {
 
 # fill KIND uses every scheme on the database in ALLOT_DSN. A dump that is loaded on
 # another server counts as a failover, and its counters jump. So they start far above
-# any jump, or a jump could hide a counter that had gone back to 0.
+# any jump, or a jump could hide a counter that had gone back to 0. A jump grows with
+# the age of the dump, so every limit and fence leaves room for fifteen years.
 fill() {
 	mkdir "$1"
 	export ALLOT_REDIS=$ALLOT_TEST_REDIS ALLOT_REDIS_PREFIX=$name-$1:
@@ -46,7 +47,7 @@ fill() {
 	allot serial daily --format 'ORD-{date}-{n:6}' --zone Asia/Shanghai --past 1207
 	allot serial yearly --format 'INV-{yyyy}-{n:8}'
 	allot import leaf --ahead 1000000
-	if [[ $1 != sqlite ]]; then allot adopt begin --table orders --tag adopted --fence 5000000; fi
+	if [[ $1 != sqlite ]]; then allot adopt begin --table orders --tag adopted --fence 7000000000000000000; fi
 
 	# A process that is killed leaves its Snowflake lease behind.
 	mkfifo "$work/$1.ids"

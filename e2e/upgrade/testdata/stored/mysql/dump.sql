@@ -27,7 +27,7 @@ CREATE TABLE `allot_adoptions` (
 
 LOCK TABLES `allot_adoptions` WRITE;
 /*!40000 ALTER TABLE `allot_adoptions` DISABLE KEYS */;
-INSERT INTO `allot_adoptions` VALUES ('','orders','id','adopted','begun',5000000,0,0);
+INSERT INTO `allot_adoptions` VALUES ('','orders','id','adopted','begun',7000000000000000000,0,0);
 /*!40000 ALTER TABLE `allot_adoptions` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `allot_imports`;
@@ -48,7 +48,7 @@ CREATE TABLE `allot_imports` (
 
 LOCK TABLES `allot_imports` WRITE;
 /*!40000 ALTER TABLE `allot_imports` DISABLE KEYS */;
-INSERT INTO `allot_imports` VALUES ('leaf','imported','','leaf_alloc','imported',6000000000000000000,6000000000001000000,1798907287005);
+INSERT INTO `allot_imports` VALUES ('leaf','imported','','leaf_alloc','imported',6000000000000000000,6000000000001000000,1798909503811);
 /*!40000 ALTER TABLE `allot_imports` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `allot_leases`;
@@ -66,8 +66,8 @@ CREATE TABLE `allot_leases` (
 
 LOCK TABLES `allot_leases` WRITE;
 /*!40000 ALTER TABLE `allot_leases` DISABLE KEYS */;
-INSERT INTO `allot_leases` VALUES (0,'LH5XTOUMCJAXLWXHRI2NKAZHAK','vm:31239',1,1798907887528);
-INSERT INTO `allot_leases` VALUES (1,'','vm:31342',1,1798907289542);
+INSERT INTO `allot_leases` VALUES (0,'K543TM7CJRRDC7ZWXF5QUMZZ4C','vm:28414',1,1798910103895);
+INSERT INTO `allot_leases` VALUES (1,'','vm:28498',1,1798909504189);
 /*!40000 ALTER TABLE `allot_leases` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `allot_schema_version`;
@@ -126,7 +126,7 @@ CREATE TABLE `allot_server` (
 
 LOCK TABLES `allot_server` WRITE;
 /*!40000 ALTER TABLE `allot_server` DISABLE KEYS */;
-INSERT INTO `allot_server` VALUES (1,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283',0);
+INSERT INTO `allot_server` VALUES (1,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503',0);
 /*!40000 ALTER TABLE `allot_server` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `allot_snowflake`;
@@ -165,11 +165,11 @@ CREATE TABLE `allot_tickets` (
 
 LOCK TABLES `allot_tickets` WRITE;
 /*!40000 ALTER TABLE `allot_tickets` DISABLE KEYS */;
-INSERT INTO `allot_tickets` VALUES (-1,NULL,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283/1798907284',1000000000000000000,1000000000000001000,1000,1798907289000);
+INSERT INTO `allot_tickets` VALUES (-1,NULL,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503/1798909503',1000000000000000000,1000000000000001000,1000,1798909504131);
 INSERT INTO `allot_tickets` VALUES (1000000000000000000,NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO `allot_tickets` VALUES (1000000000000000001,8351334167261049382,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO `allot_tickets` VALUES (1000000000000000002,8351334167261049382,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO `allot_tickets` VALUES (1000000000000000003,8351334167261049382,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO `allot_tickets` VALUES (1000000000000000001,4562821856605913001,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO `allot_tickets` VALUES (1000000000000000002,4562821856605913001,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO `allot_tickets` VALUES (1000000000000000003,4562821856605913001,NULL,NULL,NULL,NULL,NULL);
 /*!40000 ALTER TABLE `allot_tickets` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `id_generator`;
@@ -207,15 +207,15 @@ CREATE TABLE `id_generator` (
 
 LOCK TABLES `id_generator` WRITE;
 /*!40000 ALTER TABLE `id_generator` DISABLE KEYS */;
-INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('adopted',10001,1000,'2027-01-02 16:28:08',0,4999999,0,0,2,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283',1011000,1798907288553,100,0,0,1798907288600,0.27777415125824106,0.04699998721733323,0.9999994560186665,0.9994560186664785,1,0.9999994560186665,1);
-INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('advanced',3000000000000000003,1000,'2027-01-02 16:28:08',0,0,0,3000000000000000000,3,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283',3000000000001001000,1798907288265,100,0,0,1798907288312,0.27777415125824106,0.04699998721733323,0.9999994560186665,2.9994560186664785,3,0.9999994560186665,1);
-INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('allot:ticket',1000000000000001000,1000,'2027-01-02 16:28:09',0,0,0,1000000000000000000,3,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283',1000000000001001000,1798907288996,100,0,0,1798907288996,0.5553573238525438,2.5699617775796213,1.9999702550720189,1999.9702550720187,0,0,0);
-INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('cached',5000000000000001000,1000,'2027-01-02 16:28:08',0,0,0,0,1,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283',5000000000001001000,1798907288844,100,0,0,1798907288844,0.2777777777777778,0,1,1000,0,0,0);
-INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('high',4000000000000000003,500,'2027-01-02 16:28:07',5000,0,0,0,2,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283',4000000000001000500,1798907287861,100,0,0,1798907287894,0.138887615746576,0.03299999369446027,0.9999996180556285,2.9998090278142513,3,0.9999996180556285,1);
-INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('imported',6000000000001000003,2000,'2027-01-02 16:28:08',0,0,0,0,2,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283',6000000000002002000,1798907288414,100,0,0,1798907288452,0.5555496913889746,0.037999991642934106,0.9999995601852819,2.999120370563787,3,0.9999995601852819,1);
-INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('narrow',1000000003,10,'2027-01-02 16:28:08',10,2147483647,1,0,2,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283',1000000600,1798907284966,1,0,0,1798907288012,0.002777767746931692,0.01299999902286686,0.9999998495370483,2.999998495370484,3,0.9999998495370483,1);
-INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('plain',3,1000,'2027-01-02 16:28:07',0,0,0,0,2,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283',1001000,1798907287710,100,0,0,1798907287738,0.27777561729235256,0.02799999545821663,0.9999996759259785,2.999675925978522,3,0.9999996759259785,1);
-INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('strict',2000000000000000003,1000,'2027-01-02 16:28:08',0,0,0,0,1,'5e717bcb-06c4-11f2-8693-02fc00000001/1798907283',2000000000001000003,1798907288724,100,0,0,1798907288724,0.0008333333333333334,0,1,3,3,0,0);
+INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('adopted',10001,1000,'2027-01-02 17:05:04',0,6999999999999999999,0,0,2,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503',1011000,1798909504071,100,0,0,1798909504073,0.277777623456833,0.0019999999736342033,0.9999999768518522,0.999976851852125,1,0.9999999768518522,1);
+INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('advanced',3000000000000000003,1000,'2027-01-02 17:05:04',0,0,0,3000000000000000000,3,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503',3000000000001001000,1798909504032,100,0,0,1798909504035,0.2777775462963928,0.002999999950858978,0.9999999652777783,2.9999652777783012,3,0.9999999652777783,1);
+INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('allot:ticket',1000000000000001000,1000,'2027-01-02 17:05:04',0,0,0,1000000000000000000,3,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503',1000000000001001000,1798909504131,100,0,0,1798909504131,0.5555240758579574,0.4079990366644637,1.9999952777889276,1999.9952777889275,0,0,0);
+INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('cached',5000000000000001000,1000,'2027-01-02 17:05:04',0,0,0,0,1,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503',5000000000001001000,1798909504109,100,0,0,1798909504109,0.2777777777777778,0,1,1000,0,0,0);
+INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('high',4000000000000000003,500,'2027-01-02 17:05:03',5000,0,0,0,2,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503',4000000000001000500,1798909503995,100,0,0,1798909503998,0.1388887731481964,0.002999999950858978,0.9999999652777783,2.9999826388891506,3,0.9999999652777783,1);
+INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('imported',6000000000001000003,2000,'2027-01-02 17:05:04',0,0,0,0,2,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503',6000000000002002000,1798909504051,100,0,0,1798909504053,0.555555246913666,0.0019999999736342033,0.9999999768518522,2.99995370370425,3,0.9999999768518522,1);
+INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('narrow',1000000003,10,'2027-01-02 17:05:04',10,2147483647,1,0,2,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503',1000000600,1798909503624,1,0,0,1798909504016,0.00277777623456833,0.0019999999736342033,0.9999999768518522,2.9999997685185207,3,0.9999999768518522,1);
+INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('plain',3,1000,'2027-01-02 17:05:03',0,0,0,0,2,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503',1001000,1798909503976,100,0,0,1798909503978,0.277777623456833,0.0019999999736342033,0.9999999768518522,2.999976851852125,3,0.9999999768518522,1);
+INSERT INTO `id_generator` (`biz_tag`, `max_id`, `step`, `updated_at`, `max_step`, `id_limit`, `max_rate`, `advanced_past`, `revision`, `server_identity`, `ceiling_id`, `ceiling_ms`, `ceiling_rate`, `jumped_to`, `jumped_ms`, `usage_ms`, `usage_rate`, `usage_seconds`, `usage_reservations`, `usage_reserved`, `usage_issued`, `usage_starts`, `usage_closes`) VALUES ('strict',2000000000000000003,1000,'2027-01-02 17:05:04',0,0,0,0,1,'5e717bcb-06c4-11f2-8693-02fc00000001/1798909503',2000000000001000003,1798909504090,100,0,0,1798909504090,0.0008333333333333334,0,1,3,3,0,0);
 /*!40000 ALTER TABLE `id_generator` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `leaf_alloc`;
@@ -240,7 +240,7 @@ DROP TABLE IF EXISTS `orders`;
 CREATE TABLE `orders` (
   `id` bigint NOT NULL AUTO_INCREMENT,
   PRIMARY KEY (`id`)
-) ENGINE=InnoDB AUTO_INCREMENT=5000000 DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci;
+) ENGINE=InnoDB AUTO_INCREMENT=7000000000000000000 DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci;
 /*!40101 SET character_set_client = @saved_cs_client */;
 
 LOCK TABLES `orders` WRITE;
