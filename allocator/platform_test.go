@@ -39,7 +39,7 @@ func TestAProxysErrorIsRetriedLikeAnyOutage(t *testing.T) {
 	}, testdb.MariaDB)
 }
 
-// Neon runs with fsync off, and starts the server anew each time that it wakes.
+// Neon runs with fsync off, and restarts the server each time that it wakes.
 func TestPostgresWithoutFsyncFailsOverAtEachStart(t *testing.T) {
 	t.Parallel()
 	server := testdb.Start(t, testdb.Postgres, "--fsync=off")

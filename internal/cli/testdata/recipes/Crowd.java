@@ -1,4 +1,4 @@
-// Precedes the manual's recipe. Draws in threads, and prints every ID.
+// Precedes the manual's recipe. Takes IDs in threads, and prints every ID.
 import java.io.*;
 import java.net.Socket;
 
