@@ -80,6 +80,7 @@ linters:
           files:
             - "${config-path}/allocator/**"
             - "${config-path}/internal/core/**"
+            - "!${config-path}/internal/core/coalesce/ordertest/**"
             - "${config-path}/internal/dsn/*.go"
             - "${config-path}/connect/**"
             - "!$test"

@@ -74,7 +74,7 @@ func TestBadTagsAndSettingsAreRefusedAndStoreNothing(t *testing.T) {
 		tags, err := a.Tags(t.Context())
 		expect.NoError(t, err)
 		expect.Equal(t, "tags", len(tags), 1)
-		expect.Equal(t, "tag", tags[0], allocator.TagInfo{Name: "t", Step: 10, MaxStep: 10})
+		expect.Equal(t, "tag", tags[0], allocator.TagInfo{Name: "t", Start: 1, Step: 10, MaxStep: 10})
 	})
 }
 

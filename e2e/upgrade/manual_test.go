@@ -83,7 +83,8 @@ func TestTheReleasedProgramsAndSnippetsCompileAndRun(t *testing.T) {
 	})
 	snippets = strings.NewReplacer(`"http://ids-1:8080"`, "firstServer", `"http://ids-2:8080"`, "secondServer").Replace(snippets)
 	writeFile(t, snippets, module, "manual/snippets_test.go")
-	t.Log(released.Run(t, module, "go", "test", "-mod=mod", "-vet=off", "-p=1", "./..."))
+	// ent's Schema.Create writes to package-level tables, so its databases must take turns.
+	t.Log(released.Run(t, module, "go", "test", "-mod=mod", "-vet=off", "-p=1", "-parallel=1", "./..."))
 
 	writeFile(t, codeBlocks(t, source, "README.md", "go")[0], module, "readme/main.go")
 	shell := allotcmd.NewShell(t)

@@ -5,8 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strings"
+	"sync"
 	"testing"
 
 	"entgo.io/ent"
@@ -27,7 +29,13 @@ import (
 func TestMain(m *testing.M) { testdb.Main(m) }
 
 func TestItPrintsTheIDsAndEdgesThatItStored(t *testing.T) {
-	demotest.Check(t, run, "order 1001 item 1001 tea\norder 1002 item 1002 rice\n", strings.ReplaceAll(demotest.Items, "order_id", "order_items"))
+	var turn sync.Mutex // ent's Schema.Create writes to package-level tables
+	runInTurn := func(ctx context.Context, url string, out io.Writer) error {
+		turn.Lock()
+		defer turn.Unlock()
+		return run(ctx, url, out)
+	}
+	demotest.Check(t, runInTurn, "order 1001 item 1001 tea\norder 1002 item 1002 rice\n", strings.ReplaceAll(demotest.Items, "order_id", "order_items"))
 }
 
 // setUp makes the tables without foreign keys, so that a wrong edge is stored.
