@@ -24,6 +24,7 @@ func BenchmarkLibrary(b *testing.B) {
 	eachSite(b, func(s *site) {
 		insert := s.insert()
 		nextLoop(s.B, s.alloc.Sequence("segment"))(1e8) // past the cold start, which has rows of its own
+		taking(s, s.ticket)(1100)                       // past the first tickets, which take an extra read
 		serials := repeat(s, func() error { _, err := s.serial.Next(s.Context()); return err })
 		for _, w := range []struct {
 			name     string
