@@ -102,6 +102,11 @@ BEGIN
   CREATE INDEX id_generator_notice ON id_generator (notice);
   CREATE INDEX id_generator_sort_key ON id_generator (lower(biz_tag::text COLLATE "C")); -- for listing tags, and finding them by prefix
 
+  -- With room left in its page, a row is updated without touching the table's four indexes.
+  IF (SELECT reloptions FROM pg_class WHERE oid = 'id_generator'::regclass) IS NULL THEN
+    ALTER TABLE id_generator SET (fillfactor = 70);
+  END IF;
+
   -- With its columns gone, the older release cannot reserve.
   ALTER TABLE id_generator DROP server_identity;
   ALTER TABLE allot_serials ADD base_number BIGINT NOT NULL DEFAULT 0, ADD budget_left BIGINT NOT NULL DEFAULT 0, ADD budget_ms BIGINT NOT NULL DEFAULT 0;
