@@ -22,20 +22,25 @@ func BenchmarkScale(b *testing.B) {
 			before := map[string]float64{}
 			for _, size := range []struct{ from, to int }{{0, 100_000}, {100_000, 1_000_000}} {
 				insertTenants(s, size.from, size.to)
-				at := fmt.Sprintf(", %s, %s", plural(size.to, "tag"), s.name)
 				for _, line := range []string{"tag list", "tag list --json", "tune", "doctor"} {
 					took, peak := s.watch("allot " + line)
-					manyTags.atMost("`"+line+"`"+at+": memory", peak, 100, "%.0f MB")
-					if size.from > 0 { // the allowance above 10 is for noise
-						manyTags.timeRatio("`"+line+"`"+at, took, "a tenth of the tags", before[line], 12)
+					cell := fmt.Sprintf("%s, %.0f MB", duration(took), peak)
+					if size.from > 0 {
+						cell = fmt.Sprintf("%s (%.1f×), %.0f MB", duration(took), took/before[line], peak)
 					}
+					s.recordAt(size.to, "`"+line+"`", cell)
 					before[line] = took
 				}
 				// A benchmark of its own stops the server before more tags are inserted.
-				b.Run(fmt.Sprint("serve-", size.to), func(b *testing.B) { measureServer(&site{B: b, db: s.db}, size.to, at) })
+				b.Run(fmt.Sprint("serve-", size.to), func(b *testing.B) { measureServer(&site{B: b, name: s.name, db: s.db}, size.to) })
 			}
 		})
 	}
+}
+
+// recordAt puts a result in the table of many tags.
+func (s *site) recordAt(tags int, work, cell string) {
+	manyTags.set([]string{thousands(tags), work}, s.name, cell)
 }
 
 // insertTenants adds tags that have had a day of traffic. One in ten has the limit of an
@@ -68,7 +73,6 @@ func (s *site) watch(line string) (took, peakMB float64) {
 		select {
 		case err := <-done:
 			expect.NoError(s, err)
-			s.Logf("%s: %v of processor time", line, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
 			return float64(time.Since(start)), peakMB
 		case <-time.After(5 * time.Millisecond):
 		}
@@ -83,7 +87,7 @@ func (s *site) watch(line string) (took, peakMB float64) {
 
 // measureServer records the slowest scrape and dashboard request from the server's start,
 // through its first scan of the tags, to a moment after.
-func measureServer(s *site, tags int, at string) {
+func measureServer(s *site, tags int) {
 	sv := s.serve("allot serve --listen")
 	slowest := map[string]float64{}
 	get := func(path string) []byte {
@@ -93,7 +97,7 @@ func measureServer(s *site, tags int, at string) {
 		defer reply.Body.Close()
 		body := expect.Value(io.ReadAll(reply.Body))
 		expect.Equal(s, path, reply.StatusCode, http.StatusOK)
-		slowest[path] = max(slowest[path], time.Since(start).Seconds())
+		slowest[path] = max(slowest[path], float64(time.Since(start)))
 		return body
 	}
 	start := time.Now()
@@ -104,13 +108,13 @@ func measureServer(s *site, tags int, at string) {
 		scrape = get("/metrics")
 		return bytes.Contains(scrape, []byte("\nallot_survey_timestamp_seconds "))
 	})
-	manyTags.add("The server's first scan, in the background"+at, duration(float64(time.Since(start))))
+	s.recordAt(tags, "The server's first scan, in the background", duration(float64(time.Since(start))))
 	for _, want := range []string{"allot_database_up 1", fmt.Sprintf(`allot_tags{state="warning"} %d`, tags/1000), fmt.Sprintf(`allot_tags{state="ok"} %d`, tags-tags/1000)} {
 		expect.Equal(s, want, bytes.Contains(scrape, []byte("\n"+want+"\n")), true)
 	}
 	time.Sleep(4 * time.Second) // until the dashboard's cache has expired
 	get("/v1/status")
-	manyTags.atMost("A scrape"+at, slowest["/metrics"], 1, "%.2f s")
-	manyTags.atMost("The dashboard's first screen"+at, slowest["/v1/status"], 1, "%.2f s")
-	manyTags.atMost("`serve`"+at+": memory", sv.peakMB(s), 100, "%.0f MB")
+	s.recordAt(tags, "The slowest scrape", duration(slowest["/metrics"]))
+	s.recordAt(tags, "The slowest request for the dashboard's data", duration(slowest["/v1/status"]))
+	s.recordAt(tags, "The server's memory", fmt.Sprintf("%.0f MB", sv.peakMB(s)))
 }

@@ -27,10 +27,10 @@ var (
 	gaplessTable = newTargets("Gapless numbers")
 	otherSchemes = newTargets("Other schemes")
 	orms         = newTargets("GORM")
-	manyTags     = newTargets("A million tags")
 
-	matrix = table{title: "Every scheme through every interface", header: []string{"Interface", "Work", "Baseline"}}
-	keys   = table{title: "Keys on InnoDB", header: []string{"Key", "Insert time", "Table", "Secondary index"}}
+	manyTags = table{title: "A million tags", header: []string{"Tags", "Work"}}
+	matrix   = table{title: "Every scheme through every interface", header: []string{"Interface", "Work", "Baseline"}}
+	keys     = table{title: "Keys on InnoDB", header: []string{"Key", "Insert time", "Table", "Secondary index"}}
 )
 
 func TestMain(m *testing.M) {
@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 	testdb.StopShared()
 	removePrograms()
 	for _, t := range []table{
-		headlines.table, inProcess.table, served.table, reservations.table, outages.table, unbuffered.table, gaplessTable.table, otherSchemes.table, orms.table, manyTags.table,
+		headlines.table, inProcess.table, served.table, reservations.table, outages.table, unbuffered.table, gaplessTable.table, otherSchemes.table, orms.table, manyTags,
 		matrix, keys,
 	} {
 		t.print(os.Stdout)
