@@ -29,6 +29,9 @@ type Monitor struct {
 // NewMonitor returns a monitor for a. It does no I/O, and needs no closing.
 func NewMonitor(a *allocator.Allocator) *Monitor { return &Monitor{alloc: a, runner: a.Store().Runner} }
 
+// Dialect names the monitor's database, as [Survey] does, but does no I/O.
+func (m *Monitor) Dialect() string { return string(m.runner.Dialect) }
+
 // Explain is [OfError] for an error of the monitor's database.
 func (m *Monitor) Explain(err error) Finding { return OfError(m.runner.Dialect, err) }
 
